@@ -1,0 +1,1 @@
+"""Tensors in, tensors out: the CDF flow, the models built on it and their solvers."""

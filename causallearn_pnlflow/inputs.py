@@ -1,0 +1,210 @@
+"""The door: arrays or frames become checked, named columns."""
+
+import hashlib
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+from scipy.stats import rankdata
+
+Floats = NDArray[np.float64]
+
+MIN_ROWS = 30
+MAX_COLUMNS = 500
+MIN_LEVELS_TO_ORIENT = 5
+
+_NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Our own float64 copy of the user's data, shape (rows, columns), with unique names."""
+
+    values: Floats
+    names: tuple[str, ...]
+
+    def select(self, columns: Sequence[int]) -> "Table":
+        """The given columns, in the given order."""
+        return Table(self.values[:, list(columns)], tuple(self.names[j] for j in columns))
+
+    @cached_property
+    def levels(self) -> NDArray[np.int64]:
+        """Each value's position among its column's distinct values, shape (columns, rows)."""
+        return rankdata(self.values.T, method="dense", axis=1).astype(np.int64) - 1
+
+    @cached_property
+    def fingerprints(self) -> list[int]:
+        """A hash of each column's ranks, which its name, units and position do not enter."""
+        digests = (hashlib.sha256(column.astype("<i8").tobytes()) for column in self.levels)
+        return [int.from_bytes(digest.digest()[:8]) for digest in digests]
+
+    def varying_columns(self) -> list[int]:
+        """The columns that are not constant, in an order set by their content.
+
+        Working in this order is what makes answers independent of the user's column order.
+        """
+        varying = np.flatnonzero(self.levels.any(axis=1)).tolist()
+        return sorted(varying, key=self.fingerprints.__getitem__)
+
+
+def read_table(
+    data: ArrayLike, node_names: Iterable[str] | None = None, *, allow_gaps: bool = False
+) -> Table:
+    """Convert and check a table with a row per observation."""
+    frame = _as_frame(data)
+    _check_shape(*frame.shape)
+    names = _choose_names(frame.columns, node_names)
+    _check_numeric(frame, names)
+    values = frame.mask(frame.isna(), np.nan).to_numpy(np.float64, na_value=np.nan, copy=True)
+    _refuse_cells(np.isinf(values), names, "Infinite values", "Drop or replace them.")
+    if not allow_gaps:
+        refuse_gaps(Table(values, names), "Drop those rows or fill them in.")
+    return Table(values, names)
+
+
+def read_pair(x: ArrayLike, y: ArrayLike | None, node_names: Iterable[str] | None) -> Table:
+    """Convert and check two columns, or one two-column table."""
+    frame = _as_frame(x) if y is None else _side_by_side(_as_frame(x), _as_frame(y))
+    _check_shape(*frame.shape)
+    if frame.shape[1] != 2:
+        raise ValueError(
+            f"A pair needs exactly 2 columns, not {frame.shape[1]}. Pass x and y, or one "
+            "two-column table; cafpono_order takes wider tables."
+        )
+    table = read_table(frame, node_names)
+    if constant := _constant_names(table):
+        raise ValueError(f"A constant column has no cause or effect to find: {quoted(constant)}.")
+    return table
+
+
+def refuse_gaps(table: Table, way_out: str) -> None:
+    """Raise if any value is missing."""
+    _refuse_cells(np.isnan(table.values), table.names, "Missing values (NaN)", way_out)
+
+
+def screen_for_search(table: Table) -> None:
+    """Refuse columns that determine each other, and warn of those that say little."""
+    seen: dict[bytes, str] = {}
+    coarse = []
+    for name, levels in zip(table.names, table.levels, strict=True):
+        if not levels.any():
+            continue
+        shape = min(levels.tobytes(), (levels.max() - levels).tobytes())
+        if shape in seen:
+            raise ValueError(
+                f"Columns {seen[shape]!r} and {name!r} are copies or monotone functions of each "
+                "other, so no noise tells them apart. Drop one of them."
+            )
+        seen[shape] = name
+        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or np.bincount(levels).max() > 0.8 * len(levels):
+            coarse.append(name)
+    if constant := _constant_names(table):
+        _warn(f"Constant columns are left as isolated nodes: {quoted(constant)}.")
+    if coarse:
+        _warn(f"Too few distinct values to orient edges reliably in: {quoted(coarse)}.")
+
+
+def quoted(names: Iterable[object]) -> str:
+    """Names as they appear in messages."""
+    return ", ".join(map(repr, names))
+
+
+def _as_frame(data: ArrayLike) -> pd.DataFrame:
+    if isinstance(data, str | bytes | Path):
+        raise TypeError("Pass the data itself, not a path. Read files with pandas.read_csv.")
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, pd.Series | Mapping):
+        return pd.DataFrame(data)
+    if isinstance(data, list | tuple):
+        lengths = Counter(len(row) if np.ndim(row) else 1 for row in data)
+        if len(lengths) > 1:
+            found = ", ".join(f"{count} of length {size}" for size, count in lengths.items())
+            raise ValueError(f"Rows must have equal lengths; found {found}.")
+        # Left to itself, numpy would turn every column into text for the sake of one.
+        data = np.array(data, dtype=object)
+    array = np.asanyarray(data)
+    if array.ndim not in (1, 2):
+        raise TypeError(
+            f"Expected a table of rows and columns, got {type(data).__name__} "
+            f"of shape {array.shape}."
+        )
+    return pd.DataFrame(array)
+
+
+def _side_by_side(x: pd.DataFrame, y: pd.DataFrame) -> pd.DataFrame:
+    if len(x) != len(y):
+        raise ValueError(f"x and y must have equal lengths; x has {len(x)} rows, y has {len(y)}.")
+    if not x.index.equals(y.index) and set(x.index) == set(y.index):
+        raise ValueError(
+            "x and y hold the same index labels in different orders. Pass y.loc[x.index] to "
+            "match rows by label, or y.to_numpy() to match them by position."
+        )
+    sides = [
+        side.reset_index(drop=True).rename(columns={0: default})
+        for side, default in ((x, "X1"), (y, "X2"))
+    ]
+    return pd.concat(sides, axis=1)
+
+
+def _check_shape(n_rows: int, n_columns: int) -> None:
+    if n_rows >= MIN_ROWS and 0 < n_columns <= MAX_COLUMNS:
+        return
+    fits_transposed = n_columns >= MIN_ROWS and 0 < n_rows <= MAX_COLUMNS
+    raise ValueError(
+        f"The data has {n_rows} rows and {n_columns} columns; at least {MIN_ROWS} rows and "
+        f"1 to {MAX_COLUMNS} columns are needed."
+        + (" Rows are observations: is it transposed?" if fits_transposed else "")
+    )
+
+
+def _choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
+    if isinstance(node_names, str):
+        raise TypeError(f"node_names must be a list of names, not the one string {node_names!r}.")
+    if node_names is None:
+        unlabelled = list(labels) == list(range(len(labels)))
+        node_names = [f"X{j + 1}" for j in labels] if unlabelled else labels
+    names = tuple(map(str, node_names))
+    if len(names) != len(labels):
+        raise ValueError(f"node_names has {len(names)} names for {len(labels)} columns.")
+    if repeated := [f"{name!r} ({n} times)" for name, n in Counter(names).items() if n > 1]:
+        raise ValueError(f"Duplicate column names: {', '.join(repeated)}. Rename them.")
+    return names
+
+
+def _check_numeric(frame: pd.DataFrame, names: Sequence[str]) -> None:
+    faults = []
+    for name, (_, column) in zip(names, frame.items(), strict=True):
+        if column.dtype.kind in "biuf":
+            continue
+        cells = column.dropna().astype(object)
+        if pd.api.types.infer_dtype(cells) in _NUMBER_KINDS:
+            continue
+        if odd := [cell for cell in cells if not isinstance(cell, int | float | np.bool_)]:
+            faults.append(f"{name!r} ({len(odd)} values, such as {odd[0]!r})")
+    if faults:
+        raise TypeError(
+            f"Columns that are not real numbers: {', '.join(faults)}. Drop them, or convert them "
+            "to numbers first."
+        )
+
+
+def _refuse_cells(bad: NDArray[np.bool_], names: Sequence[str], fault: str, way_out: str) -> None:
+    counts = zip(names, bad.sum(axis=0), strict=True)
+    if places := [f"{name!r} ({count} of {len(bad)} rows)" for name, count in counts if count]:
+        raise ValueError(f"{fault} in {', '.join(places)}. {way_out}")
+
+
+def _constant_names(table: Table) -> list[str]:
+    return [name for name, levels in zip(table.names, table.levels, strict=True) if not levels.any()]
+
+
+def _warn(message: str) -> None:
+    # The frames below the user's call: this one, the screen, and the public function.
+    warnings.warn(message, UserWarning, stacklevel=4)

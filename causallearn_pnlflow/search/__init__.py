@@ -1,0 +1,1 @@
+"""The searches: a pair's direction, a causal order, and its pruning."""
