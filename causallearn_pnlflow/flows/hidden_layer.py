@@ -1,0 +1,50 @@
+"""The fixed hidden layer of h, and the prior on its output weights.
+
+A parent's units are its normal score and cosines of rising frequency. Products of the slowest
+cosines of two parents let them interact.
+"""
+
+import math
+from functools import cache
+from itertools import combinations
+
+import torch
+from torch import Tensor
+
+_INTERACTION_ORDERS = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2)]
+_SQUASH = 1.3
+
+
+def column_units(scores: Tensor, n_units: int) -> Tensor:
+    """The units of single columns: (..., n) -> (..., n_units, n)."""
+    frequencies = torch.arange(n_units, dtype=scores.dtype, device=scores.device)
+    angles = math.pi * torch.special.ndtr(scores / _SQUASH)
+    units = (angles.unsqueeze(-2) * frequencies[:, None]).cos_()
+    units[..., 0, :] = scores
+    return units
+
+
+def joint_units(units: Tensor) -> Tensor:
+    """A constant, each parent's units, then their products: (m, parents, units, n) -> (m, p, n)."""
+    blocks = [torch.ones_like(units[:, 0, :1]), units.flatten(1, 2)]
+    left, right = (units[:, :, list(orders)] for orders in zip(*_INTERACTION_ORDERS, strict=True))
+    blocks += [left[:, i] * right[:, j] for i, j in combinations(range(units.shape[1]), 2)]
+    return torch.cat(blocks, 1)
+
+
+@cache
+def prior_shapes(n_parents: int, n_units: int, interactions: bool, device: torch.device) -> Tensor:
+    """Variance profiles, shape (shapes, p), whose positive mixtures are the priors on h.
+
+    Each parent has a linear, a smooth and a rough profile, and each pair of parents has one. The
+    data sets their strengths, so a weak parent or an absent interaction costs little evidence.
+    """
+    frequency = torch.arange(n_units, dtype=torch.float64)
+    linear = (frequency == 0).double()
+    smooth = (1 - linear) * (-((frequency / 4) ** 2)).exp()
+    rough = (1 - linear) * frequency.clamp(min=2) ** -3.0
+    blocks = [linear.new_ones(1, 1), *[torch.stack([linear, smooth, rough])] * n_parents]
+    if interactions:
+        pair = linear.new_tensor([[(i * j) ** -1.5 for i, j in _INTERACTION_ORDERS]])
+        blocks += [pair] * math.comb(n_parents, 2)
+    return torch.block_diag(*blocks).to(device)

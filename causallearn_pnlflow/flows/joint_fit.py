@@ -1,0 +1,100 @@
+"""Fit the flow, h and the noise law together, starting from the Gaussian fit."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .newton import BARRIER, Grams, Jacobian, fit_gaussian, keep_positive, weigh
+from .noise_law import NoiseLaw, Placement, fit_noise_law
+
+_PRIOR_ROUNDS = 3
+_JOINT_STEPS = 4
+_MIN_CURVATURE = 0.2
+_BACKTRACKS = (1.0, 0.3, 0.09)
+
+
+class JointFit(NamedTuple):
+    """A fitted stack."""
+
+    noise: Tensor  # (m, n)
+    log_density: Tensor  # (m, n), of the noise, plus the log Jacobian
+    complexity: Tensor  # (m,), what the log evidence falls short of the log likelihood
+
+
+def fit_jointly(terms: Tensor, slopes: Tensor, units: Tensor, shapes: Tensor) -> JointFit:
+    """Fit a stack of models whose noise is ``a @ terms - w @ units``.
+
+    `terms` and `slopes` are (m, k, n), `units` is (m, p, n) and the prior's `shapes` are (s, p).
+    Complexity is the Laplace approximation's Occam factor for h and for the noise law, plus one
+    per effective parameter of the flow, whose prior is improper.
+    """
+    k = terms.shape[1]
+    design = torch.cat([terms, units], 1)
+    gram = design @ design.mT
+    jacobian = Jacobian(slopes, torch.ones_like(slopes[0, 0]))
+    grams = Grams(gram[:, k:, k:], gram[:, k:, :k], gram[:, :k, :k])
+    start = fit_gaussian(grams, jacobian, shapes, _PRIOR_ROUNDS)
+    precision = torch.cat([torch.zeros_like(start.flow_weights), 1 / start.prior_variances], 1)
+    problem = _Problem(design, jacobian, precision, k)
+
+    weights = torch.cat([start.flow_weights, -start.unit_weights], 1)
+    noise = problem.place(weights)
+    law = fit_noise_law(noise, steps=3)
+    for _ in range(_JOINT_STEPS):
+        gradient, hessian = problem.derivatives(weights, noise, law)
+        step = keep_positive(torch.linalg.solve(hessian, gradient), weights[:, :k])
+        weights, noise = problem.descend(weights, step, noise, law)
+        law = fit_noise_law(noise, steps=1, start=law)
+
+    occam = (precision * weights.square()).sum(-1) + hessian[:, k:, k:].logdet()
+    occam += start.prior_variances.log().sum(-1)
+    held_by_barrier = BARRIER * hessian.inverse().diagonal(0, -2, -1)[:, :k] / weights[:, :k] ** 2
+    return JointFit(
+        noise=weigh(weights, design),
+        log_density=noise.read(law.log_density) + jacobian.at(weights[:, :k]).log(),
+        complexity=occam / 2 + law.complexity + (1 - held_by_barrier).clamp(min=0).sum(-1),
+    )
+
+
+class _Problem(NamedTuple):
+    """The negative log posterior of the flow's k weights and h's, for a fixed noise law."""
+
+    design: Tensor
+    jacobian: Jacobian
+    precision: Tensor
+    k: int
+
+    def place(self, weights: Tensor) -> Placement:
+        return Placement.of(weigh(weights, self.design))
+
+    def loss(self, weights: Tensor, noise: Placement, law: NoiseLaw) -> Tensor:
+        prior = (self.precision * weights.square()).sum(-1) / 2
+        log_jacobian = self.jacobian.objective(weights[:, : self.k])
+        return prior - noise.read(law.log_density).sum(-1) - log_jacobian
+
+    def derivatives(self, weights: Tensor, noise: Placement, law: NoiseLaw) -> tuple[Tensor, Tensor]:
+        first, second = law.derivatives(noise)
+        gradient = weigh(first, self.design.mT) + self.precision * weights
+        # A law with several modes or heavy tails is not log-concave everywhere.
+        weighted = self.design * second.clamp(min=_MIN_CURVATURE)[:, None]
+        hessian = torch.baddbmm(self.precision.diag_embed(), weighted, self.design.mT)
+        pull, curvature = self.jacobian.derivatives(weights[:, : self.k])
+        gradient[:, : self.k] -= pull
+        hessian[:, : self.k, : self.k] += curvature
+        return gradient, hessian
+
+    def descend(
+        self, weights: Tensor, step: Tensor, noise: Placement, law: NoiseLaw
+    ) -> tuple[Tensor, Placement]:
+        """Take as much of each member's step as lowers its loss."""
+        ceiling = self.loss(weights, noise, law) + 0.05
+        moved, waiting = weights, torch.ones_like(ceiling, dtype=torch.bool)
+        for length in _BACKTRACKS:
+            moved = torch.where(waiting[:, None], weights - length * step, moved)
+            noise = self.place(moved)
+            waiting = self.loss(moved, noise, law) > ceiling
+            if not waiting.any():
+                return moved, noise
+        moved = torch.where(waiting[:, None], weights, moved)
+        return moved, self.place(moved)
