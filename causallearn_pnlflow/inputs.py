@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from scipy.stats import rankdata
 
 Floats = NDArray[np.float64]
 
@@ -33,10 +33,19 @@ class Table:
         """The given columns, in the given order."""
         return Table(self.values[:, list(columns)], tuple(self.names[j] for j in columns))
 
+    def standardised(self) -> Floats:
+        """Columns with mean 0 and variance 1, computed without overflow. Constants become 0."""
+        size = np.abs(self.values).max(axis=0)
+        centred = self.values / np.where(size > 0, size, 1)
+        centred -= centred.mean(axis=0)
+        spread = centred.std(axis=0)
+        return centred / np.where(spread > 0, spread, 1)
+
     @cached_property
     def levels(self) -> NDArray[np.int64]:
         """Each value's position among its column's distinct values, shape (columns, rows)."""
-        return rankdata(self.values.T, method="dense", axis=1).astype(np.int64) - 1
+        # numpy sorts gaps last and counts them as one level.
+        return np.array([np.unique(column, return_inverse=True)[1] for column in self.values.T])
 
     @cached_property
     def fingerprints(self) -> list[int]:
@@ -81,6 +90,24 @@ def read_pair(x: ArrayLike, y: ArrayLike | None, node_names: Iterable[str] | Non
     if constant := _constant_names(table):
         raise ValueError(f"A constant column has no cause or effect to find: {quoted(constant)}.")
     return table
+
+
+def read_order(order: Iterable[str | int], names: Sequence[str]) -> list[int]:
+    """Convert and check a list of names or positions that has every column once."""
+    if isinstance(order, str | set | frozenset) or not isinstance(order, Iterable):
+        raise TypeError(f"order must be a list of names or positions, not {order!r}.")
+    known: dict[str | int, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
+    entries = list(order)
+    if unknown := [e for e in entries if not isinstance(e, str | Integral) or e not in known]:
+        raise ValueError(
+            f"order has unknown entries: {quoted(unknown)}. Use positions 0 to {len(names) - 1} "
+            f"or the names {quoted(names)}."
+        )
+    positions = [known[entry] for entry in entries]
+    counts = Counter(positions)
+    if faults := [f"{name!r} {counts[j]} times" for j, name in enumerate(names) if counts[j] != 1]:
+        raise ValueError(f"order must list every column once, but lists {', '.join(faults)}.")
+    return positions
 
 
 def refuse_gaps(table: Table, way_out: str) -> None:
@@ -202,7 +229,9 @@ def _refuse_cells(bad: NDArray[np.bool_], names: Sequence[str], fault: str, way_
 
 
 def _constant_names(table: Table) -> list[str]:
-    return [name for name, levels in zip(table.names, table.levels, strict=True) if not levels.any()]
+    return [
+        name for name, levels in zip(table.names, table.levels, strict=True) if not levels.any()
+    ]
 
 
 def _warn(message: str) -> None:

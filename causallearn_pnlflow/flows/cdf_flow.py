@@ -5,6 +5,7 @@ linear in the weights, which is what makes the likelihood convex.
 """
 
 import math
+from functools import lru_cache
 
 import torch
 from torch import Tensor
@@ -31,6 +32,7 @@ def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat([line, values], -2), torch.cat([torch.ones_like(line), slopes], -2)
 
 
+@lru_cache(maxsize=8)
 def binned_slopes(n_rows: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """Slopes (1, N_TERMS, bins) and row counts (bins,) that stand in for any column's rows.
 

@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 _INTERACTION_ORDERS = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2)]
+_MAX_INTERACTING_PARENTS = 6
+_MAX_ADDITIVE_UNITS = 160
 _SQUASH = 1.3
 
 
@@ -24,12 +26,17 @@ def column_units(scores: Tensor, n_units: int) -> Tensor:
     return units
 
 
-def joint_units(units: Tensor) -> Tensor:
-    """A constant, each parent's units, then their products: (m, parents, units, n) -> (m, p, n)."""
-    blocks = [torch.ones_like(units[:, 0, :1]), units.flatten(1, 2)]
-    left, right = (units[:, :, list(orders)] for orders in zip(*_INTERACTION_ORDERS, strict=True))
-    blocks += [left[:, i] * right[:, j] for i, j in combinations(range(units.shape[1]), 2)]
-    return torch.cat(blocks, 1)
+def hidden_layer(parents: Tensor) -> tuple[Tensor, Tensor]:
+    """The units (m, p, n) and prior shapes (s, p) of h, for parents' scores (m, parents, n)."""
+    n_parents = parents.shape[1]
+    n_units = max(4, min(22, 10 + 18 // n_parents, _MAX_ADDITIVE_UNITS // n_parents))
+    units = column_units(parents, n_units)
+    blocks = [torch.ones_like(parents[:, :1]), units.flatten(1, 2)]
+    interactions = 1 < n_parents <= _MAX_INTERACTING_PARENTS
+    if interactions:
+        left, right = (units[:, :, list(side)] for side in zip(*_INTERACTION_ORDERS, strict=True))
+        blocks += [left[:, i] * right[:, j] for i, j in combinations(range(n_parents), 2)]
+    return torch.cat(blocks, 1), prior_shapes(n_parents, n_units, interactions, parents.device)
 
 
 @cache

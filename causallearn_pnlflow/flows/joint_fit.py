@@ -22,6 +22,7 @@ class JointFit(NamedTuple):
     complexity: Tensor  # (m,), what the log evidence falls short of the log likelihood
 
 
+@torch.inference_mode()
 def fit_jointly(terms: Tensor, slopes: Tensor, units: Tensor, shapes: Tensor) -> JointFit:
     """Fit a stack of models whose noise is ``a @ terms - w @ units``.
 
@@ -73,7 +74,9 @@ class _Problem(NamedTuple):
         log_jacobian = self.jacobian.objective(weights[:, : self.k])
         return prior - noise.read(law.log_density).sum(-1) - log_jacobian
 
-    def derivatives(self, weights: Tensor, noise: Placement, law: NoiseLaw) -> tuple[Tensor, Tensor]:
+    def derivatives(
+        self, weights: Tensor, noise: Placement, law: NoiseLaw
+    ) -> tuple[Tensor, Tensor]:
         first, second = law.derivatives(noise)
         gradient = weigh(first, self.design.mT) + self.precision * weights
         # A law with several modes or heavy tails is not log-concave everywhere.

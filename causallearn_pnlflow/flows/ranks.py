@@ -24,5 +24,7 @@ def spread_scores(table: Table, seed: int, device: torch.device) -> Tensor:
 
     Each column draws from its own stream. A shared one would make tied columns dependent.
     """
-    draws = [np.random.default_rng([seed, key]).random(len(table.values)) for key in table.fingerprints]
+    draws = [
+        np.random.default_rng([seed, key]).random(len(table.values)) for key in table.fingerprints
+    ]
     return normal_scores(torch.as_tensor(table.levels + np.array(draws), device=device))

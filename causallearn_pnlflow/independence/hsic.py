@@ -11,22 +11,22 @@ _MARGIN = 1.6
 
 
 class Hsic(NamedTuple):
-    """The biased estimate trace(KHLH) / n^2 and its test, one value per member of a stack."""
+    """The biased estimate trace(KHLH) / n^2 and its test, each of shape (m, k)."""
 
     statistic: Tensor
     p_value: Tensor
 
 
 def hsic(a: Tensor, b: Tensor) -> Hsic:
-    """Test stacks of standardised variables, shape (..., n), in time linear in n.
+    """Test each of m standardised variables (m, n) against each of k (k, n), in time linear in n.
 
     Under independence the statistic is a weighted sum of chi-squares. The p-value comes from the
     gamma law with the same first three cumulants.
     """
     n_rows = a.shape[-1]
     left, right = kernel_features(a), kernel_features(b)
-    statistic = (left @ right.mT / n_rows).square().sum((-2, -1))
-    first, second, third = _power_traces(left) * _power_traces(right)
+    statistic = (torch.einsum("apn,bqn->abpq", left, right) / n_rows).square().sum((-2, -1))
+    first, second, third = _power_traces(left)[:, :, None] * _power_traces(right)[:, None]
     shape = second**3 / third**2 / 2
     position = shape + (n_rows * statistic - first) * second / third / 2
     return Hsic(statistic, torch.special.gammaincc(shape, position.clamp(min=0)))

@@ -1,0 +1,65 @@
+"""Functions of a conditioning set, from which each variable's regression picks what it needs."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .columns import Column
+
+_MAX_COSINES = 48
+_MAX_PRODUCT_COLUMNS = 16
+
+
+class Units(NamedTuple):
+    """Functions evaluated at the rows, and the variance profiles of the prior on their weights."""
+
+    values: Tensor  # (p, n)
+    shapes: Tensor  # (s, p)
+
+
+def join(blocks: Sequence[Units]) -> Units:
+    """Several blocks as one, each keeping its own profiles."""
+    values, shapes = zip(*blocks, strict=True)
+    return Units(torch.cat(values), torch.block_diag(*shapes))
+
+
+def cosines(angles: Tensor, count: int) -> Tensor:
+    """Frequencies 1..count: (..., n) -> (..., count, n)."""
+    frequencies = torch.arange(1, count + 1, dtype=angles.dtype, device=angles.device)
+    return (angles.unsqueeze(-2) * frequencies[:, None]).cos_()
+
+
+def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
+    """Functions of one variable: a line, a parabola, and cosines with two rates of decay."""
+    frequency = torch.arange(-1, count + 1).to(angles)
+    waves = (frequency > 0) * frequency.clamp(min=2) ** -3
+    smooth = (frequency >= 0) * (-((frequency / 4) ** 2)).exp()
+    values = torch.cat([torch.stack([linear, linear.square() / 2]), cosines(angles, count)])
+    return Units(values, torch.stack([(frequency < 0).to(angles), smooth, waves]))
+
+
+def surface(columns: Sequence[Column], count: int) -> Units:
+    """Products of the columns' lines and slow cosines, `count` factors for each column."""
+    values, orders = torch.ones_like(columns[0].linear)[None], columns[0].linear.new_ones(1)
+    for column in columns:
+        factors = torch.cat([column.linear[None], cosines(column.angles, count - 1)])
+        values = (values[:, None] * factors).flatten(0, 1)
+        orders = torch.outer(orders, torch.arange(count).to(orders).clamp(min=1)).flatten()
+    return Units(values, torch.stack([(torch.arange(len(orders)) == 0).to(orders), orders**-2]))
+
+
+def base_dictionary(given: Sequence[Column]) -> Units:
+    """A constant, a curve for each column, and products of two columns."""
+    n_rows = len(given[0].linear)
+    budget = min(n_rows / 2.5, 150 * (n_rows / 1000) ** 0.15)
+    count = int(min(_MAX_COSINES * max(1, n_rows / 1000) ** 0.25, budget / len(given)))
+    blocks = [Units(torch.ones_like(given[0].linear)[None], given[0].linear.new_ones(1, 1))]
+    blocks += [curve(c.linear, c.angles, min(max(count, 3), 2 * c.n_levels)) for c in given]
+    if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
+        products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
+        blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))
+    return join(blocks)

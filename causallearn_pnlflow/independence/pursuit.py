@@ -1,0 +1,111 @@
+"""Find structure in a residual that the dictionary lacks: ridges, surfaces and links."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import torch
+from scipy.special import chdtri
+from torch import Tensor
+
+from ..flows.ranks import normal_scores
+from .columns import Column
+from .dictionary import Units, cosines, curve, surface
+
+_LEVEL = 0.003
+_RIDGE_UNITS = 8
+_RIDGE_STEPS = 3
+_MAX_TRIPLE_COLUMNS = 6
+
+
+def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> list[Units]:
+    """Blocks of units with which the residual is clearly correlated, at most one of each kind."""
+    limit = 3 * residual.std()
+    residual = residual.clamp(-limit, limit)
+    residual = (residual - residual.mean()) / residual.std()
+    coordinates = torch.stack([column.compressed for column in given])
+    found = [
+        _link(residual, fitted),
+        _ridge(coordinates, residual, fitted),
+        *_surfaces(given, residual),
+    ]
+    return [block for block in found if block is not None]
+
+
+def _angles(standardised: Tensor) -> Tensor:
+    return math.pi * torch.special.ndtr(standardised / 1.6)
+
+
+def _stands_out(explained: Tensor, freedom: int, tries: int) -> bool:
+    return float(explained) > chdtri(freedom, _LEVEL / tries)
+
+
+def _least_squares(units: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    """Weights (..., p) and explained sum of squares (...), for units (..., p, n)."""
+    units = units - units.mean(-1, keepdim=True)
+    gram = units @ units.mT + 1e-3 * torch.eye(units.shape[-2]).to(units)
+    moments = units @ target
+    weights = torch.linalg.solve(gram, moments)
+    return weights, (weights * moments).sum(-1)
+
+
+def _link(residual: Tensor, fitted: Tensor) -> Units | None:
+    """A function of the fit itself: what the flow left of a distortion."""
+    scores = normal_scores(fitted)
+    block = curve(scores, _angles(scores), min(32, len(fitted) // 12))
+    explained = _least_squares(block.values, residual)[1]
+    return block if _stands_out(explained, len(block.values) // 2 + 4, 1) else None
+
+
+def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
+    """A function of one linear combination of the columns, aimed by Gauss-Newton steps."""
+    curvature = torch.linalg.eigh((coordinates * residual) @ coordinates.T).eigenvectors
+    slope = _least_squares(coordinates, fitted)[0]
+    starts = torch.stack([slope, curvature[:, 0], curvature[:, -1]])
+    indices = starts @ coordinates
+    indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
+    explained = _least_squares(cosines(_angles(indices), _RIDGE_UNITS), residual)[1]
+    if not _stands_out(explained.max(), _RIDGE_UNITS + len(coordinates), 1):
+        return None
+    index = indices[explained.argmax()]
+    # The additive fit took part of the ridge, which is put back so that it can be aimed whole.
+    target = residual + fitted
+    frequencies = torch.arange(1, _RIDGE_UNITS + 1).to(index)
+    for _ in range(_RIDGE_STEPS):
+        angles = _angles(index)
+        units = cosines(angles, _RIDGE_UNITS)
+        weights = _least_squares(units, target)[0]
+        rate = math.sqrt(math.pi / 2) / 1.6 * (-((index / 1.6) ** 2) / 2).exp()
+        derivative = -(weights * frequencies) @ (frequencies[:, None] * angles).sin() * rate
+        turn = _least_squares(torch.cat([units, derivative * coordinates]), target)[0]
+        index = index + turn[_RIDGE_UNITS:] @ coordinates
+        index = index / index.std()
+    ridge = curve(index, _angles(index), 14)
+    # Small errors of aim are linear in these units.
+    steering = derivative * coordinates / derivative.std().clamp(min=1e-12)
+    shapes = torch.block_diag(ridge.shapes, torch.full_like(steering[None, :, 0], 0.1))
+    return Units(torch.cat([ridge.values, steering]), shapes)
+
+
+def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
+    """Joint functions of the pairs of columns, and of the triple, that explain the most."""
+    waves = cosines(torch.stack([column.angles for column in given]), 3)
+    waves = waves - waves.mean(-1, keepdim=True)
+    waves = waves / waves.std(-1, keepdim=True).clamp(min=1e-6)
+    flat, k = waves.flatten(0, 1), len(given)
+    moments = ((flat * residual) @ flat.T).square()
+    chance = ((flat * residual).square() @ flat.square().T).clamp(min=1e-12)
+    explained = (moments / chance).view(k, 3, k, 3).sum((1, 3)).triu(1).flatten()
+    count = 7 if len(residual) >= 500 else 5
+    blocks = [
+        surface([given[place // k], given[place % k]], count)
+        for place in explained.topk(2).indices.tolist()
+        if _stands_out(explained[place], 9, math.comb(k, 2))
+    ]
+    if 3 <= k <= _MAX_TRIPLE_COLUMNS:
+        triples = list(combinations(range(k), 3))
+        products = waves[:, 0][torch.tensor(triples)].prod(1) * residual
+        explained = products.sum(-1).square() / products.square().sum(-1).clamp(min=1e-12)
+        if _stands_out(explained.max(), 1, len(triples)):
+            blocks.append(surface([given[j] for j in triples[int(explained.argmax())]], 3))
+    return blocks

@@ -1,0 +1,56 @@
+"""The fast LCIT's p-value, from studentised cross products of two latents."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from scipy.special import chdtrc
+from torch import Tensor
+
+from .columns import Column
+from .latents import Latent
+
+# Each kind of dependence gets a share of the level. One pooled statistic would drown the common
+# kinds, which have few degrees of freedom, in the rare ones.
+_MONOTONE, _EVEN_OR_SPREAD, _WAVY, _SIGN_FLIPS = 0.45, 0.25, 0.22, 0.08
+
+
+def latent_p_value(x: Latent, y: Latent, given: Sequence[Column]) -> float:
+    """Test that functions of the two latents are uncorrelated. Symmetric in x and y."""
+    # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
+    # and both regressions are least sure.
+    weights = (1 - x.leverage) * (1 - y.leverage)
+    for column in given:
+        weights = weights * column.intact
+    a, b = x.functions * weights, y.functions
+    monotone = a[:1] * b[:1]
+    kinds = [
+        (_MONOTONE, monotone),
+        (_EVEN_OR_SPREAD, torch.cat([a[:1] * b[1:2], a[1:2] * b[:1]])),
+        (_WAVY, torch.cat([a[:1] * b[2:], a[2:] * b[:1], a[1:2] * b[1:2]])),
+    ]
+    if given:
+        kinds.append((_SIGN_FLIPS, monotone * torch.stack([column.scores for column in given])))
+    kinds = [(share, products) for share, products in kinds if len(products)]
+
+    # Residuals of a regression are correlated across rows, which their products' spread hides.
+    retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
+    inflation = float(
+        retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum()
+    )
+    # Weighted Sidak: for independent p-values, the least of these waits is standard exponential.
+    total = sum(share for share, _ in kinds)
+    wait = min(_wait(_p_value(products, inflation)) * total / share for share, products in kinds)
+    return -math.expm1(-wait)
+
+
+def _p_value(products: Tensor, inflation: float) -> float:
+    """Hotelling's test that the rows of (q, n) have mean zero."""
+    variances, directions = torch.linalg.eigh(products @ products.T)
+    usable = variances > 1e-10 * variances[-1] + 1e-20
+    statistic = ((products.sum(-1) @ directions).square() / variances)[usable].sum()
+    return float(chdtrc(int(usable.sum()), float(statistic) / inflation)) if usable.any() else 1.0
+
+
+def _wait(p_value: float) -> float:
+    return -math.log1p(-p_value) if p_value < 1 else math.inf

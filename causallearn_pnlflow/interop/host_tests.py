@@ -1,0 +1,39 @@
+"""causal-learn's own conditional independence tests, made repeatable."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from causallearn.utils.cit import CIT
+
+from ..independence.query import Query
+from ..inputs import Table, quoted
+
+_NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
+
+
+class HostTest:
+    """A `Tester` that asks the test which causal-learn knows by this name."""
+
+    def __init__(self, table: Table, name: str, seed: int) -> None:
+        if name in _NEED_MORE_THAN_DATA:
+            raise ValueError(f"indep_test={name!r} needs a graph as well as data. Choose another.")
+        self._test = CIT(table.standardised(), name)
+        self._name, self._names, self._seed = name, table.names, seed
+
+    def __call__(self, queries: Sequence[Query]) -> list[float]:
+        """The p-value of each query."""
+        # RCIT and FastKCI draw from numpy's global generator and take no seed.
+        callers_state = np.random.get_state()  # noqa: NPY002
+        try:
+            return [self._p_value(query) for query in queries]
+        finally:
+            np.random.set_state(callers_state)  # noqa: NPY002
+
+    def _p_value(self, query: Query) -> float:
+        np.random.seed(np.random.SeedSequence(self._seed).generate_state(1))  # noqa: NPY002
+        p_value = float(self._test(query.x, query.y, list(query.given)))
+        if math.isnan(p_value):
+            pair = quoted(self._names[j] for j in query[:2])
+            raise ValueError(f"{self._name!r} gave no p-value for {pair}. Try another indep_test.")
+        return p_value

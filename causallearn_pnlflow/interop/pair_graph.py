@@ -1,0 +1,86 @@
+"""The result of orienting a pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from ..inputs import Floats
+from .graph import ResultGraph
+
+Verdict = Literal["directed", "undecided", "independent"]
+
+
+@dataclass(frozen=True, eq=False)
+class DirectionFit:
+    """The model of one variable given the other.
+
+    Attributes
+    ----------
+    noise : ndarray
+        The recovered noise, in the data's row order.
+    hsic : float
+        Dependence between the noise and the presumed cause.
+    p_value : float
+        Of their independence. A small value says that this direction's model does not fit.
+    log_likelihood : float
+        Mean log density of the effect's normal scores, less the model's complexity per row.
+    """
+
+    noise: Floats = field(repr=False)
+    hsic: float
+    p_value: float
+    log_likelihood: float
+
+
+class PairGraph(ResultGraph):
+    """Two variables, and the evidence on which causes which. Built by `cafpono_pair`.
+
+    Attributes
+    ----------
+    score : float
+        Positive for first column --> second. Swapping the columns negates it.
+    verdict : {"directed", "undecided", "independent"}
+        The graph has a directed edge, an undirected edge or none.
+    cause, effect : str or None
+        Names, when the verdict is ``"directed"``.
+    forward, backward : DirectionFit
+        The fits of first column --> second, and of the reverse.
+    """
+
+    _evidence_fields = ("score",)
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        score: float,
+        verdict: Verdict,
+        forward: DirectionFit,
+        backward: DirectionFit,
+    ) -> None:
+        adjacency = np.zeros((2, 2), dtype=bool)
+        self.cause: str | None = None
+        self.effect: str | None = None
+        if verdict == "directed":
+            cause, effect = (0, 1) if score > 0 else (1, 0)
+            adjacency[cause, effect] = True
+            self.cause, self.effect = names[cause], names[effect]
+        elif verdict == "undecided":
+            adjacency[0, 1] = adjacency[1, 0] = True
+        super().__init__(names, adjacency)
+        self._names = tuple(names)
+        self.score, self.verdict = score, verdict
+        self.forward, self.backward = forward, backward
+
+    def _evidence(self, source: str, target: str) -> tuple[float, ...]:
+        scores = {self._names: self.score, self._names[::-1]: -self.score}
+        return (scores.get((source, target), np.nan),)
+
+    def _remarks(self) -> list[str]:
+        first, second = self._names
+        return [
+            f"verdict: {self.verdict} (score {self.score:+.3g})",
+            f"noise independent of cause: p = {self.forward.p_value:.2g} if {first} is the cause, "
+            f"p = {self.backward.p_value:.2g} if {second} is",
+        ]

@@ -1,0 +1,38 @@
+"""What the searches need from a recipe."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from torch import Tensor
+
+from ..independence.hsic import Hsic
+
+
+class Mechanism(NamedTuple):
+    """A column and its presumed parents, as positions; the parents are sorted."""
+
+    effect: int
+    parents: tuple[int, ...]
+
+
+class Fit(NamedTuple):
+    """A fitted mechanism, on the rows that its recipe uses as evidence."""
+
+    noise: Tensor  # (rows,)
+    log_likelihood: Tensor  # (rows,)
+
+
+class Fitter(Protocol):
+    """Fits mechanisms among the columns of one table."""
+
+    def fit(self, mechanisms: Sequence[Mechanism]) -> list[Fit]:
+        """Fit mechanisms that each have at least one parent."""
+
+    def choose_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
+        """Narrow each mechanism to the parents worth fitting."""
+
+    def dependence(self, fits: Sequence[Fit], columns: Sequence[int]) -> Hsic:
+        """HSIC of each fit's noise with each column."""
+
+    def compare(self, forward: Fit, backward: Fit) -> tuple[float, float]:
+        """A score that is positive for column 0 --> column 1, and its standard error."""

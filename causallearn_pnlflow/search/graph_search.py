@@ -1,0 +1,103 @@
+"""One run of ordering and pruning, from a checked table to its result graph."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from tqdm.auto import tqdm
+
+from ..independence.fast_lcit import FastLcit
+from ..independence.query import Query, Tester
+from ..inputs import Floats, Table
+from ..interop.host_tests import HostTest
+from ..interop.ordered_graph import OrderedGraph
+from ..options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
+from .fast_fitter import FastFitter
+from .fitter import Mechanism
+from .prune import complete_mechanisms, retested_p_values
+from .refine import refine_order
+from .sinks import remove_sinks
+
+
+class GraphSearch:
+    """Checks every option before any fitting, then works on the columns that vary."""
+
+    def __init__(
+        self,
+        table: Table,
+        alpha: float,
+        indep_test: str | None,
+        *,
+        show_progress: bool,
+        random_state: RandomState,
+        n_jobs: int | None,
+        device: str | torch.device,
+    ) -> None:
+        self._alpha = check_alpha(alpha)
+        check_n_jobs(n_jobs)
+        seed, device = as_seed(random_state), as_device(device)
+        self._names = table.names
+        self._columns = table.varying_columns()
+        if not self._columns:
+            raise ValueError("Every column is constant, so there is nothing to search.")
+        varying = table.select(self._columns)
+        self._tester = _tester(varying, indep_test, seed, n_jobs, device)
+        self._fitter = FastFitter(varying, seed, device)
+        self._show_progress = show_progress
+
+    def find_order(self) -> list[int]:
+        """Positions of the table's columns, causes first. Constant columns lead."""
+        n_columns = len(self._columns)
+        sinks = self._progress("Ordering", remove_sinks(self._fitter, n_columns), total=n_columns)
+        order = list(sinks)[::-1]
+        with self._progress("Refining", unit=" moves") as bar:
+            order = refine_order(self._fitter.parent_search, order, bar.update)
+        constant = [j for j in range(len(self._names)) if j not in self._columns]
+        return constant + [self._columns[j] for j in order]
+
+    def prune(self, full_order: Sequence[int]) -> OrderedGraph:
+        """The graph of the edges that this order of the table's columns allows and tests keep."""
+        order = [self._columns.index(j) for j in full_order if j in self._columns]
+        kept = complete_mechanisms(order)
+        p_values = np.full((len(self._names),) * 2, np.nan)
+        if self._tester is not None:
+            tested = self._edge_p_values(order, self._tester)
+            p_values[np.ix_(self._columns, self._columns)] = tested
+            kept = [Mechanism(j, tuple(np.flatnonzero(tested[:, j] <= self._alpha))) for j in order]
+
+        adjacency = np.zeros(p_values.shape, dtype=bool)
+        noise_p_values = dict.fromkeys(self._names, 1.0)
+        kept = [mechanism for mechanism in kept if mechanism.parents]
+        for (effect, parents), fit in zip(kept, self._fitter.fit(kept), strict=True):
+            adjacency[[self._columns[j] for j in parents], self._columns[effect]] = True
+            least = float(self._fitter.dependence([fit], parents).p_value.min())
+            noise_p_values[self._names[self._columns[effect]]] = min(1.0, least * len(parents))
+        named_order = [self._names[j] for j in full_order]
+        alpha = None if self._tester is None else self._alpha
+        return OrderedGraph(self._names, adjacency, named_order, p_values, alpha, noise_p_values)
+
+    def _edge_p_values(self, order: list[int], tester: Tester) -> Floats:
+        with self._progress("Pruning", unit=" tests") as bar:
+
+            def counted(queries: Sequence[Query]) -> list[float]:
+                p_values = tester(queries)
+                bar.update(len(queries))
+                return p_values
+
+            start = self._fitter.parent_search.full_parents(complete_mechanisms(order))
+            return retested_p_values(order, start, counted, self._alpha)
+
+    def _progress(self, stage: str, steps: object = None, **options: object) -> tqdm:
+        return tqdm(steps, desc=stage, disable=not self._show_progress, **options)
+
+
+def _tester(
+    table: Table, indep_test: str | None, seed: int, n_jobs: int | None, device: torch.device
+) -> Tester | None:
+    if indep_test is None:
+        return None
+    if not isinstance(indep_test, str):
+        raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
+    if indep_test == "lcit":
+        return FastLcit(table, device, n_jobs)
+    return HostTest(table, indep_test, seed)

@@ -1,0 +1,129 @@
+"""Causal graphs over many variables: find an order, then prune its edges."""
+
+from collections.abc import Iterable
+
+import torch
+from numpy.typing import ArrayLike
+
+from ..inputs import read_order, read_table, screen_for_search
+from ..interop.ordered_graph import OrderedGraph
+from ..options import RandomState
+from .graph_search import GraphSearch
+
+
+def cafpono_order(
+    data: ArrayLike,
+    alpha: float = 0.001,
+    indep_test: str | None = "lcit",
+    *,
+    node_names: Iterable[str] | None = None,
+    show_progress: bool = True,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    device: str | torch.device = "cpu",
+) -> OrderedGraph:
+    """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
+
+    Assumes independent rows, no cycles, no hidden common causes, and that each variable is
+    ``g(h(parents) + noise)`` with g invertible. Every edge is directed, even where the data
+    cannot decide, as with linear Gaussian mechanisms.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation: at least 30 rows, at most 500 columns, no gaps.
+    alpha : float
+        Keep the edges whose p-value is at most this.
+    indep_test : str or None
+        ``"lcit"``, another name that causal-learn's ``CIT`` knows, or None to keep the order's
+        complete DAG.
+    node_names : list of str, optional
+        Defaults to the frame's column names, or X1..Xd.
+    show_progress : bool
+        Draw progress bars on standard error.
+    random_state : int, numpy generator or None
+        Seed of every draw, such as the order given to tied values.
+    n_jobs : int, optional
+        Threads for LCIT's regressions. The answer does not depend on it.
+    device : str or torch.device
+        Where torch computes.
+
+    Returns
+    -------
+    OrderedGraph
+        The pruned DAG, with its order and p-values.
+
+    References
+    ----------
+    "Enabling Causal Discovery in Post-Nonlinear Models with Normalizing Flows" (CAF-PoNo).
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> e = np.random.default_rng(0).uniform(-1, 1, (3, 500))
+    >>> b = np.exp(2 * e[0] ** 2 + e[1])
+    >>> data = {"a": e[0], "b": b, "c": (np.sin(b) + e[2]) ** 3}
+    >>> cafpono_order(data, show_progress=False)
+    OrderedGraph: 3 nodes, 2 edges
+      a --> b
+      b --> c
+      order: a, b, c
+    """
+    table = read_table(data, node_names)
+    screen_for_search(table)
+    search = GraphSearch(
+        table,
+        alpha,
+        indep_test,
+        show_progress=show_progress,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        device=device,
+    )
+    return search.prune(search.find_order())
+
+
+def prune_order(
+    data: ArrayLike,
+    order: Iterable[str | int],
+    alpha: float = 0.001,
+    indep_test: str | None = "lcit",
+    *,
+    node_names: Iterable[str] | None = None,
+    show_progress: bool = True,
+    random_state: RandomState = 0,
+    n_jobs: int | None = None,
+    device: str | torch.device = "cpu",
+) -> OrderedGraph:
+    """Turn a causal order from anywhere into a DAG, by testing each edge that it allows.
+
+    Assumes that the order is right, that rows are independent and that there are no hidden
+    common causes.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation.
+    order : list of str or int
+        Every column once, causes first. Text is a name; an integer is a position from 0.
+    alpha, indep_test, node_names, show_progress, random_state, n_jobs, device
+        As in `cafpono_order`.
+
+    Returns
+    -------
+    OrderedGraph
+        The pruned DAG, with the order and p-values.
+    """
+    table = read_table(data, node_names)
+    positions = read_order(order, table.names)
+    screen_for_search(table)
+    search = GraphSearch(
+        table,
+        alpha,
+        indep_test,
+        show_progress=show_progress,
+        random_state=random_state,
+        n_jobs=n_jobs,
+        device=device,
+    )
+    return search.prune(positions)

@@ -1,0 +1,116 @@
+"""The best parents for a column among some candidates, by penalised likelihood."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from scipy.special import chdtri
+from torch import Tensor
+
+from ..flows.additive_screen import AdditiveScreen
+from ..flows.hidden_layer import column_units
+from ..flows.models import normal_log_density
+from ..flows.ranks import normal_scores
+from .fitter import Fit, Mechanism
+from .stacks import stacks
+
+# Log prior odds against each edge.
+_EDGE_COST = 3.0
+_MAX_PARENTS = 10
+_MAX_STACKED_PARENTS = 512
+_HINT_LEVEL = 0.01
+
+
+class ParentSearch:
+    """Scores are log posterior odds against having no parents. Each is computed once.
+
+    The quick score assumes an additive h and Gaussian noise. The full score uses `fit`.
+    """
+
+    def __init__(self, scores: Tensor, fit: Callable[[Sequence[Mechanism]], list[Fit]]) -> None:
+        self._scores, self._fit = scores, fit
+        self._screen = AdditiveScreen(scores)
+        waves = column_units(scores, 3)[:, 1:]
+        self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1)
+        roots = [Mechanism(j, ()) for j in range(len(scores))]
+        self._quick = dict.fromkeys(roots, 0.0)
+        self._full = dict.fromkeys(roots, 0.0)
+        self._hints = {root: self._joint_causes(scores[root.effect]) for root in roots}
+        self._climbed: dict[Mechanism, Mechanism] = {}
+
+    def quick_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
+        """Add or drop one parent at a time while the quick score rises, for all at once."""
+        climbing = {c: Mechanism(c.effect, ()) for c in candidates if c not in self._climbed}
+        while climbing:
+            moves = {c: _neighbours(current, c.parents) for c, current in climbing.items()}
+            self._score_quickly([move for options in moves.values() for move in options])
+            for candidate, options in moves.items():
+                best = max(options, key=self._quick.__getitem__)
+                if best == climbing[candidate]:
+                    self._climbed[candidate] = climbing.pop(candidate)
+                else:
+                    climbing[candidate] = best
+        return [self._climbed[candidate] for candidate in candidates]
+
+    def full_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
+        """The quick choice, extended by parents that its noise hints at while the score rises."""
+        chosen = self.quick_parents(candidates)
+        self._score_fully(chosen)
+        while True:
+            trials = [self._extended(m, c.parents) for m, c in zip(chosen, candidates, strict=True)]
+            self._score_fully(trials)
+            better = [
+                max(pair, key=self._full.__getitem__) for pair in zip(chosen, trials, strict=True)
+            ]
+            if better == chosen:
+                return chosen
+            chosen = better
+
+    def quick_scores(self, candidates: Sequence[Mechanism]) -> list[float]:
+        """The quick score of each column's best parents."""
+        return [self._quick[mechanism] for mechanism in self.quick_parents(candidates)]
+
+    def full_scores(self, candidates: Sequence[Mechanism]) -> list[float]:
+        """The full score of each column's best parents."""
+        return [self._full[mechanism] for mechanism in self.full_parents(candidates)]
+
+    def _score_quickly(self, mechanisms: Sequence[Mechanism]) -> None:
+        fresh = [mechanism for mechanism in mechanisms if mechanism not in self._quick]
+        for stack, effects, parents in stacks(fresh, _MAX_STACKED_PARENTS, self._scores.device):
+            gains = self._screen.gains(effects, parents) - _EDGE_COST * parents.shape[1]
+            self._quick.update(zip(stack, gains.tolist(), strict=True))
+
+    def _score_fully(self, mechanisms: Sequence[Mechanism]) -> None:
+        fresh = sorted(set(mechanisms) - self._full.keys())
+        baseline = normal_log_density(self._scores[0]).sum()
+        for mechanism, fit in zip(fresh, self._fit(fresh), strict=True):
+            gain = float(fit.log_likelihood.sum() - baseline)
+            self._full[mechanism] = gain - _EDGE_COST * len(mechanism.parents)
+            self._hints[mechanism] = self._joint_causes(normal_scores(fit.noise))
+
+    def _joint_causes(self, noise: Tensor) -> list[set[int]]:
+        """Pairs of columns whose products predict the noise, strongest first.
+
+        An additive score cannot see parents that act only together.
+        """
+        n_columns = len(self._scores)
+        weighted = self._waves * noise
+        chance = weighted.square() @ self._waves.square().T
+        strength = ((weighted @ self._waves.T).square() / chance).view(n_columns, 2, n_columns, 2)
+        strength = strength.sum((1, 3)).triu(1).flatten()
+        threshold = chdtri(4, _HINT_LEVEL / max(1, math.comb(n_columns, 2)))
+        places = strength.argsort(descending=True)[: int((strength > threshold).sum())]
+        return [set(divmod(place, n_columns)) for place in places.tolist()]
+
+    def _extended(self, mechanism: Mechanism, candidates: Sequence[int]) -> Mechanism:
+        parents, allowed = set(mechanism.parents), set(candidates)
+        for hint in self._hints[mechanism]:
+            if hint <= allowed and len(parents) < len(parents | hint) <= _MAX_PARENTS:
+                return Mechanism(mechanism.effect, tuple(sorted(parents | hint)))
+        return mechanism
+
+
+def _neighbours(current: Mechanism, candidates: Sequence[int]) -> list[Mechanism]:
+    """The mechanism itself, then each that has one candidate more or fewer."""
+    toggled = candidates if len(current.parents) < _MAX_PARENTS else current.parents
+    parents = set(current.parents)
+    return [current, *(Mechanism(current.effect, tuple(sorted(parents ^ {j}))) for j in toggled)]

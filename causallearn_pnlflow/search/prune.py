@@ -1,0 +1,67 @@
+"""Test each edge that a causal order allows."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..independence.query import Query, Tester
+from ..inputs import Floats
+from .fitter import Mechanism
+
+_MAX_ROUNDS = 12
+
+
+def complete_mechanisms(order: Sequence[int]) -> list[Mechanism]:
+    """Each column with all of its predecessors."""
+    return [Mechanism(j, tuple(sorted(order[:place]))) for place, j in enumerate(order)]
+
+
+def edge_p_values(order: Sequence[int], parents: Sequence[Mechanism], tester: Tester) -> Floats:
+    """P-values (d, d) of each predecessor against each column, given its other `parents`.
+
+    With every predecessor as a parent, this is algorithm 3 of the paper.
+    """
+    queries = [
+        Query(cause, effect, tuple(j for j in given if j != cause))
+        for effect, given in parents
+        for cause in order[: order.index(effect)]
+    ]
+    p_values = np.full((len(order), len(order)), np.nan)
+    for query, p_value in zip(queries, tester(queries), strict=True):
+        p_values[query.x, query.y] = p_value
+    return p_values
+
+
+def retested_p_values(
+    order: Sequence[int], start: Sequence[Mechanism], tester: Tester, alpha: float
+) -> Floats:
+    """Like `edge_p_values`, revising each column's parents until they agree with the tests.
+
+    Given its parents, a variable is independent of its other predecessors, so conditioning on
+    those as well only costs power.
+    """
+    p_values = np.full((len(order), len(order)), np.nan)
+    unsettled, tried = list(start), set(start)
+    for _ in range(_MAX_ROUNDS):
+        effects = [mechanism.effect for mechanism in unsettled]
+        p_values[:, effects] = edge_p_values(order, unsettled, tester)[:, effects]
+        revised = [_revise(m, p_values[:, m.effect], alpha) for m in unsettled]
+        unsettled = [mechanism for mechanism in revised if mechanism not in tried]
+        tried.update(unsettled)
+        if not unsettled:
+            break
+    return p_values
+
+
+def _revise(mechanism: Mechanism, p_values: Floats, alpha: float) -> Mechanism:
+    """Add the most dependent outsider, or else drop the least dependent parent.
+
+    One change at a time, since two variables can each make the other look needless.
+    """
+    parents = set(mechanism.parents)
+    dependent = set(np.flatnonzero(p_values <= alpha).tolist())
+    if outsiders := sorted(dependent - parents):
+        parents.add(min(outsiders, key=p_values.__getitem__))
+    elif needless := sorted(parents - dependent):
+        parents.remove(max(needless, key=p_values.__getitem__))
+    return Mechanism(mechanism.effect, tuple(sorted(parents)))

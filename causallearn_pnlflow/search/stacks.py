@@ -1,0 +1,25 @@
+"""Group mechanisms into stacks that can be fitted at once."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+import torch
+from torch import Tensor
+
+from .fitter import Mechanism
+
+
+def stacks(
+    mechanisms: Iterable[Mechanism], max_parents: int, device: torch.device
+) -> Iterator[tuple[list[Mechanism], Tensor, Tensor]]:
+    """Mechanisms of one size, with their effects (m,) and parents (m, size) as tensors.
+
+    Memory is bounded by allowing a stack `max_parents` parents in all.
+    """
+    ordered = sorted(set(mechanisms), key=lambda m: (len(m.parents), m))
+    for n_parents, group in groupby(ordered, key=lambda m: len(m.parents)):
+        members, size = list(group), max(1, max_parents // n_parents)
+        for start in range(0, len(members), size):
+            stack = members[start : start + size]
+            effects, parents = zip(*stack, strict=True)
+            yield stack, torch.tensor(effects, device=device), torch.tensor(parents, device=device)
