@@ -1,0 +1,36 @@
+"""Ways to learn a graph. Each takes a frame and a seed, and returns a causal-learn graph."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.search.ConstraintBased.PC import pc
+from causallearn.search.ScoreBased.GES import ges
+
+from causallearn_pnlflow import cafpono_order
+
+GraphMethod = Callable[[pd.DataFrame, int], GeneralGraph]
+
+
+def run_cafpono(data: pd.DataFrame, seed: int, **options: object) -> GeneralGraph:
+    return cafpono_order(data, show_progress=False, random_state=seed, **options)
+
+
+def run_pc(data: pd.DataFrame, seed: int, indep_test: str = "fisherz") -> GeneralGraph:
+    # RCIT draws from the global generator.
+    np.random.seed(seed)  # noqa: NPY002
+    return pc(data.to_numpy(), 0.05, indep_test, show_progress=False, node_names=list(data)).G
+
+
+def _ges(data: pd.DataFrame, seed: int) -> GeneralGraph:
+    return ges(data.to_numpy(), node_names=list(data))["G"]
+
+
+GRAPH_METHODS: dict[str, GraphMethod] = {
+    "fast recipe": run_cafpono,
+    "PC": run_pc,
+    "PC with RCIT": partial(run_pc, indep_test="rcit"),
+    "GES": _ges,
+}

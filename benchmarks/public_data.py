@@ -1,0 +1,42 @@
+"""Readers for the public data sets. docs/benchmarks.md describes the folder and credits them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from causallearn_pnlflow.interop.graph import ResultGraph
+from causallearn_pnlflow.simulate import Simulation
+
+PAPER_SETS = ["pnl_gaussian", "pnl_laplace", "pnl_uniform", "pnl_gp", "ls", "an"]
+SIMULATED_SETS = [*PAPER_SETS, "an_s", "mn_u", "sim"]
+PAIR_SETS = [*SIMULATED_SETS, "tuebingen"]
+GRAPH_SIZES = [4, 7, 9, 11]
+
+
+def read_pairs(folder: Path, name: str) -> list[tuple[np.ndarray, int]]:
+    """Two-column tables, each labelled 1 if its first column is the cause and else -1."""
+    with np.load(folder / "pairs" / f"{name}.npz") as stored:
+        tables = np.split(np.column_stack([stored["x"], stored["y"]]), stored["offsets"][1:-1])
+        return list(zip(tables, stored["label"].tolist(), strict=True))
+
+
+def read_graphs(folder: Path, n_variables: int, n_rows: int = 1000) -> list[Simulation]:
+    names = [f"X{j + 1}" for j in range(n_variables)]
+    with np.load(folder / "graphs" / f"pnl_d{n_variables}.npz") as stored:
+        return [
+            Simulation(pd.DataFrame(data[:n_rows], columns=names), ResultGraph(names, adjacency))
+            for data, adjacency in zip(stored["data"], stored["adjacency"], strict=True)
+        ]
+
+
+def read_sachs(folder: Path) -> Simulation:
+    data = pd.read_csv(folder / "sachs" / "observational.csv")
+    truth = pd.read_csv(folder / "sachs" / "truth.csv", index_col=0)
+    return Simulation(data, ResultGraph(list(truth.columns), truth.to_numpy()))
+
+
+def read_stored(folder: Path, name: str) -> pd.DataFrame:
+    """The CAF-PoNo authors' stored results, with each method marked as such."""
+    stored = pd.read_csv(folder / "published" / f"{name}.csv")
+    return stored.assign(method=stored["method"] + " (stored)")

@@ -1,0 +1,181 @@
+"""How close a result is to the truth. Graphs are matched by node name, never by position."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import gadjid
+import networkx as nx
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import roc_auc_score
+
+from .inputs import quoted, read_order
+from .interop.graph import Adjacency, GeneralGraph, adjacency_of
+
+__all__ = ["Comparison", "compare", "order_divergence", "sid", "two_way_auc"]
+
+
+class Comparison(NamedTuple):
+    """An estimated graph against the truth. Returned by `compare`.
+
+    Attributes
+    ----------
+    shd : int
+        Structural Hamming distance: ``missing + extra + reversed + misoriented``.
+    sid : int or None
+        Structural intervention distance, or None unless both graphs are DAGs.
+    missing, extra : int
+        Adjacent pairs in the truth alone, and in the estimate alone.
+    reversed : int
+        Edges that are directed in both graphs, in opposite ways.
+    misoriented : int
+        Edges that are directed in one graph and undirected in the other.
+    precision, recall : float
+        The share of the estimate's edges, and of the truth's, that the other graph has with the
+        same orientation. A share of no edges is 1.
+    """
+
+    shd: int
+    sid: int | None
+    missing: int
+    extra: int
+    reversed: int
+    misoriented: int
+    precision: float
+    recall: float
+
+
+def compare(truth: GeneralGraph, estimate: GeneralGraph) -> Comparison:
+    """Score any causal-learn graph against the truth.
+
+    An undirected edge where the truth has a directed one is one error, as in causal-learn's SHD.
+    To spare PC or GES that, pass ``dag2cpdag(truth)``. Of FCI's edges, ``o->`` counts as directed,
+    and ``o-o`` and ``<->`` as undirected.
+
+    Parameters
+    ----------
+    truth, estimate : GeneralGraph
+        Graphs over the same names, in any order.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from causallearn_pnlflow import simulate
+    >>> truth = simulate.graph(4).truth
+    >>> compare(truth, truth).shd
+    0
+    """
+    true, found = _aligned(truth, estimate)
+    in_truth, in_estimate = np.triu(true | true.T) > 0, np.triu(found | found.T) > 0
+    shared = in_truth & in_estimate
+    forward_differs, backward_differs = true != found, (true != found).T
+    errors = {
+        "missing": int((in_truth & ~shared).sum()),
+        "extra": int((in_estimate & ~shared).sum()),
+        "reversed": int((shared & forward_differs & backward_differs).sum()),
+        "misoriented": int((shared & (forward_differs ^ backward_differs)).sum()),
+    }
+    right = (shared & ~forward_differs & ~backward_differs).sum()
+    return Comparison(
+        shd=sum(errors.values()),
+        sid=sid(truth, estimate) if _is_dag(true) and _is_dag(found) else None,
+        precision=float(right / in_estimate.sum()) if in_estimate.any() else 1.0,
+        recall=float(right / in_truth.sum()) if in_truth.any() else 1.0,
+        **errors,
+    )
+
+
+def sid(truth: GeneralGraph, estimate: GeneralGraph) -> int:
+    """Structural intervention distance between two DAGs, computed by gadjid.
+
+    Parameters
+    ----------
+    truth, estimate : GeneralGraph
+        DAGs over the same names. An undirected edge or a cycle is an error.
+
+    Returns
+    -------
+    int
+        The ordered pairs (i, j) for which adjusting for the estimate's parents of i misstates
+        the effect of i on j.
+    """
+    true, found = _aligned(truth, estimate)
+    _require_dag("truth", true)
+    _require_dag("estimate", found)
+    if len(true) < 2:
+        return 0
+    matrices = (np.ascontiguousarray(matrix, dtype=np.int8) for matrix in (true, found))
+    return int(gadjid.sid(*matrices, edge_direction="from row to column")[1])
+
+
+def order_divergence(truth: GeneralGraph, order: Iterable[str | int]) -> int:
+    """Count the true edges that point against an order.
+
+    Parameters
+    ----------
+    truth : GeneralGraph
+        A DAG.
+    order : list of str or int
+        Every node once, causes first, as names or as positions in `truth`.
+
+    Returns
+    -------
+    int
+    """
+    true = adjacency_of(truth)
+    _require_dag("truth", true)
+    positions = read_order(order, truth.get_node_names())
+    return int(np.tril(true[np.ix_(positions, positions)]).sum())
+
+
+def two_way_auc(labels: ArrayLike, scores: ArrayLike) -> float:
+    """The mean of the ROC AUCs for detecting x --> y and for detecting y --> x.
+
+    Parameters
+    ----------
+    labels : array-like
+        1 where x causes y, -1 where y causes x, and 0 where neither does. 1 and -1 must occur.
+    scores : array-like
+        Finite, and larger for x --> y, like `PairGraph.score`.
+
+    Returns
+    -------
+    float
+        Between 0 and 1; chance is 0.5.
+    """
+    labels, scores = np.asarray(labels), np.asarray(scores, dtype=float)
+    if not {-1, 1} <= set(labels.tolist()) <= {-1, 0, 1}:
+        raise ValueError("labels must be 1, -1 or 0, and must include both 1 and -1.")
+    return float(roc_auc_score(labels == 1, scores) + roc_auc_score(labels == -1, -scores)) / 2
+
+
+def _aligned(truth: GeneralGraph, estimate: GeneralGraph) -> tuple[Adjacency, Adjacency]:
+    for graph in (truth, estimate):
+        if not isinstance(graph, GeneralGraph):
+            raise TypeError(
+                f"Expected a GeneralGraph, not {type(graph).__name__}. "
+                "The graph is pc(...).G, ges(...)['G'] or fci(...)[0]."
+            )
+    names, found_names = truth.get_node_names(), estimate.get_node_names()
+    if sorted(names) != sorted(found_names) or len(set(names)) < len(names):
+        raise ValueError(
+            f"Both graphs need the same unique names. The truth has {quoted(names)}; the estimate "
+            f"has {quoted(found_names)}. Pass node_names to the search."
+        )
+    positions = [found_names.index(name) for name in names]
+    return adjacency_of(truth), adjacency_of(estimate)[np.ix_(positions, positions)]
+
+
+def _is_dag(adjacency: Adjacency) -> bool:
+    return bool(nx.is_directed_acyclic_graph(nx.DiGraph(adjacency)))
+
+
+def _require_dag(role: str, adjacency: Adjacency) -> None:
+    if not _is_dag(adjacency):
+        raise ValueError(
+            f"The {role} must be a DAG, but has undirected edges or a cycle. "
+            "compare() takes any graph."
+        )

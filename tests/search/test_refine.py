@@ -1,0 +1,33 @@
+import networkx as nx
+import numpy as np
+import torch
+
+from causallearn_pnlflow import metrics, simulate
+from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.search.fast_fitter import FastFitter
+from causallearn_pnlflow.search.fitter import Mechanism
+from causallearn_pnlflow.search.prune import complete_mechanisms, retested_p_values
+from causallearn_pnlflow.search.refine import refine_order
+
+
+def test_refinement_repairs_a_reversed_order():
+    data, truth = simulate.graph(6, 600, random_state=7)
+    backwards = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))[::-1]
+    fitter = FastFitter(read_table(data), 0, torch.device("cpu"))
+    assert (
+        metrics.order_divergence(truth, refine_order(fitter.parent_search, backwards, lambda: None))
+        == 0
+    )
+
+
+def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
+    order = list(range(7))
+    for _ in range(20):
+        adjacency = np.triu(rng.random((7, 7)) < 0.4, 1)
+        dag = nx.DiGraph(adjacency)
+
+        def oracle(queries, dag=dag):
+            return [float(nx.is_d_separator(dag, {x}, {y}, set(given))) for x, y, given in queries]
+
+        for start in (complete_mechanisms(order), [Mechanism(j, ()) for j in order]):
+            assert np.array_equal(retested_p_values(order, start, oracle, 0.01) <= 0.01, adjacency)
