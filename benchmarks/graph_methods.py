@@ -7,9 +7,13 @@ import numpy as np
 import pandas as pd
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.search.ConstraintBased.PC import pc
+from causallearn.search.FCMBased.lingam import DirectLiNGAM
 from causallearn.search.ScoreBased.GES import ges
 
 from causallearn_pnlflow import cafpono_order
+from causallearn_pnlflow.interop.graph import ResultGraph
+
+from .rivals import fit_resit
 
 GraphMethod = Callable[[pd.DataFrame, int], GeneralGraph]
 
@@ -28,9 +32,18 @@ def _ges(data: pd.DataFrame, seed: int) -> GeneralGraph:
     return ges(data.to_numpy(), node_names=list(data))["G"]
 
 
+def _from_lingam(data: pd.DataFrame, model: DirectLiNGAM) -> GeneralGraph:
+    graph = ResultGraph(list(data), model.adjacency_matrix_.T != 0)
+    graph.order = list(model.causal_order_)
+    return graph
+
+
 GRAPH_METHODS: dict[str, GraphMethod] = {
     "fast recipe": run_cafpono,
+    "paper recipe": partial(run_cafpono, recipe="paper"),
     "PC": run_pc,
     "PC with RCIT": partial(run_pc, indep_test="rcit"),
     "GES": _ges,
+    "DirectLiNGAM": lambda data, seed: _from_lingam(data, DirectLiNGAM(seed).fit(data.to_numpy())),
+    "RESIT": lambda data, _: _from_lingam(data, fit_resit(data.to_numpy())),
 }

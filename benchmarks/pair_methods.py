@@ -1,32 +1,67 @@
-"""Ways to orient a pair. Each scores a two-column table, positive for first --> second."""
+"""Ways to orient pairs. Each scores two-column tables, positive for first --> second."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from causallearn.search.FCMBased.ANM.ANM import ANM
 
-from causallearn_pnlflow import cafpono_pair
+from causallearn_pnlflow import PaperRecipe, cafpono_pair
+from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.search.fitter import Mechanism
+from causallearn_pnlflow.search.paper_fitter import PaperFitter
+
+from .rivals import andrey_score, fit_resit
+
+_PAIRS_PER_STACK = 25
 
 
 class PairMethod(NamedTuple):
-    score: Callable[[np.ndarray], float]
+    scores: Callable[[Sequence[np.ndarray]], Iterable[float]]
     # Slow methods get the first pairs of each simulated set, and evenly spaced rows.
     max_pairs: int | None = None
     max_rows: int | None = None
 
-    def __call__(self, table: np.ndarray) -> float:
+    def __call__(self, tables: Sequence[np.ndarray]) -> Iterable[float]:
+        return self.scores([self._thinned(table) for table in tables])
+
+    def _thinned(self, table: np.ndarray) -> np.ndarray:
         n_rows = min(len(table), self.max_rows or len(table))
-        return self.score(table[np.linspace(0, len(table) - 1, n_rows).round().astype(int)])
+        return table[np.linspace(0, len(table) - 1, n_rows).round().astype(int)]
 
 
-def _andrey(table: np.ndarray) -> float:
-    import andrey
+def _fast(table: np.ndarray) -> float:
+    return cafpono_pair(table).score
 
-    evidence = andrey.pnl(table).metadata
-    return float(np.log(evidence["stat_backward"] / evidence["stat_forward"]))
+
+def _paper(tables: Sequence[np.ndarray]) -> Iterable[float]:
+    """The scores of ``cafpono_pair(table, recipe="paper")``, with many pairs to a stack."""
+    for _, group in groupby(enumerate(tables), lambda t: (t[0] // _PAIRS_PER_STACK, len(t[1]))):
+        wide = read_table(np.hstack([table for _, table in group]))
+        fitter = PaperFitter(wide, PaperRecipe(), 0, torch.device("cpu"))
+        fits = fitter.fit([Mechanism(j ^ 1, (j,)) for j in range(len(wide.names))])
+        for j in range(0, len(fits), 2):
+            forward, backward = fitter.dependence(fits[j : j + 2], [j, j + 1]).statistic.diagonal()
+            yield float(backward - forward)
+
+
+def _anm(table: np.ndarray) -> float:
+    standardised = read_table(table).standardised()
+    forward, backward = ANM().cause_or_effect(standardised[:, :1], standardised[:, 1:])
+    return float(forward - backward)
+
+
+def _resit(table: np.ndarray) -> float:
+    return 1.0 if fit_resit(table).causal_order_[0] == 0 else -1.0
 
 
 PAIR_METHODS = {
-    "fast recipe": PairMethod(lambda table: cafpono_pair(table).score),
-    "andrey.pnl": PairMethod(_andrey, max_rows=2000),
+    "fast recipe": PairMethod(partial(map, _fast)),
+    "paper recipe": PairMethod(_paper, max_pairs=100),
+    "andrey.pnl": PairMethod(partial(map, andrey_score), max_rows=2000),
+    "RESIT": PairMethod(partial(map, _resit), max_pairs=100, max_rows=1000),
+    "ANM": PairMethod(partial(map, _anm), max_pairs=50, max_rows=300),
 }

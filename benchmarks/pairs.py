@@ -16,8 +16,9 @@ from .public_data import PAIR_SETS, PAPER_SETS, read_pairs, read_stored
 def scores(folder: Path, method: str, name: str) -> Iterator[Row]:
     orient = PAIR_METHODS[method]
     limit = None if name == "tuebingen" else orient.max_pairs
-    for table, label in read_pairs(folder, name)[:limit]:
-        yield {"method": method, "set": name, "label": label, "score": orient(table)}
+    tables, labels = zip(*read_pairs(folder, name)[:limit], strict=True)
+    for label, score in zip(labels, orient(tables), strict=True):
+        yield {"method": method, "set": name, "label": label, "score": score}
 
 
 def summarise(results: pd.DataFrame) -> pd.Series:

@@ -9,6 +9,7 @@ from . import metrics, simulate
 from .interop.lcit import LCIT
 from .interop.ordered_graph import OrderedGraph
 from .interop.pair_graph import PairGraph
+from .recipes import PaperRecipe
 from .search.order import cafpono_order, prune_order
 from .search.pair import cafpono_pair
 
@@ -18,6 +19,7 @@ __all__ = [
     "LCIT",
     "OrderedGraph",
     "PairGraph",
+    "PaperRecipe",
     "cafpono_order",
     "cafpono_pair",
     "metrics",

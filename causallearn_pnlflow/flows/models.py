@@ -1,6 +1,5 @@
 """The fast recipe's models of an effect given its parents."""
 
-import math
 from typing import NamedTuple
 
 from torch import Tensor
@@ -22,8 +21,3 @@ def fit_post_nonlinear(effects: Tensor, parents: Tensor) -> ModelFit:
     """Fit T(effect) = h(parents) + noise, on normal scores (m, n) and (m, parents, n)."""
     fit = fit_jointly(*flow_terms(effects), *hidden_layer(parents))
     return ModelFit(fit.noise, fit.log_density - fit.complexity[:, None] / effects.shape[1])
-
-
-def normal_log_density(values: Tensor) -> Tensor:
-    """The standard normal's log density: a normal score's likelihood without parents."""
-    return -(values.square() + math.log(2 * math.pi)) / 2

@@ -8,9 +8,11 @@ from causallearn.utils.cit import CIT_Base, register_ci_test
 from numpy.typing import ArrayLike
 
 from ..independence.fast_lcit import FastLcit
+from ..independence.paper_lcit import PaperLcit
 from ..independence.query import Query
 from ..inputs import read_table
 from ..options import RandomState, as_device, as_seed
+from ..recipes import PaperRecipe, paper_settings
 
 
 class LCIT(CIT_Base):
@@ -19,14 +21,23 @@ class LCIT(CIT_Base):
     method = "lcit"
 
     def __init__(
-        self, data: ArrayLike, *, random_state: RandomState = 0, device: str | torch.device = "cpu"
+        self,
+        data: ArrayLike,
+        *,
+        recipe: str | PaperRecipe = "fast",
+        random_state: RandomState = 0,
+        device: str | torch.device = "cpu",
     ) -> None:
-        as_seed(random_state)
+        paper, seed, device = paper_settings(recipe), as_seed(random_state), as_device(device)
         table = read_table(data)
         super().__init__(table.values)
         varying = table.varying_columns()
         self._places = {column: place for place, column in enumerate(varying)}
-        self._tester = FastLcit(table.select(varying), as_device(device))
+        self._tester = (
+            PaperLcit(table.select(varying), paper, seed, device, pruning=False)
+            if paper
+            else FastLcit(table.select(varying), device)
+        )
 
     def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
         """The p-value of X being independent of Y given the conditioning set."""

@@ -6,7 +6,8 @@ from functools import cached_property
 import torch
 from cachetools import LRUCache
 
-from ..flows.models import fit_post_nonlinear, normal_log_density
+from ..flows.mixture import normal_log_density
+from ..flows.models import fit_post_nonlinear
 from ..flows.ranks import normal_scores, spread_scores
 from ..independence.hsic import Hsic, hsic
 from ..inputs import Table

@@ -16,10 +16,10 @@ class Mechanism(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A fitted mechanism, on the rows that its recipe uses as evidence."""
+    """A fitted mechanism."""
 
-    noise: Tensor  # (rows,)
-    log_likelihood: Tensor  # (rows,)
+    noise: Tensor  # of every row
+    log_likelihood: Tensor  # of each row that the recipe uses as evidence
 
 
 class Fitter(Protocol):

@@ -6,15 +6,19 @@ import numpy as np
 import torch
 from tqdm.auto import tqdm
 
+from ..independence.cam import CamTest
 from ..independence.fast_lcit import FastLcit
+from ..independence.paper_lcit import PaperLcit
 from ..independence.query import Query, Tester
 from ..inputs import Floats, Table
 from ..interop.host_tests import HostTest
 from ..interop.ordered_graph import OrderedGraph
 from ..options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
+from ..recipes import PaperRecipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
-from .prune import complete_mechanisms, retested_p_values
+from .paper_fitter import PaperFitter
+from .prune import complete_mechanisms, edge_p_values, retested_p_values
 from .refine import refine_order
 from .sinks import remove_sinks
 
@@ -28,6 +32,7 @@ class GraphSearch:
         alpha: float,
         indep_test: str | None,
         *,
+        recipe: str | PaperRecipe,
         show_progress: bool,
         random_state: RandomState,
         n_jobs: int | None,
@@ -35,14 +40,22 @@ class GraphSearch:
     ) -> None:
         self._alpha = check_alpha(alpha)
         check_n_jobs(n_jobs)
+        paper = paper_settings(recipe)
         seed, device = as_seed(random_state), as_device(device)
         self._names = table.names
         self._columns = table.varying_columns()
         if not self._columns:
             raise ValueError("Every column is constant, so there is nothing to search.")
         varying = table.select(self._columns)
-        self._tester = _tester(varying, indep_test, seed, n_jobs, device)
-        self._fitter = FastFitter(varying, seed, device)
+        self._tester = _tester(varying, indep_test, paper, seed, n_jobs, device)
+        self._fitter = (
+            PaperFitter(varying, paper, seed, device)
+            if paper
+            else FastFitter(varying, seed, device)
+        )
+        # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
+        fast = self._fitter if isinstance(self._fitter, FastFitter) else None
+        self._parent_search = fast.parent_search if fast else None
         self._show_progress = show_progress
 
     def find_order(self) -> list[int]:
@@ -50,8 +63,9 @@ class GraphSearch:
         n_columns = len(self._columns)
         sinks = self._progress("Ordering", remove_sinks(self._fitter, n_columns), total=n_columns)
         order = list(sinks)[::-1]
-        with self._progress("Refining", unit=" moves") as bar:
-            order = refine_order(self._fitter.parent_search, order, bar.update)
+        if self._parent_search:
+            with self._progress("Refining", unit=" moves") as bar:
+                order = refine_order(self._parent_search, order, bar.update)
         constant = [j for j in range(len(self._names)) if j not in self._columns]
         return constant + [self._columns[j] for j in order]
 
@@ -84,7 +98,10 @@ class GraphSearch:
                 bar.update(len(queries))
                 return p_values
 
-            start = self._fitter.parent_search.full_parents(complete_mechanisms(order))
+            complete = complete_mechanisms(order)
+            if self._parent_search is None or isinstance(tester, CamTest):
+                return edge_p_values(order, complete, counted)
+            start = self._parent_search.full_parents(complete)
             return retested_p_values(order, start, counted, self._alpha)
 
     def _progress(self, stage: str, steps: object = None, **options: object) -> tqdm:
@@ -92,12 +109,21 @@ class GraphSearch:
 
 
 def _tester(
-    table: Table, indep_test: str | None, seed: int, n_jobs: int | None, device: torch.device
+    table: Table,
+    indep_test: str | None,
+    paper: PaperRecipe | None,
+    seed: int,
+    n_jobs: int | None,
+    device: torch.device,
 ) -> Tester | None:
     if indep_test is None:
         return None
     if not isinstance(indep_test, str):
         raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
+    if indep_test == "cam":
+        return CamTest(table)
     if indep_test == "lcit":
+        if paper:
+            return PaperLcit(table, paper, seed, device, pruning=True)
         return FastLcit(table, device, n_jobs)
     return HostTest(table, indep_test, seed)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from ..inputs import read_order, read_table, screen_for_search
 from ..interop.ordered_graph import OrderedGraph
 from ..options import RandomState
+from ..recipes import PaperRecipe
 from .graph_search import GraphSearch
 
 
@@ -16,6 +17,7 @@ def cafpono_order(
     alpha: float = 0.001,
     indep_test: str | None = "lcit",
     *,
+    recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
     random_state: RandomState = 0,
@@ -35,8 +37,10 @@ def cafpono_order(
     alpha : float
         Keep the edges whose p-value is at most this.
     indep_test : str or None
-        ``"lcit"``, another name that causal-learn's ``CIT`` knows, or None to keep the order's
-        complete DAG.
+        ``"lcit"``, another name that causal-learn's ``CIT`` knows, ``"cam"`` for the terms of an
+        additive regression (needs pygam), or None to keep the order's complete DAG.
+    recipe : {"fast", "paper"} or PaperRecipe
+        The fast recipe, or the method exactly as published.
     node_names : list of str, optional
         Defaults to the frame's column names, or X1..Xd.
     show_progress : bool
@@ -44,7 +48,7 @@ def cafpono_order(
     random_state : int, numpy generator or None
         Seed of every draw, such as the order given to tied values.
     n_jobs : int, optional
-        Threads for LCIT's regressions. The answer does not depend on it.
+        Threads for the fast LCIT's regressions. The answer does not depend on it.
     device : str or torch.device
         Where torch computes.
 
@@ -75,6 +79,7 @@ def cafpono_order(
         table,
         alpha,
         indep_test,
+        recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,
         n_jobs=n_jobs,
@@ -89,6 +94,7 @@ def prune_order(
     alpha: float = 0.001,
     indep_test: str | None = "lcit",
     *,
+    recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
     random_state: RandomState = 0,
@@ -106,7 +112,7 @@ def prune_order(
         A row per observation.
     order : list of str or int
         Every column once, causes first. Text is a name; an integer is a position from 0.
-    alpha, indep_test, node_names, show_progress, random_state, n_jobs, device
+    alpha, indep_test, recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
 
     Returns
@@ -121,6 +127,7 @@ def prune_order(
         table,
         alpha,
         indep_test,
+        recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,
         n_jobs=n_jobs,

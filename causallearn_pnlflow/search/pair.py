@@ -8,14 +8,17 @@ from numpy.typing import ArrayLike
 from ..inputs import read_pair, screen_for_search
 from ..interop.pair_graph import DirectionFit, PairGraph
 from ..options import RandomState, as_device, as_seed
+from ..recipes import PaperRecipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
+from .paper_fitter import PaperFitter
 
 
 def cafpono_pair(
     x: ArrayLike,
     y: ArrayLike | None = None,
     *,
+    recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
@@ -24,7 +27,11 @@ def cafpono_pair(
     table = read_pair(x, y, node_names)
     screen_for_search(table)
     columns = table.varying_columns()
-    fitter = FastFitter(table.select(columns), as_seed(random_state), as_device(device))
+    paper, seed, device = paper_settings(recipe), as_seed(random_state), as_device(device)
+    ordered = table.select(columns)
+    fitter = (
+        PaperFitter(ordered, paper, seed, device) if paper else FastFitter(ordered, seed, device)
+    )
     fits = fitter.fit([Mechanism(1, (0,)), Mechanism(0, (1,))])
     score, _ = fitter.compare(*fits)
     tests = fitter.dependence(fits, [0, 1])

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..flows.additive_screen import AdditiveScreen
 from ..flows.hidden_layer import column_units
-from ..flows.models import normal_log_density
+from ..flows.mixture import normal_log_density
 from ..flows.ranks import normal_scores
 from .fitter import Fit, Mechanism
 from .stacks import stacks

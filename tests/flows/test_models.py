@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from causallearn_pnlflow.flows.models import fit_post_nonlinear, normal_log_density
+from causallearn_pnlflow.flows.mixture import normal_log_density
+from causallearn_pnlflow.flows.models import fit_post_nonlinear
 from causallearn_pnlflow.flows.ranks import normal_scores
 
 

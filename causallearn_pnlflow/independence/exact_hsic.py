@@ -1,0 +1,44 @@
+"""HSIC from the full n x n kernel matrices, as the published recipe computes it."""
+
+import torch
+from torch import Tensor
+
+from .hsic import Hsic
+
+_MAX_BLOCK_CELLS = 2**22
+
+
+def exact_hsic(a: Tensor, b: Tensor) -> Hsic:
+    """Test each of m variables (m, n) against each of k (k, n), with the usual gamma null."""
+    m, n_rows = a.shape
+    terms, diagonal_means = hsic_row_terms(torch.cat([a, b]))
+    statistics = terms.mean(-1)
+    own = statistics.diagonal()
+    mean = torch.outer(diagonal_means[:m], diagonal_means[m:])
+    variance = 2 * torch.outer(own[:m], own[m:])
+    statistic = statistics[:m, m:]
+    p_value = torch.special.gammaincc(
+        mean**2 / variance, n_rows * statistic.clamp(min=0) * mean / variance
+    )
+    # A variable that is constant on these rows has no null distribution and no dependence.
+    return Hsic(statistic, torch.where(variance > 0, p_value, 1.0))
+
+
+def hsic_row_terms(variables: Tensor) -> tuple[Tensor, Tensor]:
+    """Each row's share (v, v, n) of every pair's HSIC, and each centred kernel's mean diagonal.
+
+    The matrices are built a block of rows at a time, so memory stays linear in n.
+    """
+
+    def kernel(block: Tensor) -> Tensor:
+        return (block[:, :, None] - variables[:, None]).square_().neg_().exp_()
+
+    size = max(1, _MAX_BLOCK_CELLS // variables.numel())
+    blocks = variables.split(size, 1)
+    row_means = torch.cat([kernel(block).mean(-1) for block in blocks], 1)
+    overall = row_means.mean(-1, keepdim=True)
+    terms = []
+    for block, block_means in zip(blocks, row_means.split(size, 1), strict=True):
+        centred = kernel(block).sub_(block_means[..., None]).sub_((row_means - overall)[:, None])
+        terms.append(torch.einsum("aij,bij->abi", centred, centred))
+    return torch.cat(terms, -1) / variables.shape[1], 1 - overall[:, 0]
