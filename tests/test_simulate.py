@@ -1,0 +1,45 @@
+import networkx as nx
+import numpy as np
+import pytest
+from scipy import stats
+
+from causallearn_pnlflow import LCIT, simulate
+
+
+@pytest.mark.parametrize(
+    "kind", ["simple-pnl", "gp-pnl", "additive", "location-scale", "multiplicative"]
+)
+def test_pairs_are_seeded_finite_and_dependent(kind):
+    for seed in range(12):
+        options = {"noise": "mixed", "cause": "mixed", "random_state": seed}
+        data = simulate.pair(kind, **options).data
+        assert data.equals(simulate.pair(kind, **options).data)
+        assert LCIT(data)(0, 1) < 0.001
+    assert not data.equals(simulate.pair(kind, noise="mixed", cause="mixed").data)
+
+
+@pytest.mark.parametrize(("law", "kurtosis"), [("gaussian", 0), ("uniform", -1.2), ("laplace", 3)])
+def test_noise_has_the_law_asked_for(law, kurtosis):
+    data = simulate.pair("additive", 100_000, noise=law, noise_level=100).data
+    assert stats.kurtosis(data.X2) == pytest.approx(kurtosis, abs=0.3)
+
+
+@pytest.mark.parametrize("n_variables", [2, 11, 80])
+def test_graphs_are_connected_dags(n_variables):
+    data, truth = simulate.graph(n_variables, 50, interactions=True, noise="mixed")
+    assert list(data) == truth.get_node_names()
+    assert nx.is_directed_acyclic_graph(truth.to_networkx())
+    assert nx.is_weakly_connected(truth.to_networkx())
+
+
+def test_rounding_only_rounds():
+    exact, rounded = (simulate.graph(3, rounding=step).data for step in (None, 0.5))
+    assert np.array_equal(rounded, (exact * 2).round() / 2)
+
+
+@pytest.mark.parametrize(
+    "bad", [{"kind": "pnl"}, {"noise": "normal"}, {"n_rows": 1}, {"rounding": -1}]
+)
+def test_bad_options_are_named(bad):
+    with pytest.raises(ValueError, match=next(iter(bad))):
+        simulate.pair(**bad)
