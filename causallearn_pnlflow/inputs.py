@@ -5,8 +5,9 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,6 @@ Floats = NDArray[np.float64]
 MIN_ROWS = 30
 MAX_COLUMNS = 500
 MIN_LEVELS_TO_ORIENT = 5
-
-_NUMBER_KINDS = {"boolean", "decimal", "empty", "floating", "integer", "mixed-integer-float"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +44,8 @@ class Table:
     def levels(self) -> NDArray[np.int64]:
         """Each value's position among its column's distinct values, shape (columns, rows)."""
         # numpy sorts gaps last and counts them as one level.
-        return np.array([np.unique(column, return_inverse=True)[1] for column in self.values.T])
+        levels = [np.unique(column, return_inverse=True)[1] for column in self.values.T]
+        return np.array(levels, dtype=np.int64).reshape(self.values.T.shape)
 
     @cached_property
     def fingerprints(self) -> list[int]:
@@ -69,8 +69,8 @@ def read_table(
     frame = _as_frame(data)
     _check_shape(*frame.shape)
     names = _choose_names(frame.columns, node_names)
-    _check_numeric(frame, names)
-    values = frame.mask(frame.isna(), np.nan).to_numpy(np.float64, na_value=np.nan, copy=True)
+    columns = _numeric_columns(frame, names)
+    values = np.column_stack(columns)
     _refuse_cells(np.isinf(values), names, "Infinite values", "Drop or replace them.")
     if not allow_gaps:
         refuse_gaps(Table(values, names), "Drop those rows or fill them in.")
@@ -205,21 +205,21 @@ def _choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[s
     return names
 
 
-def _check_numeric(frame: pd.DataFrame, names: Sequence[str]) -> None:
-    faults = []
+def _numeric_columns(frame: pd.DataFrame, names: Sequence[str]) -> list[Floats]:
+    columns, faults = [], []
     for name, (_, column) in zip(names, frame.items(), strict=True):
-        if column.dtype.kind in "biuf":
-            continue
-        cells = column.dropna().astype(object)
-        if pd.api.types.infer_dtype(cells) in _NUMBER_KINDS:
-            continue
-        if odd := [cell for cell in cells if not isinstance(cell, int | float | np.bool_)]:
-            faults.append(f"{name!r} ({len(odd)} values, such as {odd[0]!r})")
+        if column.dtype.kind not in "biuf":
+            column = column.astype(object).mask(column.isna(), np.nan)
+            if odd := [cell for cell in column if not isinstance(cell, Real | Decimal | np.bool_)]:
+                faults.append(f"{name!r} ({len(odd)} values, such as {odd[0]!r})")
+                continue
+        columns.append(column.to_numpy(np.float64, na_value=np.nan))
     if faults:
         raise TypeError(
             f"Columns that are not real numbers: {', '.join(faults)}. Drop them, or convert them "
             "to numbers first."
         )
+    return columns
 
 
 def _refuse_cells(bad: NDArray[np.bool_], names: Sequence[str], fault: str, way_out: str) -> None:

@@ -27,7 +27,8 @@ class AdditiveScreen:
         for grams in passes:
             for total, part in zip(self._grams, grams, strict=True):
                 total += part
-        self._jacobian = Jacobian(*binned_slopes(scores.shape[1], scores.device))
+        # Every column holds the same normal scores, in its own order.
+        self._jacobian = Jacobian(*binned_slopes(scores[0]))
         self._baseline = -scores[0].square().sum() / 2
 
     @torch.inference_mode()

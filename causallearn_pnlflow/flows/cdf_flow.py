@@ -5,12 +5,9 @@ linear in the weights, which is what makes the likelihood convex.
 """
 
 import math
-from functools import lru_cache
 
 import torch
 from torch import Tensor
-
-from .ranks import score_grid
 
 N_TERMS = 16
 
@@ -32,13 +29,12 @@ def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat([line, values], -2), torch.cat([torch.ones_like(line), slopes], -2)
 
 
-@lru_cache(maxsize=8)
-def binned_slopes(n_rows: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """Slopes (1, N_TERMS, bins) and row counts (bins,) that stand in for any column's rows.
+def binned_slopes(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """Slopes (1, N_TERMS, bins) and row counts (bins,) that stand in for the rows (n,).
 
-    Every column has the same normal scores, so a sum of log slopes needs no pass over the data.
+    A sum of log slopes over these costs the same however many rows there are.
     """
-    grid = score_grid(n_rows, device)
-    bins, counts = (grid / _BIN_WIDTH).round().unique_consecutive(return_counts=True)
-    totals = grid.cumsum(0)[counts.cumsum(0) - 1].diff(prepend=bins.new_zeros(1))
-    return flow_terms(totals / counts)[1][None], counts.to(grid.dtype)
+    bins = ((scores - scores.min()) / _BIN_WIDTH).long()
+    counts = bins.bincount().to(scores)
+    totals = torch.zeros_like(counts).index_add_(0, bins, scores)
+    return flow_terms(totals / counts.clamp(min=1))[1][None], counts

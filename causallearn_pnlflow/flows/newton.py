@@ -13,8 +13,11 @@ from torch import Tensor
 # Weight of the log barrier that keeps every flow weight positive.
 BARRIER = 0.5
 
-_TOLERANCE = 0.02
+# On the Newton decrement before a step, which leaves far less than this to gain.
+_TOLERANCE = 0.3
 _MAX_STEPS = 50
+# While the prior is still moving, a rough flow is enough.
+_INTERIM_STEPS = 2
 
 
 class Grams(NamedTuple):
@@ -67,7 +70,9 @@ def keep_positive(step: Tensor, weights: Tensor) -> Tensor:
     return step / overshoot.clamp(min=1)
 
 
-def solve_flow(quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = None) -> Tensor:
+def solve_flow(
+    quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = None, max_steps: int = _MAX_STEPS
+) -> Tensor:
     """Minimise ``a Q a / 2 - jacobian.objective(a)``: (m, k, k) -> weights (m, k)."""
     if start is None:
         start = torch.full_like(quadratic[:, 0], 0.2)
@@ -75,7 +80,7 @@ def solve_flow(quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = Non
     # The best overall scale has a closed form, and Newton would take a step per doubling.
     size = (weigh(start, quadratic) * start).sum(-1, keepdim=True)
     weights = start * (jacobian.counts.sum() / size).sqrt()
-    for _ in range(_MAX_STEPS):
+    for _ in range(max_steps):
         pull, curvature = jacobian.derivatives(weights)
         gradient = weigh(weights, quadratic) - pull
         step = torch.linalg.solve(quadratic + curvature, gradient)
@@ -94,7 +99,8 @@ def fit_gaussian(grams: Grams, jacobian: Jacobian, shapes: Tensor, rounds: int) 
         factor = torch.linalg.cholesky(grams.units + variances.reciprocal().diag_embed())
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
-        flow_weights = solve_flow(quadratic, jacobian, flow_weights)
+        max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
+        flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
         target = explained @ flow_weights[..., None]
         unit_weights = torch.linalg.solve_triangular(factor.mT, target, upper=True)[..., 0]
         if remaining:

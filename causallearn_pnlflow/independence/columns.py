@@ -31,20 +31,25 @@ class Column(NamedTuple):
     intact: Tensor  # False where an extreme was pulled in
     n_levels: int
 
+    def on(self, rows: Tensor) -> "Column":
+        """The same views at some rows."""
+        scores, continuous, *views, n_levels = self
+        linear, compressed, angles, intact = (view[rows] for view in views)
+        return Column(scores[rows], continuous, linear, compressed, angles, intact, n_levels)
+
 
 def prepare_column(values: Floats, device: torch.device) -> Column:
-    """Describe a column in ways that its units and its most extreme rows do not affect."""
+    """Describe a column in ways that its units and its two most extreme rows do not affect."""
     n_rows = len(values)
     levels, level_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
     middle_ranks = counts.cumsum() - counts / 2
     scores = ndtri(middle_ranks / n_rows)[level_of_row]
 
-    margin = 1 + n_rows // 500
-    inner = levels[(middle_ranks > margin) & (middle_ranks < n_rows - margin)]
+    inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
     # A rare level is all the information that a nearly constant column has.
     clipped = values.clip(inner[0], inner[-1]) if len(inner) > 2 else level_of_row.astype(float)
     distinct = np.unique(clipped)
-    low, centre, high = np.quantile(distinct, [0.1, 0.5, 0.9])
+    low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
     linear = (clipped - centre) / (high - low) * 2.56
     compressed = _standardise(np.arcsinh(linear / 3))
     views = np.stack(
@@ -69,10 +74,15 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
 
 def _position(values: Floats) -> Floats:
     """Halfway between a smoothed distribution function and a straight line, in [0, 1]."""
-    knots = np.quantile(np.unique(values), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
+    knots = _quantiles(np.unique(values), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
     distribution = ndtr((values[:, None] - knots) / np.gradient(knots)).mean(axis=1)
     position = distribution + 0.7 * values / np.ptp(values)
     return (position - position.min()) / np.ptp(position)
+
+
+def _quantiles(ordered: Floats, shares: Floats) -> Floats:
+    """Numpy's quantile spends most of its time on generality that sorted values do not need."""
+    return np.interp(shares * (len(ordered) - 1), np.arange(len(ordered)), ordered)
 
 
 def _standardise(values: Floats) -> Floats:

@@ -10,8 +10,10 @@ from torch import Tensor
 
 from .columns import Column
 
-_MAX_COSINES = 48
+# Cosines for each column and for all together, at 1,000 rows.
+_COARSE, _FINE = (22, 150), (48, 220)
 _MAX_PRODUCT_COLUMNS = 16
+_MAX_LABELS = 32
 
 
 class Units(NamedTuple):
@@ -52,13 +54,21 @@ def surface(columns: Sequence[Column], count: int) -> Units:
     return Units(values, torch.stack([(torch.arange(len(orders)) == 0).to(orders), orders**-2]))
 
 
-def base_dictionary(given: Sequence[Column]) -> Units:
+def _count(column: Column, count: int) -> int:
+    """A label, such as a domain's, may act arbitrarily and needs a unit for every level."""
+    if not column.continuous and column.n_levels <= _MAX_LABELS:
+        return math.ceil(1.5 * column.n_levels)
+    return max(count, 3)
+
+
+def base_dictionary(given: Sequence[Column], *, fine: bool = False) -> Units:
     """A constant, a curve for each column, and products of two columns."""
     n_rows = len(given[0].linear)
-    budget = min(n_rows / 2.5, 150 * (n_rows / 1000) ** 0.15)
-    count = int(min(_MAX_COSINES * max(1, n_rows / 1000) ** 0.25, budget / len(given)))
+    each, budget = (size * max(1, n_rows / 1000) ** 0.15 for size in (_FINE if fine else _COARSE))
+    budget = min(budget, n_rows / 2.5)
+    count = int(min(each, budget / len(given)))
     blocks = [Units(torch.ones_like(given[0].linear)[None], given[0].linear.new_ones(1, 1))]
-    blocks += [curve(c.linear, c.angles, min(max(count, 3), 2 * c.n_levels)) for c in given]
+    blocks += [curve(c.linear, c.angles, _count(c, count)) for c in given]
     if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
         products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
         blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))

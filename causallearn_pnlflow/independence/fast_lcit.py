@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import torch
 from cachetools import LRUCache
 from joblib import Parallel, delayed
+from torch import Tensor
 
 from ..inputs import Table
 from .columns import prepare_column
-from .latents import Conditioning, Latent, conditional_latent, marginal_latent
+from .latents import Latent, conditional_latent, marginal_latent
 from .query import Query
+from .regression import Conditioning, usable_rows
 from .statistic import latent_p_value
 
 _MAX_LATENT_BYTES = 128 * 2**20
@@ -21,9 +23,7 @@ class FastLcit:
     def __init__(self, table: Table, device: torch.device, n_jobs: int | None = None) -> None:
         self._columns = [prepare_column(values, device) for values in table.values.T]
         self._n_jobs = n_jobs
-        self._latents: LRUCache[tuple[int, tuple[int, ...]], Latent] = LRUCache(
-            _MAX_LATENT_BYTES, _size_in_bytes
-        )
+        self._store = _empty_store()
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
@@ -32,26 +32,37 @@ class FastLcit:
             by_given.setdefault(query.given, []).append(query)
         p_values = {}
         for given, group in by_given.items():
-            latents = self._latents_given(given, {j for query in group for j in query[:2]})
-            columns = [self._columns[j] for j in given]
+            latents, columns = self._latents_given(given, {j for q in group for j in q[:2]})
             for query in group:
                 p_values[query] = latent_p_value(latents[query.x], latents[query.y], columns)
         return [p_values[query] for query in queries]
 
-    def _latents_given(self, given: tuple[int, ...], variables: set[int]) -> dict[int, Latent]:
+    def __getstate__(self) -> dict[str, object]:
+        # pc copies its test twice, and the store is only there to save time.
+        return self.__dict__ | {"_store": _empty_store()}
+
+    def _latents_given(
+        self, given: tuple[int, ...], variables: set[int]
+    ) -> tuple[dict[int, Latent], Tensor | None]:
+        """Each variable's latent, and the conditioning columns' scores on the same rows."""
         if not given:
-            return {j: marginal_latent(self._columns[j]) for j in variables}
-        latents = {j: self._latents[j, given] for j in variables if (j, given) in self._latents}
+            return {j: marginal_latent(self._columns[j]) for j in variables}, None
+        columns = [self._columns[j] for j in given]
+        latents = {j: self._store[j, given] for j in variables if (j, given) in self._store}
         if fresh := sorted(variables - latents.keys()):
-            conditioning = Conditioning([self._columns[j] for j in given])
+            conditioning = Conditioning(columns)
             fits = Parallel(self._n_jobs or 1, require="sharedmem")(
                 delayed(conditional_latent)(self._columns[j], conditioning) for j in fresh
             )
             for j, latent in zip(fresh, fits, strict=True):
                 latents[j] = latent
-                if _size_in_bytes(latent) <= _MAX_LATENT_BYTES:
-                    self._latents[j, given] = latent
-        return latents
+                if _size_in_bytes(latent) <= self._store.maxsize:
+                    self._store[j, given] = latent
+        return latents, torch.stack([column.scores for column in columns])[:, usable_rows(columns)]
+
+
+def _empty_store() -> LRUCache[tuple[int, tuple[int, ...]], Latent]:
+    return LRUCache(_MAX_LATENT_BYTES, _size_in_bytes)
 
 
 def _size_in_bytes(latent: Latent) -> int:

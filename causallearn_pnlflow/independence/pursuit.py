@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..flows.ranks import normal_scores
 from .columns import Column
-from .dictionary import Units, cosines, curve, surface
+from .dictionary import Units, cosines, curve, join, surface
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
@@ -20,12 +20,13 @@ _MAX_TRIPLE_COLUMNS = 6
 
 def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> list[Units]:
     """Blocks of units with which the residual is clearly correlated, at most one of each kind."""
-    limit = 3 * residual.std()
-    residual = residual.clamp(-limit, limit)
+    spread = float(residual.std())
+    if len(given) < 2 or spread == 0:
+        return []
+    residual, fitted = (residual / spread).clamp(-3, 3), fitted / spread
     residual = (residual - residual.mean()) / residual.std()
     coordinates = torch.stack([column.compressed for column in given])
     found = [
-        _link(residual, fitted),
         _ridge(coordinates, residual, fitted),
         *_surfaces(given, residual),
     ]
@@ -49,12 +50,20 @@ def _least_squares(units: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
     return weights, (weights * moments).sum(-1)
 
 
-def _link(residual: Tensor, fitted: Tensor) -> Units | None:
-    """A function of the fit itself: what the flow left of a distortion."""
+def link_units(fitted: Tensor) -> Units:
+    """Functions of the fit itself, and a free unit for each of its most extreme rows.
+
+    With little noise, what the flow leaves of a distortion stands out, above all in the tails,
+    where ranks are far apart.
+    """
+    n_rows = len(fitted)
     scores = normal_scores(fitted)
-    block = curve(scores, _angles(scores), min(32, len(fitted) // 12))
-    explained = _least_squares(block.values, residual)[1]
-    return block if _stands_out(explained, len(block.values) // 2 + 4, 1) else None
+    per_group = max(1, min(8, n_rows // 100))
+    order = fitted.argsort()
+    extremes = torch.cat([order[: 2 * per_group], order[-2 * per_group :]])
+    spikes = fitted.new_zeros(len(extremes), n_rows).scatter_(1, extremes[:, None], 10.0)
+    groups = torch.eye(4).to(fitted).repeat_interleave(per_group, 1)
+    return join([curve(scores, _angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
 
 
 def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
@@ -96,7 +105,7 @@ def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
     moments = ((flat * residual) @ flat.T).square()
     chance = ((flat * residual).square() @ flat.square().T).clamp(min=1e-12)
     explained = (moments / chance).view(k, 3, k, 3).sum((1, 3)).triu(1).flatten()
-    count = 7 if len(residual) >= 500 else 5
+    count = 7 if len(residual) >= 300 else 5
     blocks = [
         surface([given[place // k], given[place % k]], count)
         for place in explained.topk(2).indices.tolist()

@@ -1,27 +1,24 @@
 """The fast LCIT's p-value, from studentised cross products of two latents."""
 
 import math
-from collections.abc import Sequence
 
 import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
-from .columns import Column
+from .dictionary import cosines
 from .latents import Latent
 
 # Each kind of dependence gets a share of the level. One pooled statistic would drown the common
 # kinds, which have few degrees of freedom, in the rare ones.
-_MONOTONE, _EVEN_OR_SPREAD, _WAVY, _SIGN_FLIPS = 0.45, 0.25, 0.22, 0.08
+_MONOTONE, _EVEN_OR_SPREAD, _WAVY, _CURVED, _SIGN_FLIPS = 0.47, 0.22, 0.17, 0.09, 0.05
 
 
-def latent_p_value(x: Latent, y: Latent, given: Sequence[Column]) -> float:
-    """Test that functions of the two latents are uncorrelated. Symmetric in x and y."""
+def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
+    """Test that functions of two latents are uncorrelated, given the scores (k, n) of z."""
     # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
     # and both regressions are least sure.
     weights = (1 - x.leverage) * (1 - y.leverage)
-    for column in given:
-        weights = weights * column.intact
     a, b = x.functions * weights, y.functions
     monotone = a[:1] * b[:1]
     kinds = [
@@ -29,8 +26,11 @@ def latent_p_value(x: Latent, y: Latent, given: Sequence[Column]) -> float:
         (_EVEN_OR_SPREAD, torch.cat([a[:1] * b[1:2], a[1:2] * b[:1]])),
         (_WAVY, torch.cat([a[:1] * b[2:], a[2:] * b[:1], a[1:2] * b[1:2]])),
     ]
-    if given:
-        kinds.append((_SIGN_FLIPS, monotone * torch.stack([column.scores for column in given])))
+    if given is not None:
+        # If y is a curved function of x, its slope in x's latent varies with x's fitted value.
+        locations = cosines(math.pi * torch.stack([x.fitted_rank, y.fitted_rank]), 3).flatten(0, 1)
+        locations -= locations.mean(-1, keepdim=True)
+        kinds += [(_CURVED, monotone * locations), (_SIGN_FLIPS, monotone * given)]
     kinds = [(share, products) for share, products in kinds if len(products)]
 
     # Residuals of a regression are correlated across rows, which their products' spread hides.

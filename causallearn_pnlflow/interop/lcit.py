@@ -1,22 +1,64 @@
 """LCIT behind causal-learn's interface for conditional independence tests."""
 
+import os
 from collections.abc import Iterable
+from dataclasses import asdict
 from numbers import Integral
 
+import numpy as np
 import torch
 from causallearn.utils.cit import CIT_Base, register_ci_test
 from numpy.typing import ArrayLike
 
 from ..independence.fast_lcit import FastLcit
 from ..independence.paper_lcit import PaperLcit
-from ..independence.query import Query
-from ..inputs import read_table
-from ..options import RandomState, as_device, as_seed
+from ..independence.query import Query, Tester
+from ..inputs import MIN_ROWS, Table, quoted, read_table, refuse_gaps
+from ..options import RandomState, as_device, as_seed, check_choice
 from ..recipes import PaperRecipe, paper_settings
+from .result_file import ResultFile
+
+# cdnod passes these on to its test, though they are options of a search.
+_SEARCH_OPTIONS = ("node_names", "max_k")
 
 
 class LCIT(CIT_Base):
-    """Latent conditional independence test, registered with causal-learn as ``"lcit"``."""
+    """Latent conditional independence test, registered with causal-learn as ``"lcit"``.
+
+    Maps x and y through their conditional distributions given z, and tests the two latents for
+    dependence. Assumes independent rows, and that x or y depends on z smoothly enough to be
+    learnt from the rows at hand. Columns may be continuous, binary, ordinal or counts.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation. It is copied.
+    recipe : {"fast", "paper"} or PaperRecipe
+        The fast recipe, or the test exactly as published.
+    missing : {"raise", "drop"}
+        Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
+        Dropping assumes that values are missing completely at random.
+    cache_path : str or Path, optional
+        A JSON file that keeps every result, for this data and these settings alone.
+    random_state : int, numpy generator or None
+        Seed of the published recipe's training. The fast recipe draws nothing.
+    device : str or torch.device
+        Where torch computes.
+    **kwargs
+        ``node_names`` and ``max_k``, which ``cdnod`` forwards, are ignored. Others are errors.
+
+    References
+    ----------
+    Duong and Nguyen (2022), who introduced LCIT.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> z, e1, e2 = np.random.default_rng(0).normal(size=(3, 500))
+    >>> test = LCIT(np.column_stack([z**2 + e1, np.exp(np.abs(z) + e2), z]))
+    >>> test(0, 1) < 0.001, test(0, 1, [2]) > 0.05
+    (True, True)
+    """
 
     method = "lcit"
 
@@ -25,31 +67,107 @@ class LCIT(CIT_Base):
         data: ArrayLike,
         *,
         recipe: str | PaperRecipe = "fast",
+        missing: str = "raise",
+        cache_path: str | os.PathLike[str] | None = None,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
+        **kwargs: object,
     ) -> None:
-        paper, seed, device = paper_settings(recipe), as_seed(random_state), as_device(device)
-        table = read_table(data)
-        super().__init__(table.values)
-        varying = table.varying_columns()
-        self._places = {column: place for place, column in enumerate(varying)}
-        self._tester = (
-            PaperLcit(table.select(varying), paper, seed, device, pruning=False)
-            if paper
-            else FastLcit(table.select(varying), device)
-        )
+        if unknown := sorted(kwargs.keys() - _SEARCH_OPTIONS):
+            raise TypeError(
+                f"LCIT has no option {quoted(unknown)}. Its options are recipe, missing, "
+                "cache_path, random_state and device."
+            )
+        check_choice("missing", missing, ("raise", "drop"))
+        self._paper = paper_settings(recipe)
+        self._seed, self._device = as_seed(random_state), as_device(device)
+        self._table = read_table(data, allow_gaps=True)
+        if missing == "raise":
+            refuse_gaps(self._table, "Pass missing='drop' to delete rows test by test.")
+        # The inherited file cache stays off: it can serve another data set's p-values.
+        super().__init__(self._table.values)
+
+        self._gaps = np.isnan(self._table.values)
+        self._whole = [j for j in self._table.varying_columns() if not self._gaps[:, j].any()]
+        self._whole_tester = self._tester(self._table, self._whole)
+        self._file: ResultFile | None = None
+        self._p_values: dict[str, float] = {}
+        if cache_path is not None:
+            settings = {
+                "recipe": asdict(self._paper) if self._paper else "fast",
+                "missing": missing,
+                "random_state": self._seed,
+            }
+            self._file = ResultFile(cache_path, self._table.values, settings)
+            self._p_values = self._file.p_values
 
     def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
-        """The p-value of X being independent of Y given the conditioning set."""
-        given = set(() if condition_set is None else condition_set)
-        for column in (X, Y, *given):
-            if not isinstance(column, Integral) or not 0 <= column < self.num_features:
-                raise ValueError(f"{column!r} is not a column's position.")
-        if X not in self._places or Y not in self._places:
-            return 1.0
-        x, y = sorted((self._places[X], self._places[Y]))
-        places = tuple(sorted(self._places[j] for j in given if j in self._places))
-        return self._tester([Query(x, y, places)])[0]
+        """Test whether two columns are independent given others.
+
+        Parameters
+        ----------
+        X, Y : int
+            Positions of two different columns, in either order.
+        condition_set : iterable of int, optional
+            Positions of the other columns. Constant ones are ignored.
+
+        Returns
+        -------
+        float
+            The p-value, which is 1 if X or Y is constant.
+        """
+        query = self._read_query(X, Y, condition_set)
+        key = f"{query.x},{query.y}|{','.join(map(str, query.given))}"
+        if key not in self._p_values:
+            p_value = self._p_value(query)
+            if self._file:
+                self._file.add(key, p_value)
+            self._p_values[key] = p_value
+        return self._p_values[key]
+
+    def _read_query(self, x: int, y: int, given: Iterable[int] | None) -> Query:
+        if given is not None and not isinstance(given, Iterable):
+            raise TypeError(f"condition_set must be a list of positions, not {given!r}.")
+        given = [] if given is None else list(given)
+        for column in (x, y, *given):
+            if isinstance(column, bool) or not isinstance(column, Integral):
+                raise TypeError(f"A column's position must be an integer, not {column!r}.")
+            if not 0 <= column < self.num_features:
+                raise ValueError(f"No column {column}: use positions 0 to {self.num_features - 1}.")
+        if x == y or x in given or y in given:
+            raise ValueError(
+                f"X, Y and condition_set must be different columns, not {x}, {y} and {given}."
+            )
+        return Query(int(min(x, y)), int(max(x, y)), tuple(sorted(set(map(int, given)))))
+
+    def _p_value(self, query: Query) -> float:
+        columns = [query.x, query.y, *query.given]
+        complete = ~self._gaps[:, columns].any(axis=1)
+        if complete.all():
+            return _ask(self._whole_tester, self._whole, columns)
+        table = self._table.select(columns)
+        if complete.sum() < MIN_ROWS:
+            raise ValueError(
+                f"Only {complete.sum()} rows are complete in {quoted(table.names)}; a test needs "
+                f"at least {MIN_ROWS}."
+            )
+        table = Table(table.values[complete], table.names)
+        varying = table.varying_columns()
+        return _ask(self._tester(table, varying), varying, list(range(len(columns))))
+
+    def _tester(self, table: Table, columns: list[int]) -> Tester:
+        table = table.select(columns)
+        if self._paper:
+            return PaperLcit(table, self._paper, self._seed, self._device, pruning=False)
+        return FastLcit(table, self._device)
+
+
+def _ask(tester: Tester, varying: list[int], columns: list[int]) -> float:
+    """Ask about x, y, then z, of a tester that holds the `varying` columns in that order."""
+    places = [varying.index(j) for j in columns if j in varying]
+    if columns[0] not in varying or columns[1] not in varying:
+        return 1.0
+    return tester([Query(min(places[:2]), max(places[:2]), tuple(sorted(places[2:])))])[0]
 
 
 register_ci_test(LCIT.method, LCIT)

@@ -17,7 +17,7 @@ def test_slopes_match_autograd_and_any_positive_mix_increases_everywhere(rng):
 
 def test_bins_stand_in_for_the_rows(rng):
     weights = torch.tensor(rng.exponential(size=N_TERMS))
-    slopes, counts = binned_slopes(1000, CPU)
+    slopes, counts = binned_slopes(score_grid(1000, CPU))
     exact = (weights @ flow_terms(score_grid(1000, CPU))[1]).log().sum()
     assert counts.sum() == 1000
     assert abs((weights @ slopes[0]).log() @ counts - exact) < 0.5

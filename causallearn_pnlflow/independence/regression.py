@@ -1,0 +1,104 @@
+"""Regress a variable, through its flow, on a conditioning set."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..flows.cdf_flow import binned_slopes, flow_terms
+from ..flows.newton import Grams, Jacobian, fit_gaussian
+from .columns import Column
+from .dictionary import Units, base_dictionary, join
+from .pursuit import link_units, missing_units
+
+_MIN_SHARE_KEPT = 0.8
+_PRIOR_ROUNDS = 3
+_PURSUIT_ROUNDS = 2
+# The ratio of signal to noise from which a small misfit would pass for dependence.
+_LOW_NOISE = 4.0
+# Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
+_UNDERSMOOTHING = 10.0
+# Units with less prior variance than this, in units of the noise's, are dropped.
+_NEGLIGIBLE = 0.3
+
+
+def usable_rows(given: Sequence[Column]) -> Tensor:
+    """All rows but those with a column's most extreme values, unless rows are scarce.
+
+    The choice looks at the conditioning set alone, so a true null stays true.
+    """
+    intact = torch.stack([column.intact for column in given]).all(0)
+    if intact.sum() < _MIN_SHARE_KEPT * len(intact):
+        intact.fill_(True)
+    return intact.nonzero()[:, 0]
+
+
+class Conditioning:
+    """A conditioning set, with the work that all variables given it can share."""
+
+    def __init__(self, given: Sequence[Column]) -> None:
+        self.rows = usable_rows(given)
+        self.given = [column.on(self.rows) for column in given]
+        self.units = base_dictionary(self.given)
+        self.gram = self.units.values @ self.units.values.T
+
+
+class Regression(NamedTuple):
+    """A fitted flow and ridge regression."""
+
+    fitted: Tensor  # (n,)
+    residual: Tensor  # (n,)
+    whitened: Tensor  # (p, n); the hat matrix is ``whitened.T @ whitened``
+
+    @property
+    def signal_to_noise(self) -> float:
+        """The ratio of standard deviations."""
+        return float(self.fitted.std() / self.residual.std().clamp(min=1e-12))
+
+
+def regress(column: Column, conditioning: Conditioning) -> Regression:
+    """Start from an additive dictionary, and enlarge it where the residual asks for more.
+
+    `column` is restricted to the conditioning's rows. One with heavy ties keeps its normal
+    scores, since a flow needs a density.
+    """
+    scores, given = column.scores, conditioning.given
+    if column.continuous:
+        terms, jacobian = flow_terms(scores)[0], Jacobian(*binned_slopes(scores))
+    else:
+        terms = scores[None]
+        jacobian = Jacobian(scores.new_ones(1, 1, 1), scores.new_full((1,), len(scores)))
+    regression = _fit(terms, jacobian, conditioning.units, conditioning.gram)
+
+    base, extra = conditioning.units, []
+    for _ in range(_PURSUIT_ROUNDS):
+        found = missing_units(given, regression.residual, regression.fitted)
+        if base is conditioning.units and regression.signal_to_noise > _LOW_NOISE:
+            base = base_dictionary(given, fine=True)
+            found.append(link_units(regression.fitted))
+        if not found:
+            break
+        extra += found
+        units = join([base, *extra])
+        regression = _fit(terms, jacobian, units, units.values @ units.values.T)
+    return regression
+
+
+def _fit(terms: Tensor, jacobian: Jacobian, units: Units, gram: Tensor) -> Regression:
+    # The added diagonal keeps the flow finite where the conditioning set determines the variable.
+    own = terms @ terms.T
+    own.diagonal().add_(1e-6 * terms.shape[1])
+    grams = Grams(gram[None], (units.values @ terms.T)[None], own[None])
+    fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS)
+
+    variances = _UNDERSMOOTHING * fit.prior_variances[0]
+    kept = variances * gram.diagonal() > _NEGLIGIBLE
+    kept[0] = True
+    factor = torch.linalg.cholesky(gram[kept][:, kept] + variances[kept].reciprocal().diag())
+    whitened = torch.linalg.solve_triangular(
+        factor.T, units.values[kept].T, upper=True, left=False
+    ).T
+    transformed = fit.flow_weights[0] @ terms
+    fitted = (whitened @ transformed) @ whitened
+    return Regression(fitted, transformed - fitted, whitened)
