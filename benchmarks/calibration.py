@@ -17,11 +17,14 @@ KEYS = ["mechanism", "n_given", "z_law", "n_rows"]
 def n_draws(test: str, scenario: Scenario) -> int:
     """Tests that take a second or more get a few draws of the central scenarios."""
     if test == "LCIT":
-        return 200 if scenario.n_rows > 1000 else 400
+        return 200 if scenario.n_rows > 1000 else 300
     if test == "RCIT":
         return 200 if scenario in ALTERNATIVES else 50
-    central = scenario.n_given in (2, 3) and (scenario.z_law, scenario.n_rows) == ("gaussian", 1000)
-    return {"published LCIT": 20, "KCI": 10, "FastKCI": 10}[test] if central else 0
+    if scenario.n_rows == 200:
+        return 10 if test == "FastKCI" else 50
+    if (scenario.n_given in (2, 3), scenario.z_law, scenario.n_rows) != (True, "gaussian", 1000):
+        return 0
+    return {"published LCIT": 20, "KCI": 10, "FastKCI": 1 if scenario in NULLS else 0}[test]
 
 
 def p_values(test: str, scenario: Scenario) -> Iterator[Row]:

@@ -25,6 +25,7 @@ class FastLcit:
         self._n_jobs = n_jobs
         self._store = _empty_store()
 
+    @torch.inference_mode()
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
         by_given: dict[tuple[int, ...], list[Query]] = {}
