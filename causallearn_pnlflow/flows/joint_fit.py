@@ -22,7 +22,6 @@ class JointFit(NamedTuple):
     complexity: Tensor  # (m,), what the log evidence falls short of the log likelihood
 
 
-@torch.inference_mode()
 def fit_jointly(terms: Tensor, slopes: Tensor, units: Tensor, shapes: Tensor) -> JointFit:
     """Fit a stack of models whose noise is ``a @ terms - w @ units``.
 

@@ -1,23 +1,77 @@
-"""The fast recipe's models of an effect given its parents."""
+"""The fast recipe's two families of models of an effect given its parents.
 
+Post-nonlinear: ``noise = T(y) - h(x)``, where T is free and the spread is constant.
+Location-scale: ``noise = y / s(x) - h(x)``, where y keeps its units and the spread is free.
+
+With T, or 1 / s, a positive sum of fixed terms, they are one problem for one solver.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
-from .cdf_flow import flow_terms
+from .cdf_flow import N_TERMS, flow_terms
 from .hidden_layer import hidden_layer
 from .joint_fit import fit_jointly
+from .own_units import OwnUnits
+
+_SPREAD_REACH = 2.3
+# Log prior odds against a varying spread. With little noise, ranking alone varies the spread
+# enough to earn a few units of evidence, in whichever direction has the simpler units.
+_VARYING_SPREAD_COST = 10.0
+
+
+class Family(NamedTuple):
+    """How a family's weights enter the noise and its Jacobian, for a stack of m effects."""
+
+    terms: Tensor  # (m, N_TERMS, n)
+    slopes: Tensor  # (m, N_TERMS, n)
+    offsets: Tensor  # (m, n), the part of each row's log likelihood that no weight changes
 
 
 class ModelFit(NamedTuple):
-    """A fitted stack, each field of shape (m, n)."""
+    """Fitted stacks, each field of shape (m, families, n)."""
 
     noise: Tensor
     # Log density of the effect's normal score, less an equal share of the model's complexity.
     log_likelihood: Tensor
 
 
-def fit_post_nonlinear(effects: Tensor, parents: Tensor) -> ModelFit:
-    """Fit T(effect) = h(parents) + noise, on normal scores (m, n) and (m, parents, n)."""
-    fit = fit_jointly(*flow_terms(effects), *hidden_layer(parents))
-    return ModelFit(fit.noise, fit.log_density - fit.complexity[:, None] / effects.shape[1])
+def post_nonlinear(effects: Tensor) -> Family:
+    """The family for effects' normal scores (m, n)."""
+    return Family(*flow_terms(effects), torch.zeros_like(effects))
+
+
+def constant_spread(effects: OwnUnits) -> Family:
+    """The location-scale family's simplest member, additive noise, for effects (m, n)."""
+    precisions = torch.ones_like(effects.values)[:, None].expand(-1, N_TERMS, -1)
+    return Family(precisions * effects.values[:, None], precisions, effects.log_slopes)
+
+
+def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
+    """The location-scale family for effects (m, n) whose spread follows parents' scores (m, parents, n).
+
+    The terms are shared out among the parents as bumps, and those left over are constants.
+    """
+    n_bumps = (N_TERMS - 1) // parents.shape[1]
+    centres = torch.linspace(-_SPREAD_REACH, _SPREAD_REACH, n_bumps).to(parents)
+    width = 1.4 * _SPREAD_REACH / max(1, n_bumps - 1)
+    bumps = (-((parents.unsqueeze(-2) - centres[:, None]) / width).square() / 2).softmax(-2)
+    padding = (0, 0, N_TERMS - n_bumps * parents.shape[1], 0)
+    precisions = torch.nn.functional.pad(bumps.flatten(1, 2), padding, value=1.0)
+    offsets = effects.log_slopes - _VARYING_SPREAD_COST / parents.shape[-1]
+    return Family(precisions * effects.values[:, None], precisions, offsets)
+
+
+def fit_families(families: Sequence[Family], parents: Tensor) -> ModelFit:
+    """Fit every family to every member, in one stack."""
+    terms, slopes, offsets = map(torch.cat, zip(*families, strict=True))
+    units, shapes = hidden_layer(parents)
+    fit = fit_jointly(terms, slopes, units.repeat(len(families), 1, 1), shapes)
+    log_likelihood = fit.log_density + offsets - fit.complexity[:, None] / parents.shape[-1]
+    noise, log_likelihood = (
+        torch.stack(rows.chunk(len(families)), 1) for rows in (fit.noise, log_likelihood)
+    )
+    return ModelFit(noise, log_likelihood)

@@ -16,8 +16,6 @@ BARRIER = 0.5
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
 _MAX_STEPS = 50
-# While the prior is still moving, a rough flow is enough.
-_INTERIM_STEPS = 2
 
 
 class Grams(NamedTuple):
@@ -90,8 +88,13 @@ def solve_flow(
     return weights
 
 
-def fit_gaussian(grams: Grams, jacobian: Jacobian, shapes: Tensor, rounds: int) -> GaussianFit:
-    """Fit the flow, h and the strength of each prior shape, by marginal likelihood."""
+def fit_gaussian(
+    grams: Grams, jacobian: Jacobian, shapes: Tensor, rounds: int, interim_steps: int = _MAX_STEPS
+) -> GaussianFit:
+    """Fit the flow, h and the strength of each prior shape, by marginal likelihood.
+
+    While the prior is still moving, the flow gets at most `interim_steps` steps a round.
+    """
     strengths = shapes.new_ones(len(grams.units), len(shapes))
     flow_weights = None
     for remaining in reversed(range(rounds)):
@@ -99,7 +102,7 @@ def fit_gaussian(grams: Grams, jacobian: Jacobian, shapes: Tensor, rounds: int) 
         factor = torch.linalg.cholesky(grams.units + variances.reciprocal().diag_embed())
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
-        max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
+        max_steps = interim_steps if remaining else _MAX_STEPS
         flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
         target = explained @ flow_weights[..., None]
         unit_weights = torch.linalg.solve_triangular(factor.mT, target, upper=True)[..., 0]

@@ -15,7 +15,6 @@ from .regression import Conditioning, regress
 _N_FUNCTIONS = 6
 _RUNS_PER_SIGNAL_TO_NOISE = 3
 _MIN_RUN_LENGTH = 8
-_SPREAD_UNITS = 4
 _SPREAD_PENALTY = 30
 
 
@@ -81,12 +80,21 @@ def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tenso
 
 
 def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[Column]) -> Tensor:
-    """A smooth estimate of the residual's size at each row, up to a constant."""
-    angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
-    units = cosines(angles, _SPREAD_UNITS).flatten(0, 1)
-    units -= units.mean(-1, keepdim=True)
+    """A smooth estimate of the residual's size at each row, up to a constant.
+
+    An additive fit of the log size is followed by a curve in that fit, since spreads level off.
+    """
     size = residual.abs()
     log_size = (size + 0.2 * size.median() + 1e-12).log()
+    angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
+    count = max(3, round((len(size) / len(angles)) ** (1 / 3)))
+    additive = _smooth(log_size, cosines(angles, count).flatten(0, 1))
+    position = torch.special.ndtr(additive / additive.std().clamp(min=1e-12))
+    return (additive + _smooth(log_size - additive, cosines(math.pi * position, 5)[1:])).exp()
+
+
+def _smooth(target: Tensor, units: Tensor) -> Tensor:
+    units = units - units.mean(-1, keepdim=True)
     gram = units @ units.T
     gram.diagonal().add_(_SPREAD_PENALTY)
-    return (torch.linalg.solve(gram, units @ log_size) @ units).exp()
+    return torch.linalg.solve(gram, units @ target) @ units

@@ -14,7 +14,7 @@ from .dictionary import Units, cosines, curve, join, surface
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
-_RIDGE_STEPS = 3
+_RIDGE_STEPS = 5
 _MAX_TRIPLE_COLUMNS = 6
 
 
@@ -68,9 +68,11 @@ def link_units(fitted: Tensor) -> Units:
 
 def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
     """A function of one linear combination of the columns, aimed by Gauss-Newton steps."""
-    curvature = torch.linalg.eigh((coordinates * residual) @ coordinates.T).eigenvectors
+    # A ridge shows as the fit's slope, or as the main curvature of the fit or of the residual.
+    surfaces = torch.stack([fitted - fitted.mean(), residual])[:, None]
+    curvatures = torch.linalg.eigh((coordinates * surfaces) @ coordinates.T).eigenvectors
     slope = _least_squares(coordinates, fitted)[0]
-    starts = torch.stack([slope, curvature[:, 0], curvature[:, -1]])
+    starts = torch.cat([slope[None], curvatures[..., 0], curvatures[..., -1]])
     indices = starts @ coordinates
     indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
     explained = _least_squares(cosines(_angles(indices), _RIDGE_UNITS), residual)[1]

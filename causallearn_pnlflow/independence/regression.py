@@ -14,7 +14,7 @@ from .pursuit import link_units, missing_units
 
 _MIN_SHARE_KEPT = 0.8
 _PRIOR_ROUNDS = 3
-_PURSUIT_ROUNDS = 2
+_PURSUIT_ROUNDS = 3
 # The ratio of signal to noise from which a small misfit would pass for dependence.
 _LOW_NOISE = 4.0
 # Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
@@ -77,6 +77,9 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
         if base is conditioning.units and regression.signal_to_noise > _LOW_NOISE:
             base = base_dictionary(given, fine=True)
             found.append(link_units(regression.fitted))
+        elif not extra and not column.continuous and len(given) > 1:
+            # Without a flow, only a link can bend an additive fit to a floor or a ceiling.
+            found.append(link_units(regression.fitted))
         if not found:
             break
         extra += found
@@ -90,7 +93,7 @@ def _fit(terms: Tensor, jacobian: Jacobian, units: Units, gram: Tensor) -> Regre
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
     grams = Grams(gram[None], (units.values @ terms.T)[None], own[None])
-    fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS)
+    fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS, interim_steps=2)
 
     variances = _UNDERSMOOTHING * fit.prior_variances[0]
     kept = variances * gram.diagonal() > _NEGLIGIBLE

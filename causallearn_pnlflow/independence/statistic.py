@@ -11,7 +11,12 @@ from .latents import Latent
 
 # Each kind of dependence gets a share of the level. One pooled statistic would drown the common
 # kinds, which have few degrees of freedom, in the rare ones.
-_MONOTONE, _EVEN_OR_SPREAD, _WAVY, _CURVED, _SIGN_FLIPS = 0.47, 0.22, 0.17, 0.09, 0.05
+_MONOTONE = 0.47
+_EVEN_OR_SPREAD = 0.2
+_WAVY = 0.12
+_CURVED = 0.06
+_SIGN_FLIPS = 0.04
+_ALL_TOGETHER = 0.11
 
 
 def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
@@ -38,10 +43,13 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
     inflation = float(
         retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum()
     )
-    # Weighted Sidak: for independent p-values, the least of these waits is standard exponential.
-    total = sum(share for share, _ in kinds)
-    wait = min(_wait(_p_value(products, inflation)) * total / share for share, products in kinds)
-    return -math.expm1(-wait)
+    tests = [(share, _p_value(products, inflation)) for share, products in kinds]
+    fishers = -2 * sum(math.log(max(p_value, 1e-300)) for _, p_value in tests)
+    tests.append((_ALL_TOGETHER, float(chdtrc(2 * len(tests), fishers))))
+    # Weighted Sidak: for independent p-values, the least of these waits is standard exponential,
+    # and the overlap of the last test with the others only errs on the safe side.
+    total = sum(share for share, _ in tests)
+    return -math.expm1(-min(_wait(p_value) * total / share for share, p_value in tests))
 
 
 def _p_value(products: Tensor, inflation: float) -> float:

@@ -18,6 +18,8 @@ class DirectionFit:
 
     Attributes
     ----------
+    model : {"pnl", "location-scale"}
+        The family that was used.
     noise : ndarray
         The recovered noise, in the data's row order.
     hsic : float
@@ -26,8 +28,10 @@ class DirectionFit:
         Of their independence. A small value says that this direction's model does not fit.
     log_likelihood : float
         Mean log density of the effect's normal scores, less the model's complexity per row.
+        With the published recipe, that of the standardised effect on the held-out rows.
     """
 
+    model: str
     noise: Floats = field(repr=False)
     hsic: float
     p_value: float
@@ -40,13 +44,18 @@ class PairGraph(ResultGraph):
     Attributes
     ----------
     score : float
-        Positive for first column --> second. Swapping the columns negates it.
+        Positive for first column --> second. Swapping the columns negates it. The fast
+        recipe counts it in standard errors; the published one gives a difference of HSIC.
     verdict : {"directed", "undecided", "independent"}
         The graph has a directed edge, an undirected edge or none.
     cause, effect : str or None
         Names, when the verdict is ``"directed"``.
     forward, backward : DirectionFit
         The fits of first column --> second, and of the reverse.
+    model : {"pnl", "location-scale"}
+        The family of the direction that the score favours.
+    caution : str or None
+        Says in plain words when neither direction's noise passes as independent.
     """
 
     _evidence_fields = ("score",)
@@ -58,12 +67,13 @@ class PairGraph(ResultGraph):
         verdict: Verdict,
         forward: DirectionFit,
         backward: DirectionFit,
+        alpha: float | None,
     ) -> None:
         adjacency = np.zeros((2, 2), dtype=bool)
         self.cause: str | None = None
         self.effect: str | None = None
         if verdict == "directed":
-            cause, effect = (0, 1) if score > 0 else (1, 0)
+            cause, effect = (0, 1) if score >= 0 else (1, 0)
             adjacency[cause, effect] = True
             self.cause, self.effect = names[cause], names[effect]
         elif verdict == "undecided":
@@ -72,6 +82,13 @@ class PairGraph(ResultGraph):
         self._names = tuple(names)
         self.score, self.verdict = score, verdict
         self.forward, self.backward = forward, backward
+        self.model = (forward if score >= 0 else backward).model
+        self.caution: str | None = None
+        if verdict != "independent" and max(forward.p_value, backward.p_value) <= (alpha or 0.05):
+            self.caution = (
+                "Neither direction leaves noise that is independent of its cause. A hidden common "
+                "cause may be at work, or the model may not suit this pair."
+            )
 
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
         scores = {self._names: self.score, self._names[::-1]: -self.score}
@@ -80,7 +97,8 @@ class PairGraph(ResultGraph):
     def _remarks(self) -> list[str]:
         first, second = self._names
         return [
-            f"verdict: {self.verdict} (score {self.score:+.3g})",
+            f"verdict: {self.verdict} (score {self.score:+.3g}, {self.model} model)",
             f"noise independent of cause: p = {self.forward.p_value:.2g} if {first} is the cause, "
             f"p = {self.backward.p_value:.2g} if {second} is",
+            *([self.caution] if self.caution else []),
         ]

@@ -20,6 +20,7 @@ class Fit(NamedTuple):
 
     noise: Tensor  # of every row
     log_likelihood: Tensor  # of each row that the recipe uses as evidence
+    model: str  # the family's name
 
 
 class Fitter(Protocol):
@@ -34,5 +35,8 @@ class Fitter(Protocol):
     def dependence(self, fits: Sequence[Fit], columns: Sequence[int]) -> Hsic:
         """HSIC of each fit's noise with each column."""
 
-    def compare(self, forward: Fit, backward: Fit) -> tuple[float, float]:
-        """A score that is positive for column 0 --> column 1, and its standard error."""
+    def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
+        """A score that is positive for column 0 --> column 1, and its standard error.
+
+        Takes that direction's fit and then the reverse's, and the HSIC of each with its cause.
+        """

@@ -22,6 +22,8 @@ from .prune import complete_mechanisms, edge_p_values, retested_p_values
 from .refine import refine_order
 from .sinks import remove_sinks
 
+_MODEL = "auto"
+
 
 class GraphSearch:
     """Checks every option before any fitting, then works on the columns that vary."""
@@ -51,7 +53,7 @@ class GraphSearch:
         self._fitter = (
             PaperFitter(varying, paper, seed, device)
             if paper
-            else FastFitter(varying, seed, device)
+            else FastFitter(varying, _MODEL, seed, device)
         )
         # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
         fast = self._fitter if isinstance(self._fitter, FastFitter) else None

@@ -4,40 +4,88 @@ from collections.abc import Iterable
 
 import torch
 from numpy.typing import ArrayLike
+from scipy.special import ndtr
 
-from ..inputs import read_pair, screen_for_search
-from ..interop.pair_graph import DirectionFit, PairGraph
-from ..options import RandomState, as_device, as_seed
+from ..flows.ranks import spread_scores
+from ..independence.hsic import hsic
+from ..inputs import Table, read_pair, screen_for_search
+from ..interop.pair_graph import DirectionFit, PairGraph, Verdict
+from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
 from ..recipes import PaperRecipe, paper_settings
 from .fast_fitter import FastFitter
-from .fitter import Mechanism
+from .fitter import Fitter, Mechanism
 from .paper_fitter import PaperFitter
+from .ties import largest_tie, match_ties
+
+# Where more rows than this share a value, a column's units no longer describe its distribution.
+_MAX_TIE_FOR_UNITS = 0.3
 
 
 def cafpono_pair(
     x: ArrayLike,
     y: ArrayLike | None = None,
     *,
+    alpha: float | None = 0.05,
+    model: str = "auto",
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
 ) -> PairGraph:
-    """Find which of two variables causes the other."""
+    """Find which of two variables causes the other, or that the data cannot say.
+
+    Fits ``effect = g(h(cause) + noise)`` or ``effect = m(cause) + s(cause) * noise`` in both
+    directions and weighs the evidence. Assumes independent rows, no hidden common cause, and
+    noise that is independent of the cause.
+
+    Parameters
+    ----------
+    x, y : array-like
+        Two columns of at least 30 rows, or one two-column table as `x`.
+    alpha : float or None
+        The level at which dependence, and then one direction over the other, must be shown.
+        None always directs the edge, by the sign of the score.
+    model : {"auto", "pnl", "location-scale"}
+        The family of models. ``"auto"`` gives each direction the family with more evidence.
+        With the fast recipe, ``"pnl"`` ignores increasing transforms of either column.
+    recipe : {"fast", "paper"} or PaperRecipe
+        The fast recipe, or the method exactly as published, which has only the ``"pnl"`` family.
+    node_names : list of two str, optional
+        Defaults to the columns' names, or X1 and X2.
+    random_state : int, numpy generator or None
+        Seed of every draw, such as the order given to tied values.
+    device : str or torch.device
+        Where torch computes.
+
+    Returns
+    -------
+    PairGraph
+        The verdict, the score and both directions' fits.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> dose, noise = np.random.default_rng(0).uniform(-1, 1, (2, 500))
+    >>> graph = cafpono_pair(np.exp(3 * dose**2 + noise), dose, node_names=["response", "dose"])
+    >>> graph.verdict, graph.cause, graph.model
+    ('directed', 'dose', 'pnl')
+    """
     table = read_pair(x, y, node_names)
-    screen_for_search(table)
-    columns = table.varying_columns()
+    alpha = None if alpha is None else check_alpha(alpha)
+    check_choice("model", model, ("auto", "pnl", "location-scale"))
     paper, seed, device = paper_settings(recipe), as_seed(random_state), as_device(device)
+    screen_for_search(table)
+
+    columns = table.varying_columns()
     ordered = table.select(columns)
-    fitter = (
-        PaperFitter(ordered, paper, seed, device) if paper else FastFitter(ordered, seed, device)
-    )
+    fitter = _fitter(ordered, model, paper, seed, device)
     fits = fitter.fit([Mechanism(1, (0,)), Mechanism(0, (1,))])
-    score, _ = fitter.compare(*fits)
     tests = fitter.dependence(fits, [0, 1])
+    score, standard_error = fitter.compare(fits, tests.statistic.diagonal())
     forward, backward = (
         DirectionFit(
-            noise=fit.noise.cpu().numpy(),
+            model=fit.model,
+            noise=fit.noise.cpu().numpy().copy(),
             hsic=float(tests.statistic[cause, cause]),
             p_value=float(tests.p_value[cause, cause]),
             log_likelihood=float(fit.log_likelihood.mean()),
@@ -46,4 +94,25 @@ def cafpono_pair(
     )
     if columns[0] == 1:
         score, forward, backward = -score, backward, forward
-    return PairGraph(table.names, score, "directed", forward, backward)
+
+    verdict: Verdict = "directed"
+    if alpha is not None:
+        if hsic(*spread_scores(ordered, seed, device).split(1)).p_value > alpha:
+            verdict = "independent"
+        elif score == 0 or (standard_error > 0 and ndtr(-abs(score) / standard_error) > alpha):
+            verdict = "undecided"
+    return PairGraph(table.names, score, verdict, forward, backward, alpha)
+
+
+def _fitter(
+    pair: Table, model: str, paper: PaperRecipe | None, seed: int, device: torch.device
+) -> Fitter:
+    if paper:
+        if model == "location-scale":
+            raise ValueError(
+                "model='location-scale' needs recipe='fast'; the paper has only 'pnl'."
+            )
+        return PaperFitter(pair, paper, seed, device)
+    if model == "auto" and largest_tie(pair) > _MAX_TIE_FOR_UNITS:
+        model = "pnl"
+    return FastFitter(match_ties(pair, seed), model, seed, device)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -35,7 +36,7 @@ class PaperFitter:
         for start in range(0, len(mechanisms), size):
             members = [self._member(mechanism) for mechanism in mechanisms[start : start + size]]
             noise, log_likelihood = fit_paper_model(members, self._training, self._recipe)
-            fits += map(Fit, noise, log_likelihood[:, self._held_out])
+            fits += map(Fit, noise, log_likelihood[:, self._held_out], repeat("pnl"))
         return fits
 
     def choose_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
@@ -46,11 +47,12 @@ class PaperFitter:
         """Exact HSIC of each fit's unscaled noise with each column, on the held-out rows."""
         return exact_hsic(*self._held_out_rows(fits, columns))
 
-    def compare(self, forward: Fit, backward: Fit) -> tuple[float, float]:
+    def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
         """Backward HSIC less forward HSIC (algorithm 1), and its first-order standard error."""
-        terms = hsic_row_terms(torch.cat(self._held_out_rows([forward, backward], [0, 1])))[0]
+        terms = hsic_row_terms(torch.cat(self._held_out_rows(fits, [0, 1])))[0]
         difference = terms[1, 3] - terms[0, 2]
-        return float(difference.mean()), 2 * float(difference.std()) / math.sqrt(len(difference))
+        standard_error = 2 * float(difference.std()) / math.sqrt(len(difference))
+        return float(dependence[1] - dependence[0]), standard_error
 
     def _member(self, mechanism: Mechanism) -> Member:
         effect, parents = mechanism
