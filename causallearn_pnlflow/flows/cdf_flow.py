@@ -29,12 +29,18 @@ def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat([line, values], -2), torch.cat([torch.ones_like(line), slopes], -2)
 
 
-def binned_slopes(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Slopes (1, N_TERMS, bins) and row counts (bins,) that stand in for the rows (n,).
+def representative_rows(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The middle row (m, bins) of each narrow bin of scores (m, n), and the bins' counts (bins,).
 
-    A sum of log slopes over these costs the same however many rows there are.
+    Every member must hold the same scores, in its own order. A smooth function of the scores can
+    then be summed over these rows, at a cost that does not grow with n.
     """
-    bins = ((scores - scores.min()) / _BIN_WIDTH).long()
-    counts = bins.bincount().to(scores)
-    totals = torch.zeros_like(counts).index_add_(0, bins, scores)
-    return flow_terms(totals / counts.clamp(min=1))[1][None], counts
+    ordered, rows = scores.sort()
+    counts = (ordered[0] / _BIN_WIDTH).round().unique_consecutive(return_counts=True)[1]
+    return rows[:, counts.cumsum(0) - (counts + 1) // 2], counts.to(scores)
+
+
+def binned_slopes(scores: Tensor) -> tuple[Tensor, Tensor]:
+    """The flow's slopes (1, N_TERMS, bins) and counts (bins,) that stand in for rows (n,)."""
+    rows, counts = representative_rows(scores[None])
+    return flow_terms(scores[rows])[1], counts

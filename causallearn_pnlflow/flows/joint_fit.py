@@ -18,21 +18,21 @@ class JointFit(NamedTuple):
     """A fitted stack."""
 
     noise: Tensor  # (m, n)
-    log_density: Tensor  # (m, n), of the noise, plus the log Jacobian
+    log_density: Tensor  # (m, n), of the noise
+    flow_weights: Tensor  # (m, k)
     complexity: Tensor  # (m,), what the log evidence falls short of the log likelihood
 
 
-def fit_jointly(terms: Tensor, slopes: Tensor, units: Tensor, shapes: Tensor) -> JointFit:
+def fit_jointly(terms: Tensor, jacobian: Jacobian, units: Tensor, shapes: Tensor) -> JointFit:
     """Fit a stack of models whose noise is ``a @ terms - w @ units``.
 
-    `terms` and `slopes` are (m, k, n), `units` is (m, p, n) and the prior's `shapes` are (s, p).
+    `terms` is (m, k, n), `units` is (m, p, n) and the prior's `shapes` are (s, p).
     Complexity is the Laplace approximation's Occam factor for h and for the noise law, plus one
     per effective parameter of the flow, whose prior is improper.
     """
     k = terms.shape[1]
     design = torch.cat([terms, units], 1)
     gram = design @ design.mT
-    jacobian = Jacobian(slopes, torch.ones_like(slopes[0, 0]))
     grams = Grams(gram[:, k:, k:], gram[:, k:, :k], gram[:, :k, :k])
     start = fit_gaussian(grams, jacobian, shapes, _PRIOR_ROUNDS)
     precision = torch.cat([torch.zeros_like(start.flow_weights), 1 / start.prior_variances], 1)
@@ -52,7 +52,8 @@ def fit_jointly(terms: Tensor, slopes: Tensor, units: Tensor, shapes: Tensor) ->
     held_by_barrier = BARRIER * hessian.inverse().diagonal(0, -2, -1)[:, :k] / weights[:, :k] ** 2
     return JointFit(
         noise=weigh(weights, design),
-        log_density=noise.read(law.log_density) + jacobian.at(weights[:, :k]).log(),
+        log_density=noise.read(law.log_density),
+        flow_weights=weights[:, :k],
         complexity=occam / 2 + law.complexity + (1 - held_by_barrier).clamp(min=0).sum(-1),
     )
 

@@ -12,9 +12,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .cdf_flow import N_TERMS, flow_terms
+from .cdf_flow import N_TERMS, flow_terms, representative_rows
 from .hidden_layer import hidden_layer
 from .joint_fit import fit_jointly
+from .newton import Jacobian
 from .own_units import OwnUnits
 
 _SPREAD_REACH = 2.3
@@ -29,6 +30,7 @@ class Family(NamedTuple):
     terms: Tensor  # (m, N_TERMS, n)
     slopes: Tensor  # (m, N_TERMS, n)
     offsets: Tensor  # (m, n), the part of each row's log likelihood that no weight changes
+    driver: Tensor  # (m, n), the scores on which the slopes depend when there is one parent
 
 
 class ModelFit(NamedTuple):
@@ -41,13 +43,15 @@ class ModelFit(NamedTuple):
 
 def post_nonlinear(effects: Tensor) -> Family:
     """The family for effects' normal scores (m, n)."""
-    return Family(*flow_terms(effects), torch.zeros_like(effects))
+    return Family(*flow_terms(effects), torch.zeros_like(effects), effects)
 
 
-def constant_spread(effects: OwnUnits) -> Family:
+def constant_spread(effects: OwnUnits, parents: Tensor) -> Family:
     """The location-scale family's simplest member, additive noise, for effects (m, n)."""
     precisions = torch.ones_like(effects.values)[:, None].expand(-1, N_TERMS, -1)
-    return Family(precisions * effects.values[:, None], precisions, effects.log_slopes)
+    return Family(
+        precisions * effects.values[:, None], precisions, effects.log_slopes, parents[:, 0]
+    )
 
 
 def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
@@ -62,15 +66,20 @@ def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
     padding = (0, 0, N_TERMS - n_bumps * parents.shape[1], 0)
     precisions = torch.nn.functional.pad(bumps.flatten(1, 2), padding, value=1.0)
     offsets = effects.log_slopes - _VARYING_SPREAD_COST / parents.shape[-1]
-    return Family(precisions * effects.values[:, None], precisions, offsets)
+    return Family(precisions * effects.values[:, None], precisions, offsets, parents[:, 0])
 
 
 def fit_families(families: Sequence[Family], parents: Tensor) -> ModelFit:
     """Fit every family to every member, in one stack."""
-    terms, slopes, offsets = map(torch.cat, zip(*families, strict=True))
+    terms, slopes, offsets, drivers = map(torch.cat, zip(*families, strict=True))
+    exact = jacobian = Jacobian(slopes, torch.ones_like(offsets[0]))
+    if parents.shape[1] == 1:
+        rows, counts = representative_rows(drivers)
+        jacobian = Jacobian(slopes.take_along_dim(rows[:, None], -1), counts)
     units, shapes = hidden_layer(parents)
-    fit = fit_jointly(terms, slopes, units.repeat(len(families), 1, 1), shapes)
-    log_likelihood = fit.log_density + offsets - fit.complexity[:, None] / parents.shape[-1]
+    fit = fit_jointly(terms, jacobian, units.repeat(len(families), 1, 1), shapes)
+    log_likelihood = fit.log_density + exact.at(fit.flow_weights).log() + offsets
+    log_likelihood -= fit.complexity[:, None] / parents.shape[-1]
     noise, log_likelihood = (
         torch.stack(rows.chunk(len(families)), 1) for rows in (fit.noise, log_likelihood)
     )

@@ -28,6 +28,7 @@ class _Grid(NamedTuple):
     log_widths: Tensor  # (points,)
     log_base_mass: Tensor  # (points,)
     series: Tensor  # (points, coefficients)
+    series_products: Tensor  # (points, coefficients * coefficients)
     precisions: Tensor  # (strengths, coefficients)
     differentiate: Tensor  # (points, points)
 
@@ -44,7 +45,8 @@ def _grid(device: torch.device) -> _Grid:
     precisions = even.new_ones(len(_PRIOR_STRENGTHS), series.shape[1])
     precisions[:, 2:] /= even.new_tensor(_PRIOR_STRENGTHS)[:, None]
     differentiate = torch.gradient(torch.eye(_N_POINTS).to(even), spacing=(noise,), dim=1)[0]
-    return _Grid(log_widths, log_widths - base, series, precisions, differentiate)
+    products = (series[:, :, None] * series[:, None]).flatten(1)
+    return _Grid(log_widths, log_widths - base, series, products, precisions, differentiate)
 
 
 class Placement(NamedTuple):
@@ -100,7 +102,7 @@ def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -
     for _ in range(steps):
         mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
         mean = mass @ grid.series
-        second_moment = (grid.series.T * mass[..., None, :]) @ grid.series
+        second_moment = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
         hessian = n_rows * (second_moment - mean[..., None] * mean[..., None, :])
         factor = torch.linalg.cholesky(hessian + grid.precisions.diag_embed())
         gradient = observed - n_rows * mean - grid.precisions * coefficients

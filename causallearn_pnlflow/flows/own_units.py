@@ -44,6 +44,6 @@ def own_units(values: Floats, scores: Tensor) -> OwnUnits:
     steps, step_slopes = gaussian_steps(scores, scores.new_tensor(_CENTRES), 0.6 * _SPACING)
     weights = scores.new_tensor(slopes)
     smooth = weights @ steps
-    spread = float(smooth.std())
+    spread = float(smooth.detach().std())
     log_slopes = torch.log(weights @ step_slopes) - math.log(spread)
     return OwnUnits((smooth - smooth.median()) / spread, log_slopes)

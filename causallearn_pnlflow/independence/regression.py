@@ -71,7 +71,8 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
         jacobian = Jacobian(scores.new_ones(1, 1, 1), scores.new_full((1,), len(scores)))
     regression = _fit(terms, jacobian, conditioning.units, conditioning.gram)
 
-    base, extra = conditioning.units, []
+    base = conditioning.units
+    extra: list[Units] = []
     for _ in range(_PURSUIT_ROUNDS):
         found = missing_units(given, regression.residual, regression.fitted)
         if base is conditioning.units and regression.signal_to_noise > _LOW_NOISE:

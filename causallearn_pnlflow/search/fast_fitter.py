@@ -76,11 +76,12 @@ class FastFitter:
         return OwnUnits(*map(torch.stack, zip(*columns, strict=True)))
 
     def _families(self, effects: Tensor, parents: Tensor) -> list[tuple[str, Family]]:
-        families = []
+        families, causes = [], self._scores[parents]
         if self._model != "location-scale":
             families.append(("pnl", post_nonlinear(self._scores[effects])))
         if self._model != "pnl":
             units = OwnUnits(*(field[effects] for field in self._own_units))
-            families.append(("location-scale", constant_spread(units)))
-            families.append(("location-scale", varying_spread(units, self._scores[parents])))
+            families += [
+                ("location-scale", f(units, causes)) for f in (constant_spread, varying_spread)
+            ]
         return families

@@ -18,11 +18,9 @@ from ..recipes import PaperRecipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
 from .paper_fitter import PaperFitter
-from .prune import complete_mechanisms, edge_p_values, retested_p_values
+from .prune import complete_mechanisms, corroborated, edge_p_values, retested_p_values
 from .refine import refine_order
 from .sinks import remove_sinks
-
-_MODEL = "auto"
 
 
 class GraphSearch:
@@ -53,7 +51,7 @@ class GraphSearch:
         self._fitter = (
             PaperFitter(varying, paper, seed, device)
             if paper
-            else FastFitter(varying, _MODEL, seed, device)
+            else FastFitter(varying, "auto", seed, device)
         )
         # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
         fast = self._fitter if isinstance(self._fitter, FastFitter) else None
@@ -93,6 +91,8 @@ class GraphSearch:
         return OrderedGraph(self._names, adjacency, named_order, p_values, alpha, noise_p_values)
 
     def _edge_p_values(self, order: list[int], tester: Tester) -> Floats:
+        if self._parent_search and isinstance(tester, FastLcit):
+            tester = corroborated(tester, self._parent_search)
         with self._progress("Pruning", unit=" tests") as bar:
 
             def counted(queries: Sequence[Query]) -> list[float]:

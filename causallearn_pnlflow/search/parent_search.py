@@ -10,6 +10,7 @@ from ..flows.additive_screen import AdditiveScreen
 from ..flows.hidden_layer import column_units
 from ..flows.mixture import normal_log_density
 from ..flows.ranks import normal_scores
+from ..independence.query import Query
 from .fitter import Fit, Mechanism
 from .stacks import stacks
 
@@ -72,6 +73,15 @@ class ParentSearch:
     def full_scores(self, candidates: Sequence[Mechanism]) -> list[float]:
         """The full score of each column's best parents."""
         return [self._full[mechanism] for mechanism in self.full_parents(candidates)]
+
+    def log_bayes_factors(self, queries: Sequence[Query]) -> list[float]:
+        """The full score's evidence that x is a parent of y, beside the given ones."""
+        without = [Mechanism(y, given) for _, y, given in queries]
+        with_x = [Mechanism(y, tuple(sorted((x, *given)))) for x, y, given in queries]
+        self._score_fully(without + with_x)
+        return [
+            self._full[a] - self._full[b] + _EDGE_COST for a, b in zip(with_x, without, strict=True)
+        ]
 
     def _score_quickly(self, mechanisms: Sequence[Mechanism]) -> None:
         fresh = [mechanism for mechanism in mechanisms if mechanism not in self._quick]

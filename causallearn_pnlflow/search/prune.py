@@ -1,5 +1,6 @@
 """Test each edge that a causal order allows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +8,12 @@ import numpy as np
 from ..independence.query import Query, Tester
 from ..inputs import Floats
 from .fitter import Mechanism
+from .parent_search import ParentSearch
 
 _MAX_ROUNDS = 12
+# The test's p-values for which the likelihood gets a say: suggestive, yet short of conclusive.
+_BORDERLINE = (1e-6, 0.05)
+_BAYES_FACTOR_DISCOUNT = 10.0
 
 
 def complete_mechanisms(order: Sequence[int]) -> list[Mechanism]:
@@ -51,6 +56,25 @@ def retested_p_values(
         if not unsettled:
             break
     return p_values
+
+
+def corroborated(tester: Tester, search: ParentSearch) -> Tester:
+    """Let a decisive likelihood settle an edge on which the test is borderline.
+
+    The model is far more sensitive than a general test when the noise has sharp edges. Under the
+    null, a Bayes factor exceeds 10 / alpha with probability at most alpha / 10, which is all that
+    this adds to the level.
+    """
+
+    def test(queries: Sequence[Query]) -> list[float]:
+        p_values = dict(zip(queries, tester(queries), strict=True))
+        borderline = [q for q in queries if _BORDERLINE[0] < p_values[q] < _BORDERLINE[1]]
+        for query, log_factor in zip(borderline, search.log_bayes_factors(borderline), strict=True):
+            bound = _BAYES_FACTOR_DISCOUNT * math.exp(-max(0, log_factor))
+            p_values[query] = min(p_values[query], bound)
+        return [p_values[query] for query in queries]
+
+    return test
 
 
 def _revise(mechanism: Mechanism, p_values: Floats, alpha: float) -> Mechanism:

@@ -3,8 +3,19 @@ import pytest
 import torch
 
 from causallearn_pnlflow.flows.mixture import normal_log_density
-from causallearn_pnlflow.flows.models import fit_post_nonlinear
+from causallearn_pnlflow.flows.models import (
+    ModelFit,
+    constant_spread,
+    fit_families,
+    post_nonlinear,
+    varying_spread,
+)
+from causallearn_pnlflow.flows.own_units import OwnUnits, own_units
 from causallearn_pnlflow.flows.ranks import normal_scores
+
+
+def fit_post_nonlinear(effects, parents):
+    return ModelFit(*(rows[:, 0] for rows in fit_families([post_nonlinear(effects)], parents)))
 
 
 def scores(*columns):
@@ -33,3 +44,36 @@ def test_a_member_fits_the_same_alone_and_in_a_stack(chain):
     stacked = fit_post_nonlinear(torch.stack([b, c]), torch.stack([a, b])[:, None])
     alone = fit_post_nonlinear(b[None], a[None, None])
     torch.testing.assert_close(stacked.noise[0], alone.noise[0], atol=0.01, rtol=0)
+
+
+def units_of(y):
+    return OwnUnits(*(field[None] for field in own_units(y, scores(y)[0])))
+
+
+def test_own_units_follow_the_values_and_report_their_slope(rng):
+    y = rng.gamma(3, size=2000)
+    points = scores(y)[0].requires_grad_()
+    units = own_units(y, points)
+    assert np.corrcoef(units.values.detach(), y)[0, 1] > 0.995
+    # Weights that sum to zero cancel the centring, which autograd would also differentiate.
+    signs = torch.tensor([1.0, -1.0]).repeat(1000)
+    (slopes,) = torch.autograd.grad((signs * units.values).sum(), points)
+    torch.testing.assert_close((signs * slopes).log(), units.log_slopes)
+
+
+def test_families_share_one_scale_of_evidence(rng):
+    x, e = rng.normal(size=(2, 3000))
+    y, parents = x + e, scores(x)[None]
+    spreads = [family(units_of(y), parents) for family in (constant_spread, varying_spread)]
+    evidence = (
+        fit_families([post_nonlinear(scores(y)), *spreads], parents).log_likelihood[0].mean(-1)
+    )
+    assert evidence.max() - evidence.min() < 0.01
+    assert evidence.argmax() == 1
+
+
+def test_the_true_noise_is_recovered_under_a_varying_spread(rng):
+    x, z, e = rng.normal(size=(3, 1500))
+    y, parents = np.sin(x) + (1.2 + np.tanh(z)) * e, scores(x, z)[None]
+    fit = fit_families([varying_spread(units_of(y), parents)], parents)
+    assert np.corrcoef(fit.noise[0, 0], e)[0, 1] > 0.97

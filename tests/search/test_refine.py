@@ -13,7 +13,7 @@ from causallearn_pnlflow.search.refine import refine_order
 def test_refinement_repairs_a_reversed_order():
     data, truth = simulate.graph(6, 600, random_state=7)
     backwards = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))[::-1]
-    fitter = FastFitter(read_table(data), 0, torch.device("cpu"))
+    fitter = FastFitter(read_table(data), "auto", 0, torch.device("cpu"))
     assert (
         metrics.order_divergence(truth, refine_order(fitter.parent_search, backwards, lambda: None))
         == 0
