@@ -9,7 +9,7 @@ from .newton import BARRIER, Grams, Jacobian, fit_gaussian, keep_positive, weigh
 from .noise_law import NoiseLaw, Placement, fit_noise_law
 
 _PRIOR_ROUNDS = 3
-_JOINT_STEPS = 4
+_JOINT_STEPS = 3
 _MIN_CURVATURE = 0.2
 _BACKTRACKS = (1.0, 0.3, 0.09)
 

@@ -55,7 +55,7 @@ def constant_spread(effects: OwnUnits, parents: Tensor) -> Family:
 
 
 def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
-    """The location-scale family for effects (m, n) whose spread follows parents' scores (m, parents, n).
+    """The location-scale family, for effects (m, n) and parents' scores (m, parents, n).
 
     The terms are shared out among the parents as bumps, and those left over are constants.
     """

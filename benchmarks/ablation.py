@@ -1,0 +1,132 @@
+"""What each part of the fast recipe is worth, on our own simulations.
+
+Parts are switched off by patching the package's internals, since none of them is an option.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from unittest.mock import patch
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import torch
+
+from causallearn_pnlflow import metrics, prune_order, simulate
+from causallearn_pnlflow.flows import hidden_layer, models, noise_law
+from causallearn_pnlflow.search import fast_fitter, graph_search, pair, prune, refine
+from causallearn_pnlflow.search.parent_search import ParentSearch
+from causallearn_pnlflow.simulate import Simulation
+
+from .graph_methods import run_cafpono
+from .graphs import FAMILIES
+from .harness import Row, Run, show
+from .pair_problems import coarsen, wide_family
+from .verdicts import verdicts
+
+Change = AbstractContextManager[object]
+
+
+def _one_family(model: str) -> Change:
+    build = fast_fitter.FastFitter.__init__
+    return patch.object(
+        fast_fitter.FastFitter,
+        "__init__",
+        lambda self, table, _, *rest: build(self, table, model, *rest),
+    )
+
+
+def _gaussian_noise() -> Change:
+    grid = noise_law._grid(torch.device("cpu"))
+    return patch.object(
+        noise_law, "_grid", lambda _: grid._replace(precisions=1e9 * grid.precisions)
+    )
+
+
+def _with_restarts(search: ParentSearch, order: list[int], tick: Callable[[], object]) -> list[int]:
+    rng = np.random.default_rng(0)
+    starts = [order, *(rng.permutation(order).tolist() for _ in range(3))]
+    orders = [refine.refine_order(search, start, tick) for start in starts]
+    return max(orders, key=lambda o: sum(search.full_scores(prune.complete_mechanisms(o))))
+
+
+def _given_all_predecessors(
+    order: list[int], _: object, tester: Callable, alpha: float
+) -> np.ndarray:
+    return prune.edge_p_values(order, prune.complete_mechanisms(order), tester)
+
+
+SHARED: dict[str, Change] = {
+    "everything": nullcontext(),
+    "post-nonlinear family only": _one_family("pnl"),
+    "Gaussian noise": _gaussian_noise(),
+}
+PAIR_CHANGES = SHARED | {
+    "location-scale family only": _one_family("location-scale"),
+    "no constant-spread model": patch.object(fast_fitter, "constant_spread", models.varying_spread),
+    "no prior against varying spread": patch.object(models, "_VARYING_SPREAD_COST", 0),
+    "no HSIC in the score": patch.object(fast_fitter, "_DEPENDENCE_COST", 0),
+    "ties not matched": patch.object(pair, "match_ties", lambda table, _: table),
+}
+GRAPH_CHANGES = SHARED | {
+    "no interactions": patch.object(hidden_layer, "_MAX_INTERACTING_PARENTS", 0),
+    "no refinement": patch.object(graph_search, "refine_order", lambda _, order, tick: order),
+    "no re-testing": patch.object(graph_search, "retested_p_values", _given_all_predecessors),
+    "no likelihood in pruning": patch.object(graph_search, "corroborated", lambda test, _: test),
+    "added: three restarts": patch.object(graph_search, "refine_order", _with_restarts),
+    "added: the true order": nullcontext(),
+}
+
+
+def pair_rows(variant: str, tables: Sequence[np.ndarray]) -> Iterator[Row]:
+    with PAIR_CHANGES[variant]:
+        yield from verdicts(tables)
+
+
+def graph_rows(variant: str, problems: Sequence[Simulation]) -> Iterator[Row]:
+    with GRAPH_CHANGES[variant]:
+        for data, truth in problems:
+            if variant == "added: the true order":
+                order = nx.topological_sort(truth.to_networkx())
+                graph = prune_order(data, order, show_progress=False)
+            else:
+                graph = run_cafpono(data, 0)
+            yield metrics.compare(truth, graph)._asdict()
+
+
+def main() -> None:
+    run = Run(__doc__, needs_data=False)
+    wide, rounded = wide_family(300), coarsen(wide_family(100), 1)
+    pairs = {}
+    for variant in PAIR_CHANGES:
+        exact = run.measure(f"ablation pairs {variant}", pair_rows(variant, wide))
+        tied = run.measure(f"ablation pairs {variant} rounded", pair_rows(variant, rounded))
+        if len(exact) and len(tied):
+            both_ways = np.concatenate([exact["score"], -exact["score"]])
+            pairs[variant] = {
+                "accuracy": (exact["score"] > 0).mean(),
+                "AUC": metrics.two_way_auc(np.repeat([1, -1], len(exact)), both_ways),
+                "directed wrongly, effect rounded": tied.eval(
+                    "verdict == 'directed' and score < 0"
+                ).mean(),
+            }
+    show("Pairs of the wide family (%)", 100 * pd.DataFrame(pairs).T)
+
+    problems = [
+        simulate.graph(random_state=seed, **options)
+        for options in FAMILIES.values()
+        for seed in range(100, 105)
+    ]
+    graphs = {
+        v: run.measure(f"ablation graphs {v}", graph_rows(v, problems)) for v in GRAPH_CHANGES
+    }
+    means = pd.DataFrame({variant: rows.mean() for variant, rows in graphs.items()}).T
+    show(
+        "Graphs, mean of 15",
+        means.reindex(columns=["shd", "sid", "missing", "extra", "reversed"]),
+        2,
+    )
+
+
+if __name__ == "__main__":
+    main()
