@@ -31,6 +31,7 @@ NULLS = {
     "ridge": (6, lambda z, e: np.tanh(z.sum(0)) + 0.3 * e),
     "heavy tails": (1, lambda z, e: z[0] + e / np.abs(np.roll(e, 1, 1))),
     "binary": (1, lambda z, e: z[0] ** 2 + e > 1),
+    "binary, three causes": (3, lambda z, e: z[0] ** 2 + np.sin(2 * z[1]) + z[2] + 0.7 * e > 1),
     "mostly zeros": (2, lambda z, e: np.maximum(z[0] + z[1] + e - 1, 0)),
     "arbitrary labels": (1, labelled),
 }
@@ -39,6 +40,7 @@ ALTERNATIVES = {
     "even": lambda z, e: (z[0] + e[0], z[1] + 0.25 * e[0] ** 2 + e[1]),
     "wavy": lambda z, e: (e[0], z[1] + 0.6 * np.cos(3 * e[0]) + e[1]),
     "spread": lambda z, e: (z[0] + e[0], z[1] + np.exp(0.25 * e[0]) * e[1]),
+    "curved": lambda z, e: (2 * z[0] + e[0], 0.1 * (2 * z[0] + e[0]) ** 2 + e[1]),
     "sign flips": lambda z, e: (e[0], 0.4 * np.sign(z[0]) * e[0] + e[1]),
     "binary": lambda z, e: (z[0] + e[0] > 0, z[1] + 0.6 * e[0] + e[1] > 0),
 }

@@ -15,7 +15,9 @@ def edges(graph):
     return set(graph.to_networkx().edges)
 
 
-@pytest.mark.parametrize("options", [{}, {"interactions": True, "noise": "mixed"}])
+@pytest.mark.parametrize(
+    "options", [{}, {"interactions": True, "noise": "mixed"}, {"varying_spread": True}]
+)
 def test_recovers_simulated_graphs(options):
     problems = [simulate.graph(7, random_state=seed, **options) for seed in range(50, 53)]
     assert sum(metrics.compare(truth, search(data)).shd for data, truth in problems) <= 2

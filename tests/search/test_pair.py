@@ -42,3 +42,76 @@ def test_awkward_columns_give_finite_evidence(rng):
             graph = cafpono_pair(x, y)
             fits = [[f.hsic, f.p_value, f.log_likelihood] for f in (graph.forward, graph.backward)]
             assert np.isfinite([graph.score, *np.ravel(fits), *graph.forward.noise]).all()
+
+
+def linear_gaussian(rng):
+    x, e = rng.normal(size=(2, 500))
+    return x, rng.choice([-1, 1]) * x + rng.uniform(0.3, 2) * e
+
+
+def test_linear_gaussian_pairs_are_undecided(rng):
+    graphs = [cafpono_pair(*linear_gaussian(rng)) for _ in range(30)]
+    undecided = [graph for graph in graphs if graph.verdict == "undecided"]
+    assert len(undecided) >= 27
+    assert undecided[0].cause is undecided[0].effect is None
+    assert undecided[0].to_numpy().tolist() == [[0, 1], [1, 0]]
+
+
+def test_unrelated_pairs_are_independent(rng):
+    graphs = [cafpono_pair(rng.normal(size=200), rng.poisson(3, 200)) for _ in range(40)]
+    independent = [graph for graph in graphs if graph.verdict == "independent"]
+    assert len(independent) >= 35
+    assert independent[0].get_num_edges() == 0
+
+
+def test_alpha_none_always_directs_by_the_score(rng):
+    for pair in (linear_gaussian(rng), rng.normal(size=(2, 100))):
+        graph = cafpono_pair(*pair, alpha=None)
+        assert graph.verdict == "directed"
+        assert graph.cause == ("X1" if graph.score > 0 else "X2")
+
+
+def test_auto_picks_the_family_that_made_the_data(rng):
+    x, e = rng.normal(size=(2, 1000))
+    spread = cafpono_pair(x, x + (1.1 + np.sin(2 * x)) * e)
+    distorted = cafpono_pair(x, np.tanh(2 * np.sin(2 * x) + e))
+    assert (spread.cause, spread.model) == ("X1", "location-scale")
+    assert (distorted.cause, distorted.model) == ("X1", "pnl")
+    assert spread.caution is distorted.caution is None
+
+
+@pytest.mark.parametrize("model", ["pnl", "location-scale"])
+def test_a_named_family_is_used_both_ways(chain, model):
+    graph = cafpono_pair(chain.a, chain.b, model=model)
+    assert graph.forward.model == graph.backward.model == model
+
+
+@pytest.mark.parametrize("decimals", [12, 1])
+def test_pnl_ignores_increasing_transforms(chain, decimals):
+    a, b = chain.a.round(decimals), chain.b
+    transformed = cafpono_pair(np.exp(9 * a), -1 / b, model="pnl")
+    assert transformed.score == cafpono_pair(a, b, model="pnl").score
+
+
+def test_a_hidden_common_cause_is_flagged_in_words(rng):
+    hidden = rng.choice([-1.0, 0.0, 1.0], 1000) + 0.1 * rng.normal(size=1000)
+    x, y = np.exp(hidden) * rng.normal(size=(2, 1000)) ** 3 + [hidden, 3 * hidden**2]
+    graph = cafpono_pair(x, y)
+    assert "hidden common cause" in graph.caution
+    assert graph.caution in repr(graph)
+
+
+@pytest.mark.parametrize("coarsen", [lambda v: np.round(1.2 * v), lambda v: np.maximum(v, 0)])
+def test_ties_do_not_decide_the_direction(coarsen, rng):
+    pairs = [linear_gaussian(rng) for _ in range(16)]
+    assert abs(np.mean([cafpono_pair(coarsen(x), y).score for x, y in pairs])) < 0.7
+
+
+def test_a_rounded_effect_is_still_the_effect(chain):
+    assert cafpono_pair(chain.a, np.round(3 * np.log(chain.b))).cause == "a"
+
+
+def test_bad_options_are_named(chain):
+    for options in ({"model": "anm"}, {"alpha": 5}, {"model": "location-scale", "recipe": "paper"}):
+        with pytest.raises(ValueError, match=next(iter(options))):
+            cafpono_pair(chain.a, chain.b, **options)

@@ -3,10 +3,11 @@ import numpy as np
 import torch
 
 from causallearn_pnlflow import metrics, simulate
+from causallearn_pnlflow.independence.query import Query
 from causallearn_pnlflow.inputs import read_table
 from causallearn_pnlflow.search.fast_fitter import FastFitter
 from causallearn_pnlflow.search.fitter import Mechanism
-from causallearn_pnlflow.search.prune import complete_mechanisms, retested_p_values
+from causallearn_pnlflow.search.prune import complete_mechanisms, corroborated, retested_p_values
 from causallearn_pnlflow.search.refine import refine_order
 
 
@@ -31,3 +32,14 @@ def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
 
         for start in (complete_mechanisms(order), [Mechanism(j, ()) for j in order]):
             assert np.array_equal(retested_p_values(order, start, oracle, 0.01) <= 0.01, adjacency)
+
+
+def test_the_likelihood_settles_only_borderline_edges_that_it_supports(chain):
+    noise = np.random.default_rng(0).normal(size=len(chain))
+    table = read_table(chain[["a", "b"]].assign(idle=noise))
+    search = FastFitter(table, "auto", 0, torch.device("cpu")).parent_search
+    real, idle = Query(0, 1, ()), Query(2, 1, (0,))
+    borderline = corroborated(lambda queries: [0.01, 0.01], search)([real, idle])
+    assert borderline[0] < 1e-6
+    assert borderline[1] == 0.01
+    assert corroborated(lambda queries: [0.3], search)([real]) == [0.3]
