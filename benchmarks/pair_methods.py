@@ -60,7 +60,7 @@ def _resit(table: np.ndarray) -> float:
 
 PAIR_METHODS = {
     "fast recipe": PairMethod(partial(map, _fast)),
-    "paper recipe": PairMethod(_paper, max_pairs=100),
+    "paper recipe": PairMethod(_paper),
     "andrey.pnl": PairMethod(partial(map, andrey_score), max_rows=2000),
     "RESIT": PairMethod(partial(map, _resit), max_pairs=100, max_rows=1000),
     "ANM": PairMethod(partial(map, _anm), max_pairs=50, max_rows=300),

@@ -40,6 +40,24 @@ class Table:
         spread = centred.std(axis=0)
         return centred / np.where(spread > 0, spread, 1)
 
+    def without_wild_values(self) -> "Table":
+        """Each column with its two extremes at most the others' range beyond the others."""
+        low, high = np.sort(self.values, axis=0)[[1, -2]]
+        reach = np.where(high > low, high - low, np.inf)
+        return Table(self.values.clip(low - reach, high + reach), self.names)
+
+    @cached_property
+    def tie_chances(self) -> Floats:
+        """For each column, the chance that two different rows have the same value."""
+        n_rows = len(self.values)
+        same = np.array([np.square(np.bincount(levels)).sum() for levels in self.levels])
+        return (same - n_rows) / (n_rows * (n_rows - 1))
+
+    @cached_property
+    def largest_ties(self) -> Floats:
+        """For each column, the share of rows that have its commonest value."""
+        return np.array([np.bincount(levels).max() for levels in self.levels]) / len(self.values)
+
     @cached_property
     def levels(self) -> NDArray[np.int64]:
         """Each value's position among its column's distinct values, shape (columns, rows)."""
@@ -79,7 +97,7 @@ def read_table(
 
 def read_pair(x: ArrayLike, y: ArrayLike | None, node_names: Iterable[str] | None) -> Table:
     """Convert and check two columns, or one two-column table."""
-    frame = _as_frame(x) if y is None else _side_by_side(_as_frame(x), _as_frame(y))
+    frame = _as_frame(x) if y is None else _side_by_side(x, y)
     _check_shape(*frame.shape)
     if frame.shape[1] != 2:
         raise ValueError(
@@ -96,18 +114,31 @@ def read_order(order: Iterable[str | int], names: Sequence[str]) -> list[int]:
     """Convert and check a list of names or positions that has every column once."""
     if isinstance(order, str | set | frozenset) or not isinstance(order, Iterable):
         raise TypeError(f"order must be a list of names or positions, not {order!r}.")
-    known: dict[str | int, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
-    entries = list(order)
-    if unknown := [e for e in entries if not isinstance(e, str | Integral) or e not in known]:
-        raise ValueError(
-            f"order has unknown entries: {quoted(unknown)}. Use positions 0 to {len(names) - 1} "
-            f"or the names {quoted(names)}."
-        )
-    positions = [known[entry] for entry in entries]
+    positions = read_columns("order", list(order), names)
     counts = Counter(positions)
     if faults := [f"{name!r} {counts[j]} times" for j, name in enumerate(names) if counts[j] != 1]:
         raise ValueError(f"order must list every column once, but lists {', '.join(faults)}.")
     return positions
+
+
+def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -> list[int]:
+    """The positions of columns that are given by name (text) or by position (an integer)."""
+    known: dict[object, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
+    if unknown := [
+        e
+        for e in entries
+        if isinstance(e, bool) or not isinstance(e, str | Integral) or e not in known
+    ]:
+        raise ValueError(
+            f"{option} has unknown entries: {quoted(unknown)}. Use positions 0 to "
+            f"{len(names) - 1} or the names {quoted(names)}."
+        )
+    if torn := [e for e in entries if known.get(str(e), known[e]) != known[e]]:
+        raise ValueError(
+            f"In {option}, {quoted(torn)} could be a position or another column's name. "
+            "Give names as text."
+        )
+    return [known[entry] for entry in entries]
 
 
 def refuse_gaps(table: Table, way_out: str) -> None:
@@ -119,7 +150,7 @@ def screen_for_search(table: Table) -> None:
     """Refuse columns that determine each other, and warn of those that say little."""
     seen: dict[bytes, str] = {}
     coarse = []
-    for name, levels in zip(table.names, table.levels, strict=True):
+    for name, levels, tie in zip(table.names, table.levels, table.largest_ties, strict=True):
         if not levels.any():
             continue
         shape = min(levels.tobytes(), (levels.max() - levels).tobytes())
@@ -129,7 +160,7 @@ def screen_for_search(table: Table) -> None:
                 "other, so no noise tells them apart. Drop one of them."
             )
         seen[shape] = name
-        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or np.bincount(levels).max() > 0.8 * len(levels):
+        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or tie > 0.8:
             coarse.append(name)
     if constant := _constant_names(table):
         _warn(f"Constant columns are left as isolated nodes: {quoted(constant)}.")
@@ -147,6 +178,9 @@ def _as_frame(data: ArrayLike) -> pd.DataFrame:
         raise TypeError("Pass the data itself, not a path. Read files with pandas.read_csv.")
     if isinstance(data, pd.DataFrame):
         return data
+    if isinstance(data, Mapping) and len({np.size(column) for column in data.values()}) > 1:
+        found = ", ".join(f"{name!r} has {np.size(column)}" for name, column in data.items())
+        raise ValueError(f"Columns must have equal lengths; {found}.")
     if isinstance(data, pd.Series | Mapping):
         return pd.DataFrame(data)
     if isinstance(data, list | tuple):
@@ -165,16 +199,18 @@ def _as_frame(data: ArrayLike) -> pd.DataFrame:
     return pd.DataFrame(array)
 
 
-def _side_by_side(x: pd.DataFrame, y: pd.DataFrame) -> pd.DataFrame:
+def _side_by_side(first: ArrayLike, second: ArrayLike) -> pd.DataFrame:
+    labelled = all(isinstance(side, pd.Series | pd.DataFrame) for side in (first, second))
+    x, y = _as_frame(first), _as_frame(second)
     if len(x) != len(y):
         raise ValueError(f"x and y must have equal lengths; x has {len(x)} rows, y has {len(y)}.")
-    if not x.index.equals(y.index) and set(x.index) == set(y.index):
+    if labelled and not x.index.equals(y.index) and set(x.index) == set(y.index):
         raise ValueError(
             "x and y hold the same index labels in different orders. Pass y.loc[x.index] to "
             "match rows by label, or y.to_numpy() to match them by position."
         )
     sides = [
-        side.reset_index(drop=True).rename(columns={0: default})
+        side.reset_index(drop=True).rename(columns={0: default, 1: default})
         for side, default in ((x, "X1"), (y, "X2"))
     ]
     return pd.concat(sides, axis=1)
@@ -194,6 +230,8 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
 def _choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
     if isinstance(node_names, str):
         raise TypeError(f"node_names must be a list of names, not the one string {node_names!r}.")
+    if isinstance(node_names, set | frozenset):
+        raise TypeError("node_names must be a list: a set has no order to match the columns by.")
     if node_names is None:
         unlabelled = list(labels) == list(range(len(labels)))
         node_names = [f"X{j + 1}" for j in labels] if unlabelled else labels

@@ -50,7 +50,7 @@ def as_device(device: str | torch.device) -> torch.device:
     """A device on which torch can compute in float64."""
     try:
         torch.zeros(1, dtype=torch.float64, device=device).cpu()
+        return torch.device(device)
     # Which of these torch raises depends on the backend and on how torch was built.
     except (AssertionError, ImportError, RuntimeError, TypeError) as error:
         raise ValueError(f"device={device!r} cannot be used here: {error}") from error
-    return torch.device(device)

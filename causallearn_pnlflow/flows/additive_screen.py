@@ -17,12 +17,12 @@ class AdditiveScreen:
 
     Parameters
     ----------
-    scores : Tensor of shape (columns, n)
-        Normal scores.
+    scores, causes : Tensor of shape (columns, n)
+        Normal scores, with ties spread and with ties kept.
     """
 
-    def __init__(self, scores: Tensor) -> None:
-        passes = map(_grams, scores.split(_ROWS_PER_PASS, dim=1))
+    def __init__(self, scores: Tensor, causes: Tensor) -> None:
+        passes = map(_grams, scores.split(_ROWS_PER_PASS, 1), causes.split(_ROWS_PER_PASS, 1))
         self._grams = next(passes)
         for grams in passes:
             for total, part in zip(self._grams, grams, strict=True):
@@ -47,8 +47,8 @@ class AdditiveScreen:
         return fit.log_evidence - self._baseline
 
 
-def _grams(scores: Tensor) -> Grams:
+def _grams(scores: Tensor, causes: Tensor) -> Grams:
     """All columns' units against each other, and against each column's flow terms."""
-    units = torch.cat([torch.ones_like(scores[:1]), column_units(scores, _N_UNITS).flatten(0, 1)])
+    units = torch.cat([torch.ones_like(scores[:1]), column_units(causes, _N_UNITS).flatten(0, 1)])
     terms = flow_terms(scores)[0]
     return Grams(units @ units.T, (terms @ units.T).mT, terms @ terms.mT)

@@ -60,7 +60,9 @@ def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
     The terms are shared out among the parents as bumps, and those left over are constants.
     """
     n_bumps = (N_TERMS - 1) // parents.shape[1]
-    centres = torch.linspace(-_SPREAD_REACH, _SPREAD_REACH, n_bumps).to(parents)
+    centres = torch.linspace(-_SPREAD_REACH, _SPREAD_REACH, n_bumps, dtype=torch.float64).to(
+        parents
+    )
     width = 1.4 * _SPREAD_REACH / max(1, n_bumps - 1)
     bumps = (-((parents.unsqueeze(-2) - centres[:, None]) / width).square() / 2).softmax(-2)
     padding = (0, 0, N_TERMS - n_bumps * parents.shape[1], 0)

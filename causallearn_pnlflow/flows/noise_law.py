@@ -83,6 +83,11 @@ class NoiseLaw(NamedTuple):
     complexity: Tensor  # (m,), the evidence lost to the series' freedom
     coefficients: Tensor  # (m, strengths, coefficients), to start the next fit from
 
+    def cdf(self, noise: Placement) -> Tensor:
+        """The distribution function at each row."""
+        mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
+        return noise.read(mass.cumsum(-1) - mass / 2)
+
     def derivatives(self, noise: Placement) -> tuple[Tensor, Tensor]:
         """First and second derivative of the negative log density at each row."""
         differentiate = _grid(self.log_density.device).differentiate

@@ -24,7 +24,16 @@ def spread_scores(table: Table, seed: int, device: torch.device) -> Tensor:
 
     Each column draws from its own stream. A shared one would make tied columns dependent.
     """
-    draws = [
-        np.random.default_rng([seed, key]).random(len(table.values)) for key in table.fingerprints
-    ]
+    keys = table.fingerprints
+    streams = [[seed, key, keys[:j].count(key)] for j, key in enumerate(keys)]
+    draws = [np.random.default_rng(stream).random(len(table.values)) for stream in streams]
     return normal_scores(torch.as_tensor(table.levels + np.array(draws), device=device))
+
+
+def middle_scores(table: Table, device: torch.device) -> Tensor:
+    """Normal scores of every column, shape (columns, rows), the same for tied rows."""
+    shares = np.empty(table.levels.shape)
+    for column, levels in zip(shares, table.levels, strict=True):
+        counts = np.bincount(levels)
+        column[:] = ((counts.cumsum() - counts / 2) / len(levels))[levels]
+    return torch.special.ndtri(torch.as_tensor(shares, device=device))

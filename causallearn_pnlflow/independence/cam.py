@@ -22,7 +22,7 @@ class CamTest:
                 "indep_test='cam' needs pygam, which is the 'cam' extra: run pip install pygam."
             ) from error
         self._model = LinearGAM
-        self._values = table.standardised()
+        self._values = table.without_wild_values().standardised()
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query. Queries about one regression share its fit."""

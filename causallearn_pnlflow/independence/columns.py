@@ -13,6 +13,8 @@ from ..inputs import Floats
 # Above this chance that two rows tie, a column is not treated as having a density.
 _MAX_TIE_CHANCE = 0.03
 _N_KNOTS = 9
+# The span of angles below which a twentieth of the distinct values counts as a pile.
+_CROWDED_SPAN = 0.025
 
 
 class Column(NamedTuple):
@@ -29,13 +31,13 @@ class Column(NamedTuple):
     compressed: Tensor  # the same, with long tails shortened
     angles: Tensor  # in [0, pi], increasing fastest where rows are dense
     intact: Tensor  # False where an extreme was pulled in
+    levels: Tensor  # each row's position among the distinct values
     n_levels: int
+    crowded: bool  # whether many distinct values share nearly one angle
 
     def on(self, rows: Tensor) -> "Column":
         """The same views at some rows."""
-        scores, continuous, *views, n_levels = self
-        linear, compressed, angles, intact = (view[rows] for view in views)
-        return Column(scores[rows], continuous, linear, compressed, angles, intact, n_levels)
+        return Column(*(field[rows] if isinstance(field, Tensor) else field for field in self))  # type: ignore[arg-type]
 
 
 def prepare_column(values: Floats, device: torch.device) -> Column:
@@ -60,6 +62,7 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
             math.pi * _position(compressed),
         ]
     )
+    spans = np.diff(_quantiles(np.unique(views[3]), np.linspace(0, 1, 21, dtype=float)))
     tensors = torch.as_tensor(views, device=device)
     return Column(
         scores=tensors[0],
@@ -68,7 +71,9 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
         compressed=tensors[2],
         angles=tensors[3],
         intact=torch.as_tensor((clipped == values) | (len(inner) <= 2), device=device),
+        levels=torch.as_tensor(level_of_row, device=device),
         n_levels=len(distinct),
+        crowded=bool(len(distinct) >= 100 and spans.min() < _CROWDED_SPAN),
     )
 
 

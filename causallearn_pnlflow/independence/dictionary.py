@@ -35,6 +35,11 @@ def cosines(angles: Tensor, count: int) -> Tensor:
     return (angles.unsqueeze(-2) * frequencies[:, None]).cos_()
 
 
+def score_angles(standardised: Tensor) -> Tensor:
+    """Angles in [0, pi] for values that are roughly normal."""
+    return math.pi * torch.special.ndtr(standardised / 1.6)
+
+
 def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
     """Functions of one variable: a line, a parabola, and cosines with two rates of decay."""
     frequency = torch.arange(-1, count + 1).to(angles)
@@ -69,6 +74,8 @@ def base_dictionary(given: Sequence[Column], *, fine: bool = False) -> Units:
     count = int(min(each, budget / len(given)))
     blocks = [Units(torch.ones_like(given[0].linear)[None], given[0].linear.new_ones(1, 1))]
     blocks += [curve(c.linear, c.angles, _count(c, count)) for c in given]
+    # Where values pile up at a bound, only their ranks tell them apart.
+    blocks += [curve(c.scores, score_angles(c.scores), max(count, 3)) for c in given if c.crowded]
     if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
         products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
         blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))

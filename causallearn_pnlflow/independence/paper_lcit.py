@@ -1,7 +1,9 @@
 """LCIT as published: mixture-density networks, then Fisher's z on the latents' correlation."""
 
 import math
+import warnings
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor
 from ..flows.adam import Schedule, train
 from ..flows.mixture import Mixture
 from ..flows.networks import Member, apply_network, initial_network, stack_rows, stack_size
-from ..inputs import Table
+from ..inputs import Table, quoted
 from ..recipes import PaperRecipe
 from .query import Query
 
@@ -29,6 +31,12 @@ class PaperLcit:
         values = table.standardised()
         bounds = np.quantile(values, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], axis=0)
         self._values = values.clip(*bounds).T
+        if flattened := list(compress(table.names, bounds[0] == bounds[1])):
+            warnings.warn(
+                f"The published LCIT clips away all variation in {quoted(flattened)} and will find "
+                "no dependence there. Use recipe='fast'.",
+                stacklevel=2,
+            )
         self._fingerprints, self._seed, self._device = table.fingerprints, seed, device
         self._n_components = recipe.pruning_components if pruning else recipe.lcit_components
         self._schedule = Schedule(

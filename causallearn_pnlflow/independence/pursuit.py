@@ -1,4 +1,4 @@
-"""Find structure in a residual that the dictionary lacks: ridges, surfaces and links."""
+"""Find structure in a residual that the dictionary lacks: labels, ridges, surfaces, links."""
 
 import math
 from collections.abc import Sequence
@@ -10,31 +10,28 @@ from torch import Tensor
 
 from ..flows.ranks import normal_scores
 from .columns import Column
-from .dictionary import Units, cosines, curve, join, surface
+from .dictionary import Units, cosines, curve, join, score_angles, surface
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
 _RIDGE_STEPS = 5
 _MAX_TRIPLE_COLUMNS = 6
+_MAX_LABELS = 1000
+_LABEL_LEVEL = 0.05
 
 
 def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> list[Units]:
     """Blocks of units with which the residual is clearly correlated, at most one of each kind."""
     spread = float(residual.std())
-    if len(given) < 2 or spread == 0:
+    if spread == 0:
         return []
     residual, fitted = (residual / spread).clamp(-3, 3), fitted / spread
     residual = (residual - residual.mean()) / residual.std()
-    coordinates = torch.stack([column.compressed for column in given])
-    found = [
-        _ridge(coordinates, residual, fitted),
-        *_surfaces(given, residual),
-    ]
+    found = [_labels(column, residual) for column in given]
+    if len(given) > 1:
+        coordinates = torch.stack([column.compressed for column in given])
+        found += [_ridge(coordinates, residual, fitted), *_surfaces(given, residual)]
     return [block for block in found if block is not None]
-
-
-def _angles(standardised: Tensor) -> Tensor:
-    return math.pi * torch.special.ndtr(standardised / 1.6)
 
 
 def _stands_out(explained: Tensor, freedom: int, tries: int) -> bool:
@@ -63,7 +60,21 @@ def link_units(fitted: Tensor) -> Units:
     extremes = torch.cat([order[: 2 * per_group], order[-2 * per_group :]])
     spikes = fitted.new_zeros(len(extremes), n_rows).scatter_(1, extremes[:, None], 10.0)
     groups = torch.eye(4).to(fitted).repeat_interleave(per_group, 1)
-    return join([curve(scores, _angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
+    return join([curve(scores, score_angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
+
+
+def _labels(column: Column, residual: Tensor) -> Units | None:
+    """A unit for each value of a column that acts as a label, such as a site's number."""
+    if column.n_levels > min(_MAX_LABELS, len(residual) / 2):
+        return None
+    counts = column.levels.bincount()
+    totals = residual.new_zeros(len(counts)).index_add_(0, column.levels, residual)
+    present = counts.nonzero()[:, 0]
+    explained = (totals[present].square() / counts[present]).sum()
+    if explained < chdtri(len(present), _LABEL_LEVEL):
+        return None
+    indicators = (column.levels == present[:, None]).to(residual)
+    return Units(indicators, torch.ones_like(indicators[None, :, 0]))
 
 
 def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
@@ -75,7 +86,7 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     starts = torch.cat([slope[None], curvatures[..., 0], curvatures[..., -1]])
     indices = starts @ coordinates
     indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
-    explained = _least_squares(cosines(_angles(indices), _RIDGE_UNITS), residual)[1]
+    explained = _least_squares(cosines(score_angles(indices), _RIDGE_UNITS), residual)[1]
     if not _stands_out(explained.max(), _RIDGE_UNITS + len(coordinates), 1):
         return None
     index = indices[explained.argmax()]
@@ -83,7 +94,7 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     target = residual + fitted
     frequencies = torch.arange(1, _RIDGE_UNITS + 1).to(index)
     for _ in range(_RIDGE_STEPS):
-        angles = _angles(index)
+        angles = score_angles(index)
         units = cosines(angles, _RIDGE_UNITS)
         weights = _least_squares(units, target)[0]
         rate = math.sqrt(math.pi / 2) / 1.6 * (-((index / 1.6) ** 2) / 2).exp()
@@ -91,7 +102,7 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
         turn = _least_squares(torch.cat([units, derivative * coordinates]), target)[0]
         index = index + turn[_RIDGE_UNITS:] @ coordinates
         index = index / index.std()
-    ridge = curve(index, _angles(index), 14)
+    ridge = curve(index, score_angles(index), 14)
     # Small errors of aim are linear in these units.
     steering = derivative * coordinates / derivative.std().clamp(min=1e-12)
     shapes = torch.block_diag(ridge.shapes, torch.full_like(steering[None, :, 0], 0.1))

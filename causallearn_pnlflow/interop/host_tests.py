@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from causallearn.utils.cit import CIT
+from joblib import parallel_config
 
 from ..independence.query import Query
 from ..inputs import Table, quoted
 
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
+_NEED_CATEGORIES = ("chisq", "gsq")
+_MIN_ROWS_PER_CATEGORY = 5
 
 
 class HostTest:
@@ -18,7 +22,13 @@ class HostTest:
     def __init__(self, table: Table, name: str, seed: int) -> None:
         if name in _NEED_MORE_THAN_DATA:
             raise ValueError(f"indep_test={name!r} needs a graph as well as data. Choose another.")
-        self._test = CIT(table.standardised(), name)
+        too_fine = table.levels.max(axis=1) >= len(table.values) / _MIN_ROWS_PER_CATEGORY
+        if name in _NEED_CATEGORIES and too_fine.any():
+            raise ValueError(
+                f"indep_test={name!r} is for categories, and would find nothing in the many values "
+                f"of {quoted(compress(table.names, too_fine))}. Use 'lcit'."
+            )
+        self._test = CIT(table.without_wild_values().standardised(), name)
         self._name, self._names, self._seed = name, table.names, seed
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
@@ -26,7 +36,8 @@ class HostTest:
         # RCIT and FastKCI draw from numpy's global generator and take no seed.
         callers_state = np.random.get_state()  # noqa: NPY002
         try:
-            return [self._p_value(query) for query in queries]
+            with parallel_config("sequential"):
+                return [self._p_value(query) for query in queries]
         finally:
             np.random.set_state(callers_state)  # noqa: NPY002
 

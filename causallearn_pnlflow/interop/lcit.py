@@ -96,7 +96,8 @@ class LCIT(CIT_Base):
             settings = {
                 "recipe": asdict(self._paper) if self._paper else "fast",
                 "missing": missing,
-                "random_state": self._seed,
+                # The fast recipe draws nothing, so fresh entropy need not lock it out.
+                "random_state": None if random_state is None and not self._paper else self._seed,
             }
             self._file = ResultFile(cache_path, self._table.values, settings)
             self._p_values = self._file.p_values

@@ -19,7 +19,8 @@ class OrderedGraph(ResultGraph):
     order : list of str
         Names, causes first.
     p_values : ndarray of shape (d, d)
-        ``[i, j]`` tests the edge from column i to column j, and is NaN where untested.
+        ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. With the
+        fast LCIT, a borderline p-value may be lowered to a bound from the edge's Bayes factor.
     alpha : float or None
         Edges with a p-value up to this were kept. None when nothing was pruned.
     noise_p_values : dict of str to float
@@ -46,6 +47,7 @@ class OrderedGraph(ResultGraph):
         self.p_values = p_values
         self.alpha = alpha
         self.noise_p_values = dict(noise_p_values)
+        self._searched = (adjacency.astype(bool), dict(noise_p_values))
 
     @property
     def mechanism_fits(self) -> dict[str, bool | None]:
@@ -75,15 +77,17 @@ class OrderedGraph(ResultGraph):
                 "Call prune_order(data, graph.order, alpha) instead."
             )
         adjacency = self.p_values <= alpha
-        changed = (adjacency != (self.p_values <= self.alpha)).any(axis=0)
+        searched, as_searched = self._searched
+        changed = (adjacency != searched).any(axis=0)
         noise_p_values = {
-            name: np.nan if changed[j] else self.noise_p_values[name]
-            for name, j in self._positions.items()
+            name: np.nan if changed[j] else as_searched[name] for name, j in self._positions.items()
         }
         names = list(self._positions)
-        return OrderedGraph(
+        graph = OrderedGraph(
             names, adjacency, self.order, self.p_values.copy(), alpha, noise_p_values
         )
+        graph._searched = self._searched
+        return graph
 
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
         if source in self._positions and target in self._positions:

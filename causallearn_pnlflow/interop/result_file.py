@@ -3,11 +3,11 @@
 import hashlib
 import json
 import os
-import uuid
 from collections.abc import Mapping
 from pathlib import Path
 
 from ..inputs import Floats
+from .atomic_file import write_atomically
 
 FORMAT = "causallearn_pnlflow LCIT cache"
 VERSION = 1
@@ -44,7 +44,7 @@ class ResultFile:
 
     def add(self, query: str, p_value: float) -> None:
         """Store a result, beside any that another test object has stored since."""
-        if self._path.exists() and _stamp(self._path) != self._seen:
+        if self._path.exists() and _stamp(self._path.stat()) != self._seen:
             self._absorb()
         self._remember(query, p_value)
         self._write()
@@ -55,7 +55,7 @@ class ResultFile:
             self.p_values[query] = p_value
 
     def _absorb(self) -> None:
-        stamp = _stamp(self._path)
+        stamp = _stamp(self._path.stat())
         try:
             stored = json.loads(self._path.read_bytes())
         except (ValueError, IsADirectoryError) as error:
@@ -81,14 +81,7 @@ class ResultFile:
         header = json.dumps(self._header).removesuffix("}")
         text = f'{header}, "p_values": {{{",".join(self._lines)}\n}}}}\n'
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        draft = self._path.with_name(f".{self._path.name}.{uuid.uuid4().hex}")
-        try:
-            draft.write_text(text, encoding="utf-8")
-            stamp = _stamp(draft)
-            draft.replace(self._path)
-            self._seen = stamp
-        finally:
-            draft.unlink(missing_ok=True)
+        self._seen = _stamp(write_atomically(self._path, text))
 
     def _refusal(self, fault: str) -> ValueError:
         return ValueError(
@@ -97,8 +90,7 @@ class ResultFile:
         )
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
-    status = path.stat()
+def _stamp(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_mtime_ns, status.st_size
 
 

@@ -35,6 +35,9 @@ class Fitter(Protocol):
     def dependence(self, fits: Sequence[Fit], columns: Sequence[int]) -> Hsic:
         """HSIC of each fit's noise with each column."""
 
+    def independence(self, fits: Sequence[Fit]) -> float:
+        """The p-value of columns 0 and 1 being independent, given both directions' fits."""
+
     def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
         """A score that is positive for column 0 --> column 1, and its standard error.
 

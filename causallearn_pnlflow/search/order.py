@@ -27,8 +27,9 @@ def cafpono_order(
     """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
 
     Assumes independent rows, no cycles, no hidden common causes, and that each variable is
-    ``g(h(parents) + noise)`` with g invertible. Every edge is directed, even where the data
-    cannot decide, as with linear Gaussian mechanisms.
+    ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
+    ``m(parents) + s(parents) * noise``. The fast recipe lets up to six parents interact. Every
+    edge is directed, even where the data cannot decide, as with linear Gaussian mechanisms.
 
     Parameters
     ----------

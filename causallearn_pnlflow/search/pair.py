@@ -1,24 +1,23 @@
 """Which of two variables causes the other."""
 
+import warnings
 from collections.abc import Iterable
 
 import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from ..flows.ranks import spread_scores
-from ..independence.hsic import hsic
-from ..inputs import Table, read_pair, screen_for_search
+from ..independence.hsic import Hsic
+from ..inputs import Table, quoted, read_pair, screen_for_search
 from ..interop.pair_graph import DirectionFit, PairGraph, Verdict
 from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
 from ..recipes import PaperRecipe, paper_settings
-from .fast_fitter import FastFitter
-from .fitter import Fitter, Mechanism
+from .fast_fitter import MAX_TIE_FOR_UNITS, FastFitter
+from .fitter import Fit, Fitter, Mechanism
 from .paper_fitter import PaperFitter
-from .ties import largest_tie, match_ties
+from .ties import match_ties
 
-# Where more rows than this share a value, a column's units no longer describe its distribution.
-_MAX_TIE_FOR_UNITS = 0.3
+_BOTH_WAYS = [Mechanism(1, (0,)), Mechanism(0, (1,))]
 
 
 def cafpono_pair(
@@ -78,10 +77,22 @@ def cafpono_pair(
 
     columns = table.varying_columns()
     ordered = table.select(columns)
-    fitter = _fitter(ordered, model, paper, seed, device)
-    fits = fitter.fit([Mechanism(1, (0,)), Mechanism(0, (1,))])
-    tests = fitter.dependence(fits, [0, 1])
-    score, standard_error = fitter.compare(fits, tests.statistic.diagonal())
+    model = _usable_model(ordered, model, paper)
+    fitter = (
+        PaperFitter(ordered, paper, seed, device)
+        if paper
+        else FastFitter(ordered, model, seed, device)
+    )
+    fits, tests = _fit_both_ways(fitter)
+    # The fits describe the user's own columns, but the direction is judged on equal ties.
+    if not paper and (matched := match_ties(ordered, seed)) is not ordered:
+        # A model of the rounding ignores the units, which are evidence unless ties are heavy.
+        heavy = ordered.largest_ties.max() > MAX_TIE_FOR_UNITS
+        judge = FastFitter(matched, model, seed, device, model_ties=heavy)
+        matched_fits, matched_tests = _fit_both_ways(judge)
+        score, standard_error = judge.compare(matched_fits, matched_tests.statistic.diagonal())
+    else:
+        score, standard_error = fitter.compare(fits, tests.statistic.diagonal())
     forward, backward = (
         DirectionFit(
             model=fit.model,
@@ -97,22 +108,27 @@ def cafpono_pair(
 
     verdict: Verdict = "directed"
     if alpha is not None:
-        if hsic(*spread_scores(ordered, seed, device).split(1)).p_value > alpha:
+        if fitter.independence(fits) > alpha:
             verdict = "independent"
         elif score == 0 or (standard_error > 0 and ndtr(-abs(score) / standard_error) > alpha):
             verdict = "undecided"
     return PairGraph(table.names, score, verdict, forward, backward, alpha)
 
 
-def _fitter(
-    pair: Table, model: str, paper: PaperRecipe | None, seed: int, device: torch.device
-) -> Fitter:
-    if paper:
-        if model == "location-scale":
-            raise ValueError(
-                "model='location-scale' needs recipe='fast'; the paper has only 'pnl'."
-            )
-        return PaperFitter(pair, paper, seed, device)
-    if model == "auto" and largest_tie(pair) > _MAX_TIE_FOR_UNITS:
-        model = "pnl"
-    return FastFitter(match_ties(pair, seed), model, seed, device)
+def _fit_both_ways(fitter: Fitter) -> tuple[list[Fit], Hsic]:
+    fits = fitter.fit(_BOTH_WAYS)
+    return fits, fitter.dependence(fits, [0, 1])
+
+
+def _usable_model(pair: Table, model: str, paper: PaperRecipe | None) -> str:
+    if paper and model == "location-scale":
+        raise ValueError("model='location-scale' needs recipe='fast'; the paper has only 'pnl'.")
+    if pair.largest_ties.max() <= MAX_TIE_FOR_UNITS:
+        return model
+    if model == "location-scale":
+        warnings.warn(
+            f"{pair.largest_ties.max():.0%} of {quoted([pair.names[pair.largest_ties.argmax()]])} "
+            "is one value, which no location-scale model describes. Using model='pnl'.",
+            stacklevel=3,
+        )
+    return "pnl"

@@ -47,6 +47,11 @@ class PaperFitter:
         """Exact HSIC of each fit's unscaled noise with each column, on the held-out rows."""
         return exact_hsic(*self._held_out_rows(fits, columns))
 
+    def independence(self, fits: Sequence[Fit]) -> float:
+        """Exact HSIC's test of the two columns, on all rows."""
+        columns = torch.as_tensor(self._values, device=self._training.device)
+        return float(exact_hsic(columns[:1], columns[1:]).p_value)
+
     def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
         """Backward HSIC less forward HSIC (algorithm 1), and its first-order standard error."""
         terms = hsic_row_terms(torch.cat(self._held_out_rows(fits, [0, 1])))[0]

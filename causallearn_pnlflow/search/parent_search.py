@@ -27,10 +27,12 @@ class ParentSearch:
     The quick score assumes an additive h and Gaussian noise. The full score uses `fit`.
     """
 
-    def __init__(self, scores: Tensor, fit: Callable[[Sequence[Mechanism]], list[Fit]]) -> None:
+    def __init__(
+        self, scores: Tensor, causes: Tensor, fit: Callable[[Sequence[Mechanism]], list[Fit]]
+    ) -> None:
         self._scores, self._fit = scores, fit
-        self._screen = AdditiveScreen(scores)
-        waves = column_units(scores, 3)[:, 1:]
+        self._screen = AdditiveScreen(scores, causes)
+        waves = column_units(causes, 3)[:, 1:]
         self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1)
         roots = [Mechanism(j, ()) for j in range(len(scores))]
         self._quick = dict.fromkeys(roots, 0.0)

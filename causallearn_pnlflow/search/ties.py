@@ -6,6 +6,8 @@ import torch
 from ..flows.ranks import spread_scores
 from ..inputs import Table
 
+_NEGLIGIBLE_TIE_CHANCE = 0.001
+
 
 def match_ties(pair: Table, seed: int) -> Table:
     """Round the finer column, by rank, into the same groups as the coarser one.
@@ -13,11 +15,10 @@ def match_ties(pair: Table, seed: int) -> Table:
     Rounding an effect breaks its model far more than rounding a cause does, so the coarser column
     tends to look like the cause. With equal ties, neither has that advantage.
     """
-    counts = [np.bincount(levels) for levels in pair.levels]
-    coarse = int(np.argmax([np.square(sizes).sum() for sizes in counts]))
-    sizes, fine = counts[coarse], 1 - coarse
-    if sizes.max() == 1:
+    coarse = int(pair.tie_chances.argmax())
+    if pair.tie_chances[coarse] < _NEGLIGIBLE_TIE_CHANCE:
         return pair
+    sizes, fine = np.bincount(pair.levels[coarse]), 1 - coarse
     scores = spread_scores(pair, seed, torch.device("cpu")).numpy()
     rows = np.argsort(scores[fine])
     # A floor in one column of a falling relation is a ceiling in the other.
@@ -27,8 +28,3 @@ def match_ties(pair: Table, seed: int) -> Table:
     middles = rows[sizes.cumsum() - (sizes + 1) // 2]
     values[rows, fine] = np.repeat(values[middles, fine], sizes)
     return Table(values, pair.names)
-
-
-def largest_tie(pair: Table) -> float:
-    """The largest share of rows that have one value in one column."""
-    return max(np.bincount(levels).max() for levels in pair.levels) / len(pair.values)

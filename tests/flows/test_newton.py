@@ -58,7 +58,8 @@ def test_evidence_is_the_gaussian_process_marginal_likelihood(problem):
 
 def test_screen_estimates_mutual_information_and_charges_for_idle_parents(rng):
     x, idle, e = rng.normal(size=(3, 9000))
-    screen = AdditiveScreen(normal_scores(torch.tensor(np.stack([x, idle, x + e]))))
+    scores = normal_scores(torch.tensor(np.stack([x, idle, x + e])))
+    screen = AdditiveScreen(scores, scores)
     alone = screen.gains(torch.tensor([2]), torch.tensor([[0]]))
     assert float(alone) / 9000 == pytest.approx(np.log(2) / 2, abs=0.02)
     assert screen.gains(torch.tensor([2]), torch.tensor([[0, 1]])) < alone + 2

@@ -22,6 +22,17 @@ def labelled(z, e):
     return np.sin(z[0] ** 2) + 0.5 * e
 
 
+def many_labels(z, e):
+    z[0] = np.argsort(z[0]) % 100
+    return np.sin(z[0] ** 2) + 0.5 * e
+
+
+def piled_at_bounds(z, e):
+    latent = z[0].copy()
+    z[0] = np.tanh(3 * latent)
+    return latent + 0.5 * e
+
+
 NULLS = {
     "distorted": (2, lambda z, e: np.exp(np.sin(2 * z[0]) + z[1] ** 2 + 0.5 * e)),
     "low noise": (1, lambda z, e: np.abs(z[0]) + 0.03 * e),
@@ -34,6 +45,8 @@ NULLS = {
     "binary, three causes": (3, lambda z, e: z[0] ** 2 + np.sin(2 * z[1]) + z[2] + 0.7 * e > 1),
     "mostly zeros": (2, lambda z, e: np.maximum(z[0] + z[1] + e - 1, 0)),
     "arbitrary labels": (1, labelled),
+    "many labels": (1, many_labels),
+    "z piled at its bounds": (1, piled_at_bounds),
 }
 ALTERNATIVES = {
     "monotone": lambda z, e: (z[0] + e[0], z[1] + 0.25 * e[0] + e[1]),

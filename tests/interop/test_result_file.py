@@ -50,12 +50,11 @@ def test_an_interrupted_write_keeps_every_finished_result(data, path, monkeypatc
     test = LCIT(data, cache_path=path)
     finished = test(0, 1)
 
-    def interrupted(file, text, **options):
-        file.write_bytes(text[:20].encode())
+    def interrupted(descriptor):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_text", interrupted)
+        patch.setattr("os.fsync", interrupted)
         with pytest.raises(KeyboardInterrupt):
             test(0, 2)
     assert stored(path) == {"0,1|": finished}
@@ -100,3 +99,11 @@ def test_a_damaged_or_foreign_file_is_named_and_left_alone(data, path, damage):
     with pytest.raises(ValueError, match=r"cache\.json"):
         LCIT(data, cache_path=path)
     assert path.read_bytes() == damaged
+
+
+def test_an_unseeded_fast_test_reopens_its_cache_and_keeps_the_files_mode(data, path):
+    LCIT(data, cache_path=path, random_state=None)(0, 1)
+    path.chmod(0o600)
+    LCIT(data, cache_path=path, random_state=None)(0, 2)
+    assert len(stored(path)) == 2
+    assert path.stat().st_mode & 0o777 == 0o600

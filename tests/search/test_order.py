@@ -105,3 +105,40 @@ def test_a_reversed_mechanism_is_reported_as_not_fitting(chain):
     backwards = prune_order(chain[["a", "b"]], ["b", "a"], show_progress=False)
     assert backwards.mechanism_fits == {"a": False, "b": True}
     assert "does not fit a" in repr(backwards)
+
+
+def test_rounding_a_linear_gaussian_column_does_not_settle_the_order(rng):
+    coarse_first = 0
+    for _ in range(16):
+        x, e = rng.normal(size=(2, 600))
+        data = {"fine": x, "coarse": np.round(1.5 * (x + 0.5 * e))}
+        coarse_first += search(data, indep_test=None).order[0] == "coarse"
+    assert 3 <= coarse_first <= 13
+
+
+def test_a_rounded_effect_fits_its_mechanism(rng):
+    x, e = rng.normal(size=(2, 1000))
+    data = {"x": x, "y": np.round(2 * x + 0.2 * e)}
+    assert prune_order(data, ["x", "y"], show_progress=False).mechanism_fits["y"]
+
+
+@pytest.mark.parametrize("indep_test", ["fisherz", "cam"])
+def test_an_outlier_does_not_blind_other_tests(indep_test, rng):
+    data = rng.normal(size=(400, 2)).cumsum(axis=1)
+    data[0, 0] = 1e12
+    assert edges(prune_order(data, [0, 1], indep_test=indep_test, show_progress=False))
+
+
+def test_tests_for_categories_refuse_continuous_columns(chain):
+    with pytest.raises(ValueError, match="for categories"):
+        search(chain, indep_test="chisq")
+
+
+def test_an_integer_that_is_also_another_columns_name_is_ambiguous(chain):
+    with pytest.raises(ValueError, match="position or another column's name"):
+        prune_order(chain.set_axis([2, 0, 1], axis=1), [0, 1, 2])
+
+
+def test_returning_to_the_searched_level_restores_the_diagnostics(chain):
+    graph = search(chain)
+    assert graph.with_alpha(1 - 1e-9).with_alpha(0.001).noise_p_values == graph.noise_p_values

@@ -115,3 +115,23 @@ def test_bad_options_are_named(chain):
     for options in ({"model": "anm"}, {"alpha": 5}, {"model": "location-scale", "recipe": "paper"}):
         with pytest.raises(ValueError, match=next(iter(options))):
             cafpono_pair(chain.a, chain.b, **options)
+
+
+def test_fine_or_rare_dependence_is_not_called_independent(rng):
+    x, e = rng.normal(size=(2, 1000))
+    assert cafpono_pair(x, np.cos(6 * x) + 0.2 * e).verdict == "directed"
+    with pytest.warns(UserWarning, match="Too few"):
+        assert cafpono_pair(x, x + 0.3 * e > 2.4).verdict != "independent"
+
+
+def test_location_scale_gives_way_on_a_column_of_mostly_zeros(rng):
+    x, e = rng.normal(size=(2, 500))
+    with pytest.warns(UserWarning, match="'X2' is one value"):
+        assert cafpono_pair(x, np.maximum(x + e, 0), model="location-scale").model == "pnl"
+
+
+def test_a_rounded_copy_is_undecided_and_forced_alike_in_either_order(rng):
+    data = {"fine": (x := rng.normal(size=500)), "coarse": np.round(x)}
+    swapped = dict(reversed(data.items()))
+    assert cafpono_pair(data).verdict == "undecided"
+    assert cafpono_pair(data, alpha=None).cause == cafpono_pair(swapped, alpha=None).cause
