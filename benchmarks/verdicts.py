@@ -53,6 +53,7 @@ def main() -> None:
         "wide family": wide,
         "wide family, cause rounded": coarsen(wide[:N_PAIRS], 0),
         "wide family, effect rounded": coarsen(wide[:N_PAIRS], 1),
+        "wide family, both rounded": coarsen(coarsen(wide[:N_PAIRS], 0), 1),
         "linear Gaussian": linear,
         "linear Gaussian, one column rounded": coarsen(linear[:N_PAIRS], 0),
         "linear Gaussian, one column half zeros": coarsen(linear[:N_PAIRS], 0, floor=True),

@@ -15,7 +15,7 @@ from ..recipes import PaperRecipe, paper_settings
 from .fast_fitter import MAX_TIE_FOR_UNITS, FastFitter
 from .fitter import Fit, Fitter, Mechanism
 from .paper_fitter import PaperFitter
-from .ties import match_ties
+from .ties import match_ties, tie_balance
 
 _BOTH_WAYS = [Mechanism(1, (0,)), Mechanism(0, (1,))]
 
@@ -84,15 +84,14 @@ def cafpono_pair(
         else FastFitter(ordered, model, seed, device)
     )
     fits, tests = _fit_both_ways(fitter)
-    # The fits describe the user's own columns, but the direction is judged on equal ties.
+    score, standard_error = fitter.compare(fits, tests.statistic.diagonal())
     if not paper and (matched := match_ties(ordered, seed)) is not ordered:
         # A model of the rounding ignores the units, which are evidence unless ties are heavy.
         heavy = ordered.largest_ties.max() > MAX_TIE_FOR_UNITS
         judge = FastFitter(matched, model, seed, device, model_ties=heavy)
         matched_fits, matched_tests = _fit_both_ways(judge)
-        score, standard_error = judge.compare(matched_fits, matched_tests.statistic.diagonal())
-    else:
-        score, standard_error = fitter.compare(fits, tests.statistic.diagonal())
+        matched_score = judge.compare(matched_fits, matched_tests.statistic.diagonal())[0]
+        score = matched_score + tie_balance(ordered) * (score - matched_score)
     forward, backward = (
         DirectionFit(
             model=fit.model,

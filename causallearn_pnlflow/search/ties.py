@@ -28,3 +28,8 @@ def match_ties(pair: Table, seed: int) -> Table:
     middles = rows[sizes.cumsum() - (sizes + 1) // 2]
     values[rows, fine] = np.repeat(values[middles, fine], sizes)
     return Table(values, pair.names)
+
+
+def tie_balance(pair: Table) -> float:
+    """How far to trust the columns as they are: 1 for equal ties, 0 if only one column has any."""
+    return float(pair.tie_chances.min() / pair.tie_chances.max()) ** 0.25
