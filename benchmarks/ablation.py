@@ -14,6 +14,7 @@ import torch
 
 from causallearn_pnlflow import metrics, prune_order, simulate
 from causallearn_pnlflow.flows import hidden_layer, models, noise_law
+from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.search import fast_fitter, graph_search, pair, prune, refine
 from causallearn_pnlflow.search.parent_search import ParentSearch
 from causallearn_pnlflow.simulate import Simulation
@@ -32,7 +33,7 @@ def _one_family(model: str) -> Change:
     return patch.object(
         fast_fitter.FastFitter,
         "__init__",
-        lambda self, table, _, *rest: build(self, table, model, *rest),
+        lambda self, table, _, *rest, **options: build(self, table, model, *rest, **options),
     )
 
 
@@ -43,17 +44,15 @@ def _gaussian_noise() -> Change:
     )
 
 
-def _with_restarts(search: ParentSearch, order: list[int], tick: Callable[[], object]) -> list[int]:
-    rng = np.random.default_rng(0)
+def _with_restarts(search: ParentSearch, order: list[int], *options: object) -> list[int]:
+    rng, free = np.random.default_rng(0), Constraints.none(len(order))
     starts = [order, *(rng.permutation(order).tolist() for _ in range(3))]
-    orders = [refine.refine_order(search, start, tick) for start in starts]
-    return max(orders, key=lambda o: sum(search.full_scores(prune.complete_mechanisms(o))))
+    orders = [refine.refine_order(search, start, *options) for start in starts]
+    return max(orders, key=lambda o: sum(search.full_scores(prune.complete_mechanisms(o, free))))
 
 
-def _given_all_predecessors(
-    order: list[int], _: object, tester: Callable, alpha: float
-) -> np.ndarray:
-    return prune.edge_p_values(order, prune.complete_mechanisms(order), tester)
+def _given_all_predecessors(complete: list, _: object, tester: Callable, *__: object) -> np.ndarray:
+    return prune.edge_p_values(complete, complete, tester)
 
 
 SHARED: dict[str, Change] = {
@@ -70,7 +69,7 @@ PAIR_CHANGES = SHARED | {
 }
 GRAPH_CHANGES = SHARED | {
     "no interactions": patch.object(hidden_layer, "_MAX_INTERACTING_PARENTS", 0),
-    "no refinement": patch.object(graph_search, "refine_order", lambda _, order, tick: order),
+    "no refinement": patch.object(graph_search, "refine_order", lambda _, order, *__: order),
     "no re-testing": patch.object(graph_search, "retested_p_values", _given_all_predecessors),
     "no likelihood in pruning": patch.object(graph_search, "corroborated", lambda test, _: test),
     "added: three restarts": patch.object(graph_search, "refine_order", _with_restarts),

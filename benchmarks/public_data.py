@@ -36,6 +36,10 @@ def read_sachs(folder: Path) -> Simulation:
     return Simulation(data, ResultGraph(list(truth.columns), truth.to_numpy()))
 
 
+def read_auto_mpg(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "auto_mpg" / "auto_mpg.tsv", sep="\t")
+
+
 def read_stored(folder: Path, name: str) -> pd.DataFrame:
     """The CAF-PoNo authors' stored results, with each method marked as such."""
     stored = pd.read_csv(folder / "published" / f"{name}.csv")

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
-from .inputs import quoted, read_order
-from .interop.graph import Adjacency, GeneralGraph, adjacency_of
+from .inputs import read_order
+from .interop.graph import Adjacency, GeneralGraph, adjacency_of, aligned
 
 __all__ = ["Comparison", "compare", "order_divergence", "sid", "two_way_auc"]
 
@@ -68,7 +68,7 @@ def compare(truth: GeneralGraph, estimate: GeneralGraph) -> Comparison:
     >>> compare(truth, truth).shd
     0
     """
-    true, found = _aligned(truth, estimate)
+    true, found = aligned(truth, estimate)
     in_truth, in_estimate = np.triu(true | true.T) > 0, np.triu(found | found.T) > 0
     shared = in_truth & in_estimate
     forward_differs, backward_differs = true != found, (true != found).T
@@ -102,7 +102,7 @@ def sid(truth: GeneralGraph, estimate: GeneralGraph) -> int:
         The ordered pairs (i, j) for which adjusting for the estimate's parents of i misstates
         the effect of i on j.
     """
-    true, found = _aligned(truth, estimate)
+    true, found = aligned(truth, estimate)
     _require_dag("truth", true)
     _require_dag("estimate", found)
     if len(true) < 2:
@@ -150,23 +150,6 @@ def two_way_auc(labels: ArrayLike, scores: ArrayLike) -> float:
     if not {-1, 1} <= set(labels.tolist()) <= {-1, 0, 1}:
         raise ValueError("labels must be 1, -1 or 0, and must include both 1 and -1.")
     return float(roc_auc_score(labels == 1, scores) + roc_auc_score(labels == -1, -scores)) / 2
-
-
-def _aligned(truth: GeneralGraph, estimate: GeneralGraph) -> tuple[Adjacency, Adjacency]:
-    for graph in (truth, estimate):
-        if not isinstance(graph, GeneralGraph):
-            raise TypeError(
-                f"Expected a GeneralGraph, not {type(graph).__name__}. "
-                "The graph is pc(...).G, ges(...)['G'] or fci(...)[0]."
-            )
-    names, found_names = truth.get_node_names(), estimate.get_node_names()
-    if sorted(names) != sorted(found_names) or len(set(names)) < len(names):
-        raise ValueError(
-            f"Both graphs need the same unique names. The truth has {quoted(names)}; the estimate "
-            f"has {quoted(found_names)}. Pass node_names to the search."
-        )
-    positions = [found_names.index(name) for name in names]
-    return adjacency_of(truth), adjacency_of(estimate)[np.ix_(positions, positions)]
 
 
 def _is_dag(adjacency: Adjacency) -> bool:

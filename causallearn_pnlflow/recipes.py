@@ -1,7 +1,7 @@
 """The settings of the published recipe."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from numbers import Real
 
 from .options import check_count
@@ -64,3 +64,8 @@ def paper_settings(recipe: str | PaperRecipe) -> PaperRecipe | None:
     if recipe not in ("fast", "paper"):
         raise ValueError(f"recipe must be 'fast', 'paper' or a PaperRecipe, not {recipe!r}.")
     return PaperRecipe() if recipe == "paper" else None
+
+
+def describe_recipe(paper: PaperRecipe | None) -> str | dict[str, float]:
+    """A recipe as files record it."""
+    return asdict(paper) if paper else "fast"

@@ -1,3 +1,4 @@
+import matplotlib
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,7 @@ import torch
 
 # The suite's tensors are small, and threads only slow them down.
 torch.set_num_threads(1)
+matplotlib.use("agg")
 
 
 @pytest.fixture

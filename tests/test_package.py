@@ -1,15 +1,11 @@
 import logging
 import random
-import runpy
 import warnings
-from pathlib import Path
 
 import numpy as np
 import torch
 
-from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair
-
-ROOT = Path(__file__).parents[1]
+from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, edge_stability
 
 
 def global_state():
@@ -31,12 +27,7 @@ def test_calls_leave_the_data_and_global_state_alone(chain):
     cafpono_pair(data[:, :2])
     cafpono_order(data, show_progress=False, n_jobs=2)
     cafpono_order(data, indep_test="rcit", show_progress=False)
+    edge_stability(data, n_resamples=2, show_progress=False)
     LCIT(data)(0, 1, [2])
     assert global_state() == before
     assert np.array_equal(data, chain)
-
-
-def test_quickstart_beats_pc_and_ges(capsys):
-    runpy.run_path(str(ROOT / "examples" / "quickstart.py"))
-    ours, *others = (int(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[-3:])
-    assert ours < min(others)

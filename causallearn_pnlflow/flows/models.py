@@ -15,7 +15,7 @@ from torch import Tensor
 from .cdf_flow import N_TERMS, flow_terms, representative_rows
 from .hidden_layer import hidden_layer
 from .joint_fit import fit_jointly
-from .newton import Jacobian
+from .newton import Jacobian, weigh
 from .own_units import OwnUnits
 
 _SPREAD_REACH = 2.3
@@ -31,26 +31,29 @@ class Family(NamedTuple):
     slopes: Tensor  # (m, N_TERMS, n)
     offsets: Tensor  # (m, n), the part of each row's log likelihood that no weight changes
     driver: Tensor  # (m, n), the scores on which the slopes depend when there is one parent
+    scales_noise: bool  # whether the weights set the noise's precision, or else the transform
 
 
 class ModelFit(NamedTuple):
-    """Fitted stacks, each field of shape (m, families, n)."""
+    """Each row's part in a fit. Every field has the same shape, with rows last."""
 
     noise: Tensor
-    # Log density of the effect's normal score, less an equal share of the model's complexity.
+    # Log density of the effect, less an equal share of the model's complexity.
     log_likelihood: Tensor
+    transformed: Tensor  # an increasing function of the effect
+    median: Tensor  # of `transformed`, given the parents
 
 
 def post_nonlinear(effects: Tensor) -> Family:
     """The family for effects' normal scores (m, n)."""
-    return Family(*flow_terms(effects), torch.zeros_like(effects), effects)
+    return Family(*flow_terms(effects), torch.zeros_like(effects), effects, False)
 
 
 def constant_spread(effects: OwnUnits, parents: Tensor) -> Family:
     """The location-scale family's simplest member, additive noise, for effects (m, n)."""
     precisions = torch.ones_like(effects.values)[:, None].expand(-1, N_TERMS, -1)
     return Family(
-        precisions * effects.values[:, None], precisions, effects.log_slopes, parents[:, 0]
+        precisions * effects.values[:, None], precisions, effects.log_slopes, parents[:, 0], True
     )
 
 
@@ -68,21 +71,23 @@ def varying_spread(effects: OwnUnits, parents: Tensor) -> Family:
     padding = (0, 0, N_TERMS - n_bumps * parents.shape[1], 0)
     precisions = torch.nn.functional.pad(bumps.flatten(1, 2), padding, value=1.0)
     offsets = effects.log_slopes - _VARYING_SPREAD_COST / parents.shape[-1]
-    return Family(precisions * effects.values[:, None], precisions, offsets, parents[:, 0])
+    return Family(precisions * effects.values[:, None], precisions, offsets, parents[:, 0], True)
 
 
 def fit_families(families: Sequence[Family], parents: Tensor) -> ModelFit:
-    """Fit every family to every member, in one stack."""
-    terms, slopes, offsets, drivers = map(torch.cat, zip(*families, strict=True))
+    """Fit every family to every member, in one stack. Fields are (m, families, n)."""
+    terms, slopes, offsets, drivers = map(torch.cat, zip(*(f[:4] for f in families), strict=True))
     exact = jacobian = Jacobian(slopes, torch.ones_like(offsets[0]))
     if parents.shape[1] == 1:
         rows, counts = representative_rows(drivers)
         jacobian = Jacobian(slopes.take_along_dim(rows[:, None], -1), counts)
     units, shapes = hidden_layer(parents)
     fit = fit_jointly(terms, jacobian, units.repeat(len(families), 1, 1), shapes)
-    log_likelihood = fit.log_density + exact.at(fit.flow_weights).log() + offsets
+    slope, flowed = exact.at(fit.flow_weights), weigh(fit.flow_weights, terms)
+    log_likelihood = fit.log_density + slope.log() + offsets
     log_likelihood -= fit.complexity[:, None] / parents.shape[-1]
-    noise, log_likelihood = (
-        torch.stack(rows.chunk(len(families)), 1) for rows in (fit.noise, log_likelihood)
-    )
-    return ModelFit(noise, log_likelihood)
+    scales_noise = [family.scales_noise for family in families for _ in parents]
+    precision = slope.where(slope.new_tensor(scales_noise, dtype=torch.bool)[:, None], 1)
+    median = flowed - fit.noise + fit.noise.median(-1, keepdim=True).values
+    fields = fit.noise, log_likelihood, flowed / precision, median / precision
+    return ModelFit(*(rows.unflatten(0, (len(families), -1)).transpose(0, 1) for rows in fields))

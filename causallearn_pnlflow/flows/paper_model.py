@@ -9,6 +9,7 @@ from torch import Tensor
 from ..recipes import PaperRecipe
 from .adam import Schedule, train
 from .mixture import LogitFlow, Mixture, normal_log_density
+from .models import ModelFit
 from .networks import Member, apply_network, initial_network, network_gradients, stack_rows
 
 _VALIDATION_SHARE = 0.2
@@ -17,8 +18,8 @@ _VALIDATION_SHARE = 0.2
 @torch.inference_mode()
 def fit_paper_model(
     members: Sequence[Member], training_rows: Tensor, recipe: PaperRecipe
-) -> tuple[Tensor, Tensor]:
-    """Train on some rows, given in random order. Return noise and log likelihood (m, n) of all."""
+) -> ModelFit:
+    """Train on some rows, given in random order. The fields (m, n) cover all rows."""
     rows = stack_rows(members, training_rows.device)
     flow = [member.generator.normal(size=(3, recipe.n_components, 1)) for member in members]
     parameters = [
@@ -35,7 +36,10 @@ def fit_paper_model(
         Schedule(recipe.learning_rate, recipe.batch_size, recipe.epochs, recipe.patience),
         loss_gradients,
     )
-    return noise_and_log_likelihood([parameter.double() for parameter in parameters], rows.double())
+    parameters, rows = [parameter.double() for parameter in parameters], rows.double()
+    noise, log_likelihood = noise_and_log_likelihood(parameters, rows)
+    location = apply_network(parameters[3:], rows[:, 1:])[0][:, 0]
+    return ModelFit(noise, log_likelihood, location + noise, location)
 
 
 def noise_and_log_likelihood(parameters: Sequence[Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:

@@ -13,6 +13,7 @@ from torch.special import log_ndtr, ndtr, ndtri
 from .cdf_flow import N_TERMS, binned_slopes, flow_terms
 from .hidden_layer import hidden_layer
 from .mixture import normal_log_density
+from .models import ModelFit
 from .newton import BARRIER, Grams, Jacobian, fit_gaussian, keep_positive
 from .noise_law import Placement, fit_noise_law
 
@@ -36,8 +37,8 @@ class Intervals(NamedTuple):
         return cls((ends - counts)[levels] / len(levels), ends[levels] / len(levels))
 
 
-def fit_rounded(scores: Tensor, intervals: Intervals, parents: Tensor) -> tuple[Tensor, Tensor]:
-    """Noise and log likelihood (n,), as in `ModelFit`, for parents' scores (parents, n).
+def fit_rounded(scores: Tensor, intervals: Intervals, parents: Tensor) -> ModelFit:
+    """Fit an effect's scores (n,) to its parents' scores (parents, n).
 
     The weights are fitted under Gaussian noise, which makes the problem convex. The noise's value
     within a row's interval is unknown, and is drawn by the place that `scores` gives the row among
@@ -55,7 +56,8 @@ def fit_rounded(scores: Tensor, intervals: Intervals, parents: Tensor) -> tuple[
     end_terms = flow_terms(ndtri(shares).clamp(-6, 6))[0]
     for _ in range(_MAX_STEPS):
         flow = weights[:N_TERMS]
-        ends = flow @ end_terms + weights[N_TERMS:] @ units + open_ends
+        location = -weights[N_TERMS:] @ units
+        ends = flow @ end_terms - location + open_ends
         log_mass = _log_mass(*ends)
         gradient, hessian = _derivatives(ends, log_mass, end_terms, units)
         gradient += precision * weights
@@ -81,7 +83,8 @@ def fit_rounded(scores: Tensor, intervals: Intervals, parents: Tensor) -> tuple[
     floor = -widths.new_tensor(len(scores)).log()
     gains = (torch.stack([log_mass, learnt]) - widths.log()).logaddexp(floor)
     gain = gains[gains.sum(-1).argmax()]
-    return noise, gain + normal_log_density(scores) - complexity / len(scores)
+    log_likelihood = gain + normal_log_density(scores) - complexity / len(scores)
+    return ModelFit(noise, log_likelihood, flow @ terms, location + noise.median())
 
 
 def _log_mass(lower: Tensor, upper: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """The base of every result: a GeneralGraph that converts to arrays, frames and networkx."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import networkx as nx
 import numpy as np
@@ -8,8 +10,11 @@ import pandas as pd
 from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.csgraph import shortest_path
+
+from ..inputs import quoted
+from .graph_file import write_record
 
 Adjacency = NDArray[np.int64]
 
@@ -26,6 +31,36 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
 
 
+def aligned(first: GeneralGraph, second: GeneralGraph) -> tuple[Adjacency, Adjacency]:
+    """Both graphs' matrices, matched by name in the first one's node order."""
+    for graph in (first, second):
+        if not isinstance(graph, GeneralGraph):
+            raise TypeError(
+                f"Expected a GeneralGraph, not {type(graph).__name__}. "
+                "The graph is pc(...).G, ges(...)['G'] or fci(...)[0]."
+            )
+    names, others = first.get_node_names(), second.get_node_names()
+    if sorted(names) != sorted(others) or len(set(names)) < len(names):
+        raise ValueError(
+            f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
+            f"{quoted(others)}. Pass node_names to the search."
+        )
+    positions = [others.index(name) for name in names]
+    return adjacency_of(first), adjacency_of(second)[np.ix_(positions, positions)]
+
+
+def graph_in(result: object) -> GeneralGraph:
+    """The graph in what a causal-learn search returned. Each search wraps it in its own way."""
+    match result:
+        case GeneralGraph():
+            return result
+        case {"G": GeneralGraph() as graph} | (GeneralGraph() as graph, *_):
+            return graph
+        case object(G=GeneralGraph() as graph):
+            return graph
+    raise TypeError(f"Expected a causal-learn graph, not {type(result).__name__}.")
+
+
 class ResultGraph(GeneralGraph):
     """A causal-learn graph with conversions.
 
@@ -38,18 +73,21 @@ class ResultGraph(GeneralGraph):
         Unique node names.
     adjacency : ndarray of shape (d, d)
         ``[i, j]`` is set when i causes j; both entries are set for an undirected edge.
+
+    Attributes
+    ----------
+    settings : dict
+        The options of the call that built the graph.
     """
 
     _evidence_fields: tuple[str, ...] = ()
 
-    def __init__(self, names: Sequence[str], adjacency: NDArray[np.generic]) -> None:
-        super().__init__([GraphNode(name) for name in names])
-        linked = adjacency.astype(bool)
-        directed = linked & ~linked.T
-        self.graph = np.where(linked, _TAIL, np.where(directed.T, _ARROW, 0))
-        # The host's incremental update of this table misses ancestors in some insertion orders.
-        reachable = np.isfinite(shortest_path(np.ascontiguousarray(directed), unweighted=True))
-        self.dpath = reachable.T.astype(int)
+    def __init__(self, names: Sequence[str], adjacency: ArrayLike) -> None:
+        self._names, self._found = tuple(names), np.array(adjacency, dtype=bool)
+        self._positions = {name: j for j, name in enumerate(names)}
+        self.settings: dict[str, Any] = {}
+        directed = self._found & ~self._found.T
+        self._set_edges(names, np.where(self._found, _TAIL, np.where(directed.T, _ARROW, 0)))
 
     def to_numpy(self) -> Adjacency:
         """The adjacency matrix.
@@ -92,6 +130,52 @@ class ResultGraph(GeneralGraph):
             evidence = zip(self._evidence_fields, self._evidence(names[i], names[j]), strict=True)
             graph.add_edge(names[i], names[j], directed=not adjacency[j, i], **dict(evidence))
         return graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph, its evidence and its settings as JSON, for `load_graph`.
+
+        Parameters
+        ----------
+        path : str or Path
+            An existing file is replaced, atomically.
+        """
+        names = self.get_node_names()
+        edges = [
+            [names[i], names[j], *(Endpoint(self.graph[end]).name for end in ((i, j), (j, i)))]
+            for i, j in np.argwhere(np.triu(self.graph)).tolist()
+        ]
+        record = {"type": type(self).__name__, "nodes": names, "edges": edges}
+        write_record(path, record | {"settings": self.settings, "evidence": self._arguments()})
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        graph = cls(**record["evidence"])
+        graph.settings = record["settings"]
+        # The edges may have been changed since the search.
+        names = record["nodes"]
+        marks = np.zeros((len(names), len(names)), dtype=int)
+        for first, second, *ends in record["edges"]:
+            i, j = names.index(first), names.index(second)
+            marks[i, j], marks[j, i] = (Endpoint[end].value for end in ends)
+        graph._set_edges(names, marks)
+        return graph
+
+    def _arguments(self) -> dict[str, Any]:
+        """What the constructor needs to rebuild the graph as the search left it."""
+        return {"names": self._names, "adjacency": self._found.astype(int)}
+
+    def _set_edges(self, names: Sequence[str], marks: NDArray[np.int64]) -> None:
+        GeneralGraph.__init__(self, [GraphNode(name) for name in names])
+        self.graph = marks
+        # The host's incremental update of this table misses ancestors in some insertion orders.
+        directed = np.ascontiguousarray((marks == _TAIL) & (marks.T == _ARROW))
+        self.dpath = np.isfinite(shortest_path(directed, unweighted=True)).T.astype(int)
+
+    def _entry(self, matrix: NDArray[np.float64], source: str, target: str) -> float:
+        """An entry of a matrix over the search's nodes. Nodes added since have none."""
+        if source in self._positions and target in self._positions:
+            return float(matrix[self._positions[source], self._positions[target]])
+        return np.nan
 
     def __repr__(self) -> str:
         names = self.get_node_names()

@@ -1,7 +1,9 @@
 """causal-learn's own conditional independence tests, made repeatable."""
 
 import math
-from collections.abc import Sequence
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import compress
 
 import numpy as np
@@ -14,6 +16,19 @@ from ..inputs import Table, quoted
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
 _NEED_CATEGORIES = ("chisq", "gsq")
 _MIN_ROWS_PER_CATEGORY = 5
+
+
+@contextmanager
+def seeded_globally(seed: int) -> Iterator[None]:
+    """Seed the global generators, and restore them after. RCIT, FastKCI and BOSS take no seed."""
+    callers_states = np.random.get_state(), random.getstate()  # noqa: NPY002
+    np.random.seed(np.random.SeedSequence(seed).generate_state(1))  # noqa: NPY002
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        np.random.set_state(callers_states[0])  # noqa: NPY002
+        random.setstate(callers_states[1])
 
 
 class HostTest:
@@ -33,17 +48,12 @@ class HostTest:
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
-        # RCIT and FastKCI draw from numpy's global generator and take no seed.
-        callers_state = np.random.get_state()  # noqa: NPY002
-        try:
-            with parallel_config("sequential"):
-                return [self._p_value(query) for query in queries]
-        finally:
-            np.random.set_state(callers_state)  # noqa: NPY002
+        with parallel_config("sequential"):
+            return [self._p_value(query) for query in queries]
 
     def _p_value(self, query: Query) -> float:
-        np.random.seed(np.random.SeedSequence(self._seed).generate_state(1))  # noqa: NPY002
-        p_value = float(self._test(query.x, query.y, list(query.given)))
+        with seeded_globally(self._seed):
+            p_value = float(self._test(query.x, query.y, list(query.given)))
         if math.isnan(p_value):
             pair = quoted(self._names[j] for j in query[:2])
             raise ValueError(f"{self._name!r} gave no p-value for {pair}. Try another indep_test.")

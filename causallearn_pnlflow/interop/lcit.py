@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import asdict
 from numbers import Integral
 
 import numpy as np
@@ -15,7 +14,7 @@ from ..independence.paper_lcit import PaperLcit
 from ..independence.query import Query, Tester
 from ..inputs import MIN_ROWS, Table, quoted, read_table, refuse_gaps
 from ..options import RandomState, as_device, as_seed, check_choice
-from ..recipes import PaperRecipe, paper_settings
+from ..recipes import PaperRecipe, describe_recipe, paper_settings
 from .result_file import ResultFile
 
 # cdnod passes these on to its test, though they are options of a search.
@@ -94,7 +93,7 @@ class LCIT(CIT_Base):
         self._p_values: dict[str, float] = {}
         if cache_path is not None:
             settings = {
-                "recipe": asdict(self._paper) if self._paper else "fast",
+                "recipe": describe_recipe(self._paper),
                 "missing": missing,
                 # The fast recipe draws nothing, so fresh entropy need not lock it out.
                 "random_state": None if random_state is None and not self._paper else self._seed,

@@ -1,10 +1,11 @@
 """The result of ordering variables and pruning the order's edges."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..inputs import Floats
 from ..options import check_alpha
 from .graph import ResultGraph
 
@@ -22,7 +23,7 @@ class OrderedGraph(ResultGraph):
         ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. With the
         fast LCIT, a borderline p-value may be lowered to a bound from the edge's Bayes factor.
     alpha : float or None
-        Edges with a p-value up to this were kept. None when nothing was pruned.
+        Edges with a p-value up to this were kept, as were required ones. None if none were tested.
     noise_p_values : dict of str to float
         For each node, the p-value of its noise being independent of its parents. It is 1 for a
         node without parents, and NaN where `with_alpha` changed the parents.
@@ -35,19 +36,24 @@ class OrderedGraph(ResultGraph):
     def __init__(
         self,
         names: Sequence[str],
-        adjacency: np.ndarray,
         order: Sequence[str],
-        p_values: Floats,
+        p_values: ArrayLike,
         alpha: float | None,
+        required: ArrayLike,
+        diagnosed: ArrayLike,
         noise_p_values: Mapping[str, float],
     ) -> None:
+        self.order, self.alpha = list(order), alpha
+        self.p_values = np.array(p_values, dtype=float)
+        self._required = np.array(required, dtype=bool)
+        # The edges that the search kept, which are those that its noise p-values describe.
+        self._diagnosed, self._diagnoses = np.array(diagnosed, dtype=bool), dict(noise_p_values)
+        adjacency = self._diagnosed if alpha is None else (self.p_values <= alpha) | self._required
         super().__init__(names, adjacency)
-        self._positions = {name: j for j, name in enumerate(names)}
-        self.order = list(order)
-        self.p_values = p_values
-        self.alpha = alpha
-        self.noise_p_values = dict(noise_p_values)
-        self._searched = (adjacency.astype(bool), dict(noise_p_values))
+        changed = (adjacency != self._diagnosed).any(axis=0)
+        self.noise_p_values = {
+            name: np.nan if changed[j] else self._diagnoses[name] for j, name in enumerate(names)
+        }
 
     @property
     def mechanism_fits(self) -> dict[str, bool | None]:
@@ -76,23 +82,25 @@ class OrderedGraph(ResultGraph):
                 "This graph was built with indep_test=None and has no p-values. "
                 "Call prune_order(data, graph.order, alpha) instead."
             )
-        adjacency = self.p_values <= alpha
-        searched, as_searched = self._searched
-        changed = (adjacency != searched).any(axis=0)
-        noise_p_values = {
-            name: np.nan if changed[j] else as_searched[name] for name, j in self._positions.items()
-        }
-        names = list(self._positions)
-        graph = OrderedGraph(
-            names, adjacency, self.order, self.p_values.copy(), alpha, noise_p_values
-        )
-        graph._searched = self._searched
+        arguments = self._arguments()
+        arguments["alpha"] = alpha
+        graph = OrderedGraph(**arguments)
+        graph.settings = dict(self.settings)
         return graph
 
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "names": self._names,
+            "order": self.order,
+            "p_values": self.p_values,
+            "alpha": self.alpha,
+            "required": self._required.astype(int),
+            "diagnosed": self._diagnosed.astype(int),
+            "noise_p_values": self._diagnoses,
+        }
+
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
-        if source in self._positions and target in self._positions:
-            return (float(self.p_values[self._positions[source], self._positions[target]]),)
-        return (np.nan,)
+        return (self._entry(self.p_values, source, target),)
 
     def _remarks(self) -> list[str]:
         remarks = [f"order: {', '.join(self.order)}"]

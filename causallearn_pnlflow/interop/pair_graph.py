@@ -1,8 +1,8 @@
 """The result of orienting a pair."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -29,6 +29,10 @@ class DirectionFit:
     log_likelihood : float
         Mean log density of the effect's normal scores, less the model's complexity per row.
         With the published recipe, that of the standardised effect on the held-out rows.
+    transformed : ndarray
+        The learnt increasing transform of the presumed effect, at each row.
+    fitted : ndarray
+        The model's median of the presumed effect at each row's cause, in the effect's units.
     """
 
     model: str
@@ -36,6 +40,12 @@ class DirectionFit:
     hsic: float
     p_value: float
     log_likelihood: float
+    transformed: Floats = field(repr=False)
+    fitted: Floats = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("noise", "transformed", "fitted"):
+            object.__setattr__(self, name, np.array(getattr(self, name), dtype=float))
 
 
 class PairGraph(ResultGraph):
@@ -54,6 +64,8 @@ class PairGraph(ResultGraph):
         The fits of first column --> second, and of the reverse.
     model : {"pnl", "location-scale"}
         The family of the direction that the score favours.
+    alpha : float or None
+        The level of the verdict.
     caution : str or None
         Says in plain words when neither direction's noise passes as independent.
     """
@@ -79,8 +91,7 @@ class PairGraph(ResultGraph):
         elif verdict == "undecided":
             adjacency[0, 1] = adjacency[1, 0] = True
         super().__init__(names, adjacency)
-        self._names = tuple(names)
-        self.score, self.verdict = score, verdict
+        self.score, self.verdict, self.alpha = score, verdict, alpha
         self.forward, self.backward = forward, backward
         self.model = (forward if score >= 0 else backward).model
         self.caution: str | None = None
@@ -90,8 +101,20 @@ class PairGraph(ResultGraph):
                 "cause may be at work, or the model may not suit this pair."
             )
 
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        fits = {way: DirectionFit(**record["evidence"][way]) for way in ("forward", "backward")}
+        return super()._from_record({**record, "evidence": record["evidence"] | fits})
+
+    def _arguments(self) -> dict[str, Any]:
+        fields = ("score", "verdict", "forward", "backward", "alpha")
+        return {"names": self._names} | {name: getattr(self, name) for name in fields}
+
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
-        scores = {self._names: self.score, self._names[::-1]: -self.score}
+        scores: dict[tuple[str, ...], float] = {
+            self._names: self.score,
+            self._names[::-1]: -self.score,
+        }
         return (scores.get((source, target), np.nan),)
 
     def _remarks(self) -> list[str]:

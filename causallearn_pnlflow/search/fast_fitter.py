@@ -15,6 +15,7 @@ from ..flows.ranks import middle_scores, normal_scores, spread_scores
 from ..flows.rounded_model import Intervals, fit_rounded
 from ..independence.hsic import Hsic, hsic
 from ..inputs import Table
+from ..interop.constraints import Constraints
 from .fitter import Fit, Mechanism
 from .parent_search import ParentSearch
 from .stacks import stacks
@@ -42,9 +43,17 @@ class FastFitter:
     """
 
     def __init__(
-        self, table: Table, model: str, seed: int, device: torch.device, *, model_ties: bool = True
+        self,
+        table: Table,
+        model: str,
+        seed: int,
+        device: torch.device,
+        *,
+        model_ties: bool = True,
+        constraints: Constraints | None = None,
     ) -> None:
         self._table, self._model = table, model
+        self._constraints = constraints or Constraints.none(len(table.names))
         rounding_allowed = model_ties and model != "location-scale"
         self._rounded = (table.tie_chances > _MIN_TIE_CHANCE) & rounding_allowed
         self._levels = torch.as_tensor(table.levels, device=device)
@@ -62,8 +71,8 @@ class FastFitter:
         for stack, effects, parents in stacks(fresh, size, self._scores.device):
             names, families = zip(*self._families(effects, parents), strict=True)
             fitted = fit_families(families, self._causes[parents])
-            for mechanism, noise, log_likelihood in zip(stack, *fitted, strict=True):
-                options = list(map(Fit, noise, log_likelihood, names))
+            for mechanism, *fields in zip(stack, *fitted, strict=True):
+                options = list(map(Fit, names, *fields))
                 fits[mechanism] = self._fits[mechanism] = self._best(mechanism, options)
         return [fits[mechanism] for mechanism in mechanisms]
 
@@ -94,7 +103,7 @@ class FastFitter:
     @cached_property
     def parent_search(self) -> ParentSearch:
         """Built on first use, since a pair needs none."""
-        return ParentSearch(self._scores, self._causes, self.fit)
+        return ParentSearch(self._scores, self._causes, self.fit, self._constraints)
 
     @cached_property
     def _own_units(self) -> OwnUnits:
@@ -108,9 +117,9 @@ class FastFitter:
         if self._rounded[effect]:
             intervals = Intervals.of(self._levels[effect])
             rounded = fit_rounded(self._scores[effect], intervals, self._causes[list(parents)])
-            options.append(Fit(*rounded, "pnl"))
+            options.append(Fit("pnl", *rounded))
         best = max(options, key=lambda fit: float(fit.log_likelihood.sum()))
-        return Fit(best.noise.clone(), best.log_likelihood.clone(), best.model)
+        return Fit(best.model, *(rows.clone() for rows in best[1:]))
 
     def _families(self, effects: Tensor, parents: Tensor) -> list[tuple[str, Family]]:
         families, causes = [], self._scores[parents]

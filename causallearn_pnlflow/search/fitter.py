@@ -16,11 +16,13 @@ class Mechanism(NamedTuple):
 
 
 class Fit(NamedTuple):
-    """A fitted mechanism."""
+    """A fitted mechanism: its family's name, then the fields of a `ModelFit`."""
 
-    noise: Tensor  # of every row
-    log_likelihood: Tensor  # of each row that the recipe uses as evidence
-    model: str  # the family's name
+    model: str
+    noise: Tensor
+    log_likelihood: Tensor  # of only those rows that the recipe uses as evidence
+    transformed: Tensor
+    median: Tensor
 
 
 class Fitter(Protocol):

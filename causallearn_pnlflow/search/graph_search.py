@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import networkx as nx
 import numpy as np
 import torch
 from tqdm.auto import tqdm
@@ -11,10 +12,11 @@ from ..independence.fast_lcit import FastLcit
 from ..independence.paper_lcit import PaperLcit
 from ..independence.query import Query, Tester
 from ..inputs import Floats, Table
+from ..interop.constraints import BackgroundKnowledge, read_constraints, refuse_contrary_order
 from ..interop.host_tests import HostTest
 from ..interop.ordered_graph import OrderedGraph
 from ..options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
-from ..recipes import PaperRecipe, paper_settings
+from ..recipes import PaperRecipe, describe_recipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
 from .paper_fitter import PaperFitter
@@ -32,6 +34,7 @@ class GraphSearch:
         alpha: float,
         indep_test: str | None,
         *,
+        background_knowledge: BackgroundKnowledge | None,
         recipe: str | PaperRecipe,
         show_progress: bool,
         random_state: RandomState,
@@ -46,12 +49,25 @@ class GraphSearch:
         self._columns = table.varying_columns()
         if not self._columns:
             raise ValueError("Every column is constant, so there is nothing to search.")
+        self._knowledge = read_constraints(background_knowledge, table.names)
+        self._constraints = self._knowledge.among(self._columns)
+        self._settings = {
+            "indep_test": indep_test,
+            "recipe": describe_recipe(paper),
+            "random_state": seed,
+            "forbidden": np.array(table.names, dtype=object)[
+                np.argwhere(self._knowledge.forbidden)
+            ].tolist(),
+            "required": np.array(table.names, dtype=object)[
+                np.argwhere(self._knowledge.required)
+            ].tolist(),
+        }
         varying = table.select(self._columns)
         self._tester = _tester(varying, indep_test, paper, seed, n_jobs, device)
         self._fitter = (
             PaperFitter(varying, paper, seed, device)
             if paper
-            else FastFitter(varying, "auto", seed, device)
+            else FastFitter(varying, "auto", seed, device, constraints=self._constraints)
         )
         # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
         fast = self._fitter if isinstance(self._fitter, FastFitter) else None
@@ -59,38 +75,49 @@ class GraphSearch:
         self._show_progress = show_progress
 
     def find_order(self) -> list[int]:
-        """Positions of the table's columns, causes first. Constant columns lead."""
-        n_columns = len(self._columns)
-        sinks = self._progress("Ordering", remove_sinks(self._fitter, n_columns), total=n_columns)
-        order = list(sinks)[::-1]
+        """Positions of the table's columns, causes first. Constants come as early as they may."""
+        precedes = self._constraints.precedes
+        sinks = remove_sinks(self._fitter, precedes)
+        order = list(self._progress("Ordering", sinks, total=len(precedes)))[::-1]
         if self._parent_search:
             with self._progress("Refining", unit=" moves") as bar:
-                order = refine_order(self._parent_search, order, bar.update)
-        constant = [j for j in range(len(self._names)) if j not in self._columns]
-        return constant + [self._columns[j] for j in order]
+                order = refine_order(self._parent_search, order, precedes, bar.update)
+        places = {self._columns[j]: place for place, j in enumerate(order)}
+        sequence = nx.DiGraph(self._knowledge.precedes)
+        return list(nx.lexicographical_topological_sort(sequence, lambda j: places.get(j, -1)))
 
     def prune(self, full_order: Sequence[int]) -> OrderedGraph:
         """The graph of the edges that this order of the table's columns allows and tests keep."""
+        refuse_contrary_order(full_order, self._knowledge, self._names)
         order = [self._columns.index(j) for j in full_order if j in self._columns]
-        kept = complete_mechanisms(order)
+        kept = complete_mechanisms(order, self._constraints)
         p_values = np.full((len(self._names),) * 2, np.nan)
         if self._tester is not None:
-            tested = self._edge_p_values(order, self._tester)
+            tested = self._edge_p_values(kept, self._tester)
             p_values[np.ix_(self._columns, self._columns)] = tested
-            kept = [Mechanism(j, tuple(np.flatnonzero(tested[:, j] <= self._alpha))) for j in order]
+            edges = (tested <= self._alpha) | self._constraints.required
+            kept = [Mechanism(j, tuple(np.flatnonzero(edges[:, j]).tolist())) for j in order]
 
-        adjacency = np.zeros(p_values.shape, dtype=bool)
+        adjacency = self._knowledge.required.copy()
         noise_p_values = dict.fromkeys(self._names, 1.0)
         kept = [mechanism for mechanism in kept if mechanism.parents]
         for (effect, parents), fit in zip(kept, self._fitter.fit(kept), strict=True):
             adjacency[[self._columns[j] for j in parents], self._columns[effect]] = True
             least = float(self._fitter.dependence([fit], parents).p_value.min())
             noise_p_values[self._names[self._columns[effect]]] = min(1.0, least * len(parents))
-        named_order = [self._names[j] for j in full_order]
-        alpha = None if self._tester is None else self._alpha
-        return OrderedGraph(self._names, adjacency, named_order, p_values, alpha, noise_p_values)
+        graph = OrderedGraph(
+            self._names,
+            [self._names[j] for j in full_order],
+            p_values,
+            None if self._tester is None else self._alpha,
+            self._knowledge.required,
+            adjacency,
+            noise_p_values,
+        )
+        graph.settings = self._settings
+        return graph
 
-    def _edge_p_values(self, order: list[int], tester: Tester) -> Floats:
+    def _edge_p_values(self, complete: list[Mechanism], tester: Tester) -> Floats:
         if self._parent_search and isinstance(tester, FastLcit):
             tester = corroborated(tester, self._parent_search)
         with self._progress("Pruning", unit=" tests") as bar:
@@ -100,11 +127,11 @@ class GraphSearch:
                 bar.update(len(queries))
                 return p_values
 
-            complete = complete_mechanisms(order)
             if self._parent_search is None or isinstance(tester, CamTest):
-                return edge_p_values(order, complete, counted)
+                return edge_p_values(complete, complete, counted)
             start = self._parent_search.full_parents(complete)
-            return retested_p_values(order, start, counted, self._alpha)
+            required = self._constraints.required
+            return retested_p_values(complete, start, counted, self._alpha, required)
 
     def _progress(self, stage: str, steps: object = None, **options: object) -> tqdm:
         return tqdm(steps, desc=stage, disable=not self._show_progress, **options)

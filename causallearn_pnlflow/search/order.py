@@ -6,6 +6,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from ..inputs import read_order, read_table, screen_for_search
+from ..interop.constraints import BackgroundKnowledge
 from ..interop.ordered_graph import OrderedGraph
 from ..options import RandomState
 from ..recipes import PaperRecipe
@@ -17,6 +18,7 @@ def cafpono_order(
     alpha: float = 0.001,
     indep_test: str | None = "lcit",
     *,
+    background_knowledge: BackgroundKnowledge | None = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -40,6 +42,9 @@ def cafpono_order(
     indep_test : str or None
         ``"lcit"``, another name that causal-learn's ``CIT`` knows, ``"cam"`` for the terms of an
         additive regression (needs pygam), or None to keep the order's complete DAG.
+    background_knowledge : BackgroundKnowledge, optional
+        Tiers and required edges constrain the order. A required edge is always kept. A forbidden
+        one is neither kept nor tested, and does not by itself force an order.
     recipe : {"fast", "paper"} or PaperRecipe
         The fast recipe, or the method exactly as published.
     node_names : list of str, optional
@@ -80,6 +85,7 @@ def cafpono_order(
         table,
         alpha,
         indep_test,
+        background_knowledge=background_knowledge,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,
@@ -95,6 +101,7 @@ def prune_order(
     alpha: float = 0.001,
     indep_test: str | None = "lcit",
     *,
+    background_knowledge: BackgroundKnowledge | None = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -113,6 +120,8 @@ def prune_order(
         A row per observation.
     order : list of str or int
         Every column once, causes first. Text is a name; an integer is a position from 0.
+    background_knowledge : BackgroundKnowledge, optional
+        As in `cafpono_order`. An order against its tiers or required edges is an error.
     alpha, indep_test, recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
 
@@ -128,6 +137,7 @@ def prune_order(
         table,
         alpha,
         indep_test,
+        background_knowledge=background_knowledge,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,

@@ -3,15 +3,16 @@
 import warnings
 from collections.abc import Iterable
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from ..independence.hsic import Hsic
-from ..inputs import Table, quoted, read_pair, screen_for_search
+from ..inputs import Floats, Table, quoted, read_pair, screen_for_search
 from ..interop.pair_graph import DirectionFit, PairGraph, Verdict
 from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..recipes import PaperRecipe, paper_settings
+from ..recipes import PaperRecipe, describe_recipe, paper_settings
 from .fast_fitter import MAX_TIE_FOR_UNITS, FastFitter
 from .fitter import Fit, Fitter, Mechanism
 from .paper_fitter import PaperFitter
@@ -77,6 +78,7 @@ def cafpono_pair(
 
     columns = table.varying_columns()
     ordered = table.select(columns)
+    settings = {"model": model, "recipe": describe_recipe(paper), "random_state": seed}
     model = _usable_model(ordered, model, paper)
     fitter = (
         PaperFitter(ordered, paper, seed, device)
@@ -95,10 +97,12 @@ def cafpono_pair(
     forward, backward = (
         DirectionFit(
             model=fit.model,
-            noise=fit.noise.cpu().numpy().copy(),
+            noise=fit.noise.cpu().numpy(),
             hsic=float(tests.statistic[cause, cause]),
             p_value=float(tests.p_value[cause, cause]),
             log_likelihood=float(fit.log_likelihood.mean()),
+            transformed=fit.transformed.cpu().numpy(),
+            fitted=_median_in_units(fit, ordered.values[:, 1 - cause]),
         )
         for cause, fit in enumerate(fits)
     )
@@ -111,7 +115,15 @@ def cafpono_pair(
             verdict = "independent"
         elif score == 0 or (standard_error > 0 and ndtr(-abs(score) / standard_error) > alpha):
             verdict = "undecided"
-    return PairGraph(table.names, score, verdict, forward, backward, alpha)
+    graph = PairGraph(table.names, score, verdict, forward, backward, alpha)
+    graph.settings = settings
+    return graph
+
+
+def _median_in_units(fit: Fit, effect: Floats) -> Floats:
+    """The transform is increasing, so its sorted values pair off with the effect's."""
+    transformed, median = fit.transformed.cpu().numpy(), fit.median.cpu().numpy()
+    return np.interp(median, np.sort(transformed), np.sort(effect))
 
 
 def _fit_both_ways(fitter: Fitter) -> tuple[list[Fit], Hsic]:

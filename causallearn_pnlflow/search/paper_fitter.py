@@ -35,8 +35,8 @@ class PaperFitter:
         fits: list[Fit] = []
         for start in range(0, len(mechanisms), size):
             members = [self._member(mechanism) for mechanism in mechanisms[start : start + size]]
-            noise, log_likelihood = fit_paper_model(members, self._training, self._recipe)
-            fits += map(Fit, noise, log_likelihood[:, self._held_out], repeat("pnl"))
+            noise, log_likelihood, *curve = fit_paper_model(members, self._training, self._recipe)
+            fits += map(Fit, repeat("pnl"), noise, log_likelihood[:, self._held_out], *curve)
         return fits
 
     def choose_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:

@@ -11,6 +11,7 @@ from ..flows.hidden_layer import column_units
 from ..flows.mixture import normal_log_density
 from ..flows.ranks import normal_scores
 from ..independence.query import Query
+from ..interop.constraints import Constraints
 from .fitter import Fit, Mechanism
 from .stacks import stacks
 
@@ -28,9 +29,13 @@ class ParentSearch:
     """
 
     def __init__(
-        self, scores: Tensor, causes: Tensor, fit: Callable[[Sequence[Mechanism]], list[Fit]]
+        self,
+        scores: Tensor,
+        causes: Tensor,
+        fit: Callable[[Sequence[Mechanism]], list[Fit]],
+        constraints: Constraints,
     ) -> None:
-        self._scores, self._fit = scores, fit
+        self._scores, self._fit, self._constraints = scores, fit, constraints
         self._screen = AdditiveScreen(scores, causes)
         waves = column_units(causes, 3)[:, 1:]
         self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1)
@@ -42,7 +47,12 @@ class ParentSearch:
 
     def quick_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
         """Add or drop one parent at a time while the quick score rises, for all at once."""
-        climbing = {c: Mechanism(c.effect, ()) for c in candidates if c not in self._climbed}
+        candidates = [self._optional(candidate) for candidate in candidates]
+        climbing = {
+            c: Mechanism(c.effect, self._constraints.required_parents(c.effect))
+            for c in candidates
+            if c not in self._climbed
+        }
         while climbing:
             moves = {c: _neighbours(current, c.parents) for c, current in climbing.items()}
             self._score_quickly([move for options in moves.values() for move in options])
@@ -85,6 +95,12 @@ class ParentSearch:
             self._full[a] - self._full[b] + _EDGE_COST for a, b in zip(with_x, without, strict=True)
         ]
 
+    def _optional(self, candidate: Mechanism) -> Mechanism:
+        """The candidates that are neither forbidden nor required."""
+        effect, required = candidate.effect, self._constraints.required_parents(candidate.effect)
+        allowed = self._constraints.allowed_parents(effect, candidate.parents)
+        return Mechanism(effect, tuple(j for j in allowed if j not in required))
+
     def _score_quickly(self, mechanisms: Sequence[Mechanism]) -> None:
         fresh = [mechanism for mechanism in mechanisms if mechanism not in self._quick]
         for stack, effects, parents in stacks(fresh, _MAX_STACKED_PARENTS, self._scores.device):
@@ -114,7 +130,8 @@ class ParentSearch:
         return [set(divmod(place, n_columns)) for place in places.tolist()]
 
     def _extended(self, mechanism: Mechanism, candidates: Sequence[int]) -> Mechanism:
-        parents, allowed = set(mechanism.parents), set(candidates)
+        parents = set(mechanism.parents)
+        allowed = set(self._constraints.allowed_parents(mechanism.effect, candidates))
         for hint in self._hints[mechanism]:
             if hint <= allowed and len(parents) < len(parents | hint) <= _MAX_PARENTS:
                 return Mechanism(mechanism.effect, tuple(sorted(parents | hint)))
@@ -123,6 +140,6 @@ class ParentSearch:
 
 def _neighbours(current: Mechanism, candidates: Sequence[int]) -> list[Mechanism]:
     """The mechanism itself, then each that has one candidate more or fewer."""
-    toggled = candidates if len(current.parents) < _MAX_PARENTS else current.parents
     parents = set(current.parents)
+    toggled = candidates if len(parents) < _MAX_PARENTS else sorted(parents & set(candidates))
     return [current, *(Mechanism(current.effect, tuple(sorted(parents ^ {j}))) for j in toggled)]

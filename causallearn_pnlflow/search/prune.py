@@ -7,6 +7,7 @@ import numpy as np
 
 from ..independence.query import Query, Tester
 from ..inputs import Floats
+from ..interop.constraints import Constraints, Mask
 from .fitter import Mechanism
 from .parent_search import ParentSearch
 
@@ -16,41 +17,49 @@ _BORDERLINE = (1e-6, 0.05)
 _BAYES_FACTOR_DISCOUNT = 10.0
 
 
-def complete_mechanisms(order: Sequence[int]) -> list[Mechanism]:
-    """Each column with all of its predecessors."""
-    return [Mechanism(j, tuple(sorted(order[:place]))) for place, j in enumerate(order)]
+def complete_mechanisms(order: Sequence[int], constraints: Constraints) -> list[Mechanism]:
+    """Each column with all of its predecessors that are not forbidden, by column."""
+    places = enumerate(order)
+    return sorted(Mechanism(j, constraints.allowed_parents(j, order[:at])) for at, j in places)
 
 
-def edge_p_values(order: Sequence[int], parents: Sequence[Mechanism], tester: Tester) -> Floats:
-    """P-values (d, d) of each predecessor against each column, given its other `parents`.
+def edge_p_values(
+    complete: Sequence[Mechanism], current: Sequence[Mechanism], tester: Tester
+) -> Floats:
+    """P-values (d, d) of each possible parent of a column, given its other `current` ones.
 
-    With every predecessor as a parent, this is algorithm 3 of the paper.
+    With the complete mechanisms as the current ones, this is algorithm 3 of the paper.
     """
     queries = [
         Query(cause, effect, tuple(j for j in given if j != cause))
-        for effect, given in parents
-        for cause in order[: order.index(effect)]
+        for effect, given in current
+        for cause in complete[effect].parents
     ]
-    p_values = np.full((len(order), len(order)), np.nan)
+    p_values = np.full((len(complete), len(complete)), np.nan)
     for query, p_value in zip(queries, tester(queries), strict=True):
         p_values[query.x, query.y] = p_value
     return p_values
 
 
 def retested_p_values(
-    order: Sequence[int], start: Sequence[Mechanism], tester: Tester, alpha: float
+    complete: Sequence[Mechanism],
+    start: Sequence[Mechanism],
+    tester: Tester,
+    alpha: float,
+    required: Mask,
 ) -> Floats:
     """Like `edge_p_values`, revising each column's parents until they agree with the tests.
 
     Given its parents, a variable is independent of its other predecessors, so conditioning on
     those as well only costs power.
     """
-    p_values = np.full((len(order), len(order)), np.nan)
+    p_values = np.full((len(complete), len(complete)), np.nan)
     unsettled, tried = list(start), set(start)
     for _ in range(_MAX_ROUNDS):
         effects = [mechanism.effect for mechanism in unsettled]
-        p_values[:, effects] = edge_p_values(order, unsettled, tester)[:, effects]
-        revised = [_revise(m, p_values[:, m.effect], alpha) for m in unsettled]
+        p_values[:, effects] = edge_p_values(complete, unsettled, tester)[:, effects]
+        binding = np.where(required, 0, p_values)
+        revised = [_revise(m, binding[:, m.effect], alpha) for m in unsettled]
         unsettled = [mechanism for mechanism in revised if mechanism not in tried]
         tried.update(unsettled)
         if not unsettled:

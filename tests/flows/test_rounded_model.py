@@ -29,7 +29,7 @@ def test_evidence_is_close_to_the_true_models(rng):
     table = read_table(np.column_stack([x, y]))
     scores = spread_scores(table, 0, torch.device("cpu"))
     intervals = rounded_model.Intervals.of(torch.tensor(table.levels[1]))
-    _, log_likelihood = rounded_model.fit_rounded(scores[1], intervals, scores[:1])
+    log_likelihood = rounded_model.fit_rounded(scores[1], intervals, scores[:1]).log_likelihood
     mass = norm.cdf(y + 0.5, 2 * x, 0.2) - norm.cdf(y - 0.5, 2 * x, 0.2)
     exact = np.log(mass / (intervals.through - intervals.below).numpy()) + norm.logpdf(scores[1])
     assert abs(float(log_likelihood.mean()) - exact.mean()) < 0.03

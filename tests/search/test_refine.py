@@ -5,6 +5,7 @@ import torch
 from causallearn_pnlflow import metrics, simulate
 from causallearn_pnlflow.independence.query import Query
 from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.search.fast_fitter import FastFitter
 from causallearn_pnlflow.search.fitter import Mechanism
 from causallearn_pnlflow.search.prune import complete_mechanisms, corroborated, retested_p_values
@@ -15,14 +16,13 @@ def test_refinement_repairs_a_reversed_order():
     data, truth = simulate.graph(6, 600, random_state=7)
     backwards = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))[::-1]
     fitter = FastFitter(read_table(data), "auto", 0, torch.device("cpu"))
-    assert (
-        metrics.order_divergence(truth, refine_order(fitter.parent_search, backwards, lambda: None))
-        == 0
-    )
+    order = refine_order(fitter.parent_search, backwards, np.zeros((6, 6), bool), lambda: None)
+    assert metrics.order_divergence(truth, order) == 0
 
 
 def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
-    order = list(range(7))
+    free = Constraints.none(7)
+    complete = complete_mechanisms(range(7), free)
     for _ in range(20):
         adjacency = np.triu(rng.random((7, 7)) < 0.4, 1)
         dag = nx.DiGraph(adjacency)
@@ -30,8 +30,9 @@ def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
         def oracle(queries, dag=dag):
             return [float(nx.is_d_separator(dag, {x}, {y}, set(given))) for x, y, given in queries]
 
-        for start in (complete_mechanisms(order), [Mechanism(j, ()) for j in order]):
-            assert np.array_equal(retested_p_values(order, start, oracle, 0.01) <= 0.01, adjacency)
+        for start in (complete, [Mechanism(j, ()) for j in range(7)]):
+            p_values = retested_p_values(complete, start, oracle, 0.01, free.required)
+            assert np.array_equal(p_values <= 0.01, adjacency)
 
 
 def test_the_likelihood_settles_only_borderline_edges_that_it_supports(chain):

@@ -1,0 +1,120 @@
+"""causal-learn's background knowledge, checked against the data and turned into masks."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+from causallearn.graph.Node import Node
+from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
+from numpy.typing import NDArray
+from scipy.sparse.csgraph import shortest_path
+
+from ..inputs import quoted
+
+Mask = NDArray[np.bool_]
+
+
+class Constraints(NamedTuple):
+    """Masks of shape (d, d) whose ``[i, j]`` concerns i --> j."""
+
+    forbidden: Mask
+    required: Mask
+    precedes: Mask  # i comes before j in every order that the tiers and required edges allow
+
+    @classmethod
+    def none(cls, n_columns: int) -> "Constraints":
+        """No knowledge at all."""
+        return cls(*np.zeros((3, n_columns, n_columns), dtype=bool))
+
+    def among(self, columns: Sequence[int]) -> "Constraints":
+        """The masks of some columns, in the given order."""
+        return Constraints(*(mask[np.ix_(columns, columns)] for mask in self))
+
+    def allowed_parents(self, effect: int, candidates: Iterable[int]) -> tuple[int, ...]:
+        """The candidates that are not forbidden, sorted."""
+        forbidden = self.forbidden[:, effect].tolist()
+        return tuple(sorted(j for j in candidates if not forbidden[j]))
+
+    def required_parents(self, effect: int) -> tuple[int, ...]:
+        """Sorted."""
+        return tuple(np.flatnonzero(self.required[:, effect]).tolist())
+
+
+def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]) -> Constraints:
+    """Raise if the knowledge names unknown nodes or contradicts itself."""
+    if knowledge is None:
+        return Constraints.none(len(names))
+    if not isinstance(knowledge, BackgroundKnowledge):
+        raise TypeError(
+            "background_knowledge must be causal-learn's BackgroundKnowledge, not "
+            f"{type(knowledge).__name__}. read_knowledge(path) makes one from a Tetrad file."
+        )
+    tiers = {node.get_name(): tier for node, tier in knowledge.tier_value_map.items()}
+    rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
+    if unknown := {*tiers, *(node.get_name() for rule in rules for node in rule)} - set(names):
+        raise ValueError(
+            f"background_knowledge names unknown nodes: {quoted(sorted(unknown, key=str))}. The "
+            f"columns are {quoted(names)}; pass a DataFrame or node_names to name them."
+        )
+    tier = np.array([tiers.get(name, np.nan) for name in names])
+    earlier = tier[:, None] < tier
+    closed = (tier[:, None] == tier) & np.isin(tier, list(knowledge.forbidden_within_tiers))
+    forbidden = _mask(
+        knowledge.forbidden_rules_specs, knowledge.forbidden_pattern_rules_specs, names
+    )
+    forbidden |= earlier.T | closed
+    np.fill_diagonal(forbidden, False)
+    required = _mask(knowledge.required_rules_specs, knowledge.required_pattern_rules_specs, names)
+
+    if torn := _edges(required & forbidden, names):
+        raise ValueError(f"Required, but also forbidden by a rule or by the tiers: {torn}.")
+    _refuse_cycle(required, names, "The required edges")
+    _refuse_cycle(required | earlier, names, "The required edges and the tiers")
+    distances = shortest_path(required | earlier, unweighted=True)
+    return Constraints(forbidden, required, np.isfinite(distances) & (distances > 0))
+
+
+def refuse_contrary_order(
+    order: Sequence[int], constraints: Constraints, names: Sequence[str]
+) -> None:
+    """Raise if the order puts a column ahead of one that must precede it."""
+    place = np.argsort(order)
+    if contrary := _edges(constraints.precedes & (place[:, None] > place), names, "before"):
+        raise ValueError(f"order contradicts background_knowledge, which puts {contrary}.")
+
+
+def _mask(
+    rules: Iterable[tuple[Node, Node]], patterns: Iterable[tuple[str, str]], names: Sequence[str]
+) -> Mask:
+    """The host's own queries scan every rule for every pair, which is slow on wide data."""
+    mask = np.zeros((len(names), len(names)), dtype=bool)
+    for source, target in patterns:
+        mask |= np.outer(_matches(source, names), _matches(target, names))
+    np.fill_diagonal(mask, False)
+    positions = {name: j for j, name in enumerate(names)}
+    for cause, effect in rules:
+        mask[positions[cause.get_name()], positions[effect.get_name()]] = True
+    return mask
+
+
+def _matches(pattern: str, names: Sequence[str]) -> list[bool]:
+    try:
+        matches = [re.match(pattern, name) is not None for name in names]
+    except re.error as error:
+        raise ValueError(f"The pattern {pattern!r} is no regular expression: {error}.") from error
+    if not any(matches):
+        raise ValueError(f"The pattern {pattern!r} matches none of the columns {quoted(names)}.")
+    return matches
+
+
+def _refuse_cycle(mask: Mask, names: Sequence[str], culprit: str) -> None:
+    graph = nx.DiGraph(mask)
+    if not nx.is_directed_acyclic_graph(graph):
+        cycle = [repr(names[j]) for j, _ in nx.find_cycle(graph)]
+        raise ValueError(f"{culprit} form a cycle: {' --> '.join([*cycle, cycle[0]])}.")
+
+
+def _edges(mask: Mask, names: Sequence[str], link: str = "-->") -> str:
+    return ", ".join(f"{names[i]!r} {link} {names[j]!r}" for i, j in np.argwhere(mask))

@@ -1,0 +1,161 @@
+"""Rerun a search on subsamples, to see which edges it keeps finding."""
+
+import inspect
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from joblib import Parallel, delayed
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from ..inputs import MIN_ROWS, Floats, quoted, read_table, refuse_gaps, screen_for_search
+from ..interop.graph import Adjacency, adjacency_of, graph_in
+from ..interop.host_tests import seeded_globally
+from ..options import RandomState, as_seed, check_count, check_n_jobs
+from .edge_frequencies import EdgeStability
+from .order import cafpono_order, prune_order
+
+
+class _Outcome(NamedTuple):
+    adjacency: Adjacency | None
+    failure: str | None
+    warned: list[tuple[str, type[Warning]]]
+
+
+def edge_stability(
+    data: ArrayLike,
+    search: Callable[..., object] = cafpono_order,
+    *,
+    n_resamples: int = 100,
+    sample_fraction: float = 0.5,
+    n_jobs: int | None = None,
+    show_progress: bool = True,
+    random_state: RandomState = 0,
+) -> EdgeStability:
+    """Count how often a search finds each edge, over random subsamples of the rows.
+
+    Assumes independent rows. They are drawn without replacement, since repeated rows fake
+    dependence. Stability measures sampling error alone: an edge that a wrong assumption causes
+    can be perfectly stable.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation.
+    search : callable
+        Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Returns
+        a causal-learn graph, or whatever ``pc``, ``ges`` or ``fci`` returns. Nodes are the columns'
+        names, or X1..Xd by position. Fix its options with `functools.partial`.
+    n_resamples : int
+        Number of subsamples.
+    sample_fraction : float
+        The share of the rows in each.
+    n_jobs : int, optional
+        joblib's workers. The answer does not depend on it.
+    show_progress : bool
+        Draw a progress bar on standard error. A search's own ``show_progress`` is turned off.
+    random_state : int, numpy generator or None
+        Seed of the subsamples, and of the global generators that some searches draw from.
+
+    Returns
+    -------
+    EdgeStability
+        Frequencies among the resamples that succeeded. Failures are counted and warned of, and
+        are an error if no resample succeeds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> dose, noise = np.random.default_rng(0).uniform(-1, 1, (2, 400))
+    >>> data = {"dose": dose, "response": 3 * dose**2 + noise}
+    >>> edge_stability(data, n_resamples=5, show_progress=False).consensus(0.8)
+    ConsensusGraph: 2 nodes, 1 edge
+      dose --> response
+    """
+    table = read_table(data, allow_gaps=True)
+    if not callable(search):
+        raise TypeError(f"search must be a function of the data, not {search!r}.")
+    check_count("n_resamples", n_resamples, 1)
+    check_n_jobs(n_jobs)
+    n_rows, seed = len(table.values), as_seed(random_state)
+    size = _subsample_size(n_rows, sample_fraction)
+    if getattr(search, "func", search) in (cafpono_order, prune_order):
+        refuse_gaps(table, "Drop those rows or fill them in.")
+        with warnings.catch_warnings(action="ignore"):
+            screen_for_search(table)
+    if "show_progress" in inspect.signature(search).parameters:
+        search = partial(search, show_progress=False)
+
+    as_frame = hasattr(data, "keys")
+    runs = Parallel(n_jobs, return_as="generator")(
+        delayed(_resample)(search, table.values, table.names, as_frame, size, stream)
+        for stream in np.random.SeedSequence(seed).spawn(n_resamples)
+    )
+    outcomes = list(tqdm(runs, "Resampling", total=n_resamples, disable=not show_progress))
+    for message, category in dict.fromkeys(w for outcome in outcomes for w in outcome.warned):
+        warnings.warn(message, category, stacklevel=2)
+    failures = [outcome.failure for outcome in outcomes if outcome.failure]
+    if failures:
+        commonest = Counter(failures).most_common(1)[0][0]
+        report = f"{len(failures)} of {n_resamples} resamples failed, most often with {commonest}"
+        if len(failures) == n_resamples:
+            raise ValueError(report)
+        warnings.warn(report, stacklevel=2)
+    adjacencies = np.array([o.adjacency for o in outcomes if o.adjacency is not None], dtype=bool)
+    settings = {"n_resamples": n_resamples, "n_rows": size, "random_state": seed}
+    return EdgeStability(table.names, adjacencies, tuple(failures), settings)
+
+
+def _subsample_size(n_rows: int, fraction: object) -> int:
+    if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
+        raise ValueError(f"sample_fraction must be strictly between 0 and 1, not {fraction!r}.")
+    size = int(float(fraction) * n_rows)
+    if size < MIN_ROWS:
+        raise ValueError(
+            f"A subsample would have {size} of the {n_rows} rows, and needs at least {MIN_ROWS}. "
+            "Raise sample_fraction."
+        )
+    return size
+
+
+def _resample(
+    search: Callable[[Any], object],
+    values: Floats,
+    names: Sequence[str],
+    as_frame: bool,
+    size: int,
+    stream: np.random.SeedSequence,
+) -> _Outcome:
+    rng = np.random.default_rng(stream)
+    rows = np.array(values[np.sort(rng.choice(len(values), size, replace=False))])
+    adjacency, failure = None, None
+    with (
+        warnings.catch_warnings(record=True, action="always") as caught,
+        seeded_globally(as_seed(rng)),
+    ):
+        try:
+            result = search(pd.DataFrame(rows, columns=list(names)) if as_frame else rows)
+            adjacency = _in_column_order(result, names)
+        # Any search may be passed, so any error may come back. All are reported.
+        except Exception as error:
+            failure = f"{type(error).__name__}: {error}"
+            if isinstance(error, AssertionError) and as_frame:
+                failure += " (pc and fci need an array: call them on data.to_numpy())"
+    return _Outcome(adjacency, failure, [(str(w.message), w.category) for w in caught or []])
+
+
+def _in_column_order(result: object, names: Sequence[str]) -> Adjacency:
+    graph = graph_in(result)
+    found = list(map(str, graph.get_node_names()))
+    if found == [f"X{j + 1}" for j in range(len(names))]:
+        return adjacency_of(graph)
+    if sorted(found) != sorted(names):
+        raise ValueError(f"The search returned the nodes {quoted(found)}, not {quoted(names)}.")
+    positions = [found.index(name) for name in names]
+    return adjacency_of(graph)[np.ix_(positions, positions)]

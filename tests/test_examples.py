@@ -1,0 +1,37 @@
+import runpy
+from pathlib import Path
+
+import pytest
+
+from causallearn_pnlflow import load_graph
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    """Run an example, and return the numbers that end its last lines."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(name, n_lines):
+        runpy.run_path(str(EXAMPLES / name), run_name="__main__")
+        return [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[-n_lines:]]
+
+    return run
+
+
+@pytest.mark.parametrize(("name", "n_methods"), [("quickstart.py", 3), ("compare_searches.py", 4)])
+def test_cafpono_makes_the_fewest_errors(run, name, n_methods):
+    ours, *others = run(name, n_methods)
+    assert ours < min(others)
+
+
+def test_lcit_improves_pc_and_fci(run):
+    errors = run("lcit_in_pc_and_fci.py", 4)
+    assert max(errors[2:]) < min(errors[:2])
+
+
+def test_the_whole_analysis_leaves_a_picture_and_a_graph(run, tmp_path):
+    run("whole_analysis.py", 1)
+    assert (tmp_path / "diabetes.png").read_bytes().startswith(b"\x89PNG")
+    assert load_graph("diabetes.json").to_networkx().has_edge("bmi", "progression")
