@@ -11,6 +11,8 @@ from .interop.lcit import LCIT
 from .interop.loading import load_graph
 from .interop.ordered_graph import OrderedGraph
 from .interop.pair_graph import PairGraph
+from .invariance.classifier import InvariantClassifier
+from .invariance.regressor import InvariantRegressor
 from .recipes import PaperRecipe
 from .search.edge_frequencies import EdgeStability
 from .search.order import cafpono_order, prune_order
@@ -22,6 +24,8 @@ __version__ = version("causallearn-pnlflow")
 __all__ = [
     "LCIT",
     "EdgeStability",
+    "InvariantClassifier",
+    "InvariantRegressor",
     "OrderedGraph",
     "PairGraph",
     "PaperRecipe",

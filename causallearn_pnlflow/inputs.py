@@ -84,12 +84,18 @@ def read_table(
     data: ArrayLike, node_names: Iterable[str] | None = None, *, allow_gaps: bool = False
 ) -> Table:
     """Convert and check a table with a row per observation."""
-    frame = _as_frame(data)
+    frame = as_frame(data)
     _check_shape(*frame.shape)
-    names = _choose_names(frame.columns, node_names)
-    columns = _numeric_columns(frame, names)
-    values = np.column_stack(columns)
-    _refuse_cells(np.isinf(values), names, "Infinite values", "Drop or replace them.")
+    return read_cells(frame, node_names, allow_gaps=allow_gaps)
+
+
+def read_cells(
+    frame: pd.DataFrame, node_names: Iterable[str] | None = None, *, allow_gaps: bool = False
+) -> Table:
+    """Convert and check a frame's names and values, whatever its size."""
+    names = choose_names(frame.columns, node_names)
+    values = np.column_stack(_numeric_columns(frame, names))
+    _refuse_cells(np.isinf(values), names, "Infinite values (inf)", "Drop or replace them.")
     if not allow_gaps:
         refuse_gaps(Table(values, names), "Drop those rows or fill them in.")
     return Table(values, names)
@@ -97,7 +103,7 @@ def read_table(
 
 def read_pair(x: ArrayLike, y: ArrayLike | None, node_names: Iterable[str] | None) -> Table:
     """Convert and check two columns, or one two-column table."""
-    frame = _as_frame(x) if y is None else _side_by_side(x, y)
+    frame = as_frame(x) if y is None else _side_by_side(x, y)
     _check_shape(*frame.shape)
     if frame.shape[1] != 2:
         raise ValueError(
@@ -173,7 +179,8 @@ def quoted(names: Iterable[object]) -> str:
     return ", ".join(map(repr, names))
 
 
-def _as_frame(data: ArrayLike) -> pd.DataFrame:
+def as_frame(data: ArrayLike) -> pd.DataFrame:
+    """Any table as a frame, with its cells unchecked."""
     if isinstance(data, str | bytes | Path):
         raise TypeError("Pass the data itself, not a path. Read files with pandas.read_csv.")
     if isinstance(data, pd.DataFrame):
@@ -201,7 +208,7 @@ def _as_frame(data: ArrayLike) -> pd.DataFrame:
 
 def _side_by_side(first: ArrayLike, second: ArrayLike) -> pd.DataFrame:
     labelled = all(isinstance(side, pd.Series | pd.DataFrame) for side in (first, second))
-    x, y = _as_frame(first), _as_frame(second)
+    x, y = as_frame(first), as_frame(second)
     if len(x) != len(y):
         raise ValueError(f"x and y must have equal lengths; x has {len(x)} rows, y has {len(y)}.")
     if labelled and not x.index.equals(y.index) and set(x.index) == set(y.index):
@@ -227,7 +234,8 @@ def _check_shape(n_rows: int, n_columns: int) -> None:
     )
 
 
-def _choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
+def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
+    """Unique names as text: those given, or else the labels, or X1..Xd if there are none."""
     if isinstance(node_names, str):
         raise TypeError(f"node_names must be a list of names, not the one string {node_names!r}.")
     if isinstance(node_names, set | frozenset):

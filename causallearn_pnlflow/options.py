@@ -31,6 +31,13 @@ def check_count(option: str, value: object, minimum: int) -> int:
     return int(value)
 
 
+def check_size(option: str, value: object, *, positive: bool = False) -> None:
+    """Raise unless the value is a finite number that is not negative, or is `positive`."""
+    if not isinstance(value, Real) or not 0 <= float(value) < np.inf or (positive and value == 0):
+        kind = "a positive number" if positive else "finite and not negative"
+        raise ValueError(f"{option} must be {kind}, not {value!r}.")
+
+
 def check_n_jobs(n_jobs: object) -> None:
     """Raise unless joblib will understand the value."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):

@@ -1,10 +1,8 @@
 """The settings of the published recipe."""
 
-import math
 from dataclasses import asdict, dataclass, fields
-from numbers import Real
 
-from .options import check_count
+from .options import check_count, check_size
 
 
 @dataclass(frozen=True)
@@ -51,8 +49,8 @@ class PaperRecipe:
             value = getattr(self, field.name)
             if field.type is int:
                 check_count(field.name, value, 1)
-            elif not isinstance(value, Real) or not 0 < float(value) < math.inf:
-                raise ValueError(f"{field.name} must be a positive number, not {value!r}.")
+            else:
+                check_size(field.name, value, positive=True)
             # Plain Python numbers, so that equal recipes are written alike in a cache file.
             object.__setattr__(self, field.name, int(value) if field.type is int else float(value))
 

@@ -26,6 +26,7 @@ class Schedule(NamedTuple):
     batch_size: int
     epochs: int
     patience: int
+    annealed: bool = False  # whether the rate falls to zero over the last half of the steps
 
 
 def train(
@@ -52,6 +53,7 @@ def train(
     best_loss = torch.full_like(weights[:, 0], math.inf)
     best_epoch = torch.zeros_like(members)
     n_steps = 0
+    max_steps = schedule.epochs * math.ceil(training.shape[-1] / schedule.batch_size)
     for epoch in range(schedule.epochs):
         views = _unflatten(weights, shapes)
         shuffled = _shuffle(training, [generators[member] for member in members.tolist()])
@@ -61,16 +63,13 @@ def train(
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient.square_(), 1 - _BETAS[1])
             scale = (square / (1 - _BETAS[1] ** n_steps)).sqrt_().add_(_EPSILON)
-            weights.addcdiv_(
-                mean, scale, value=-schedule.learning_rate / (1 - _BETAS[0] ** n_steps)
-            )
+            pace = min(1, 2 * (1 - (n_steps - 1) / max_steps)) if schedule.annealed else 1
+            rate = pace * schedule.learning_rate / (1 - _BETAS[0] ** n_steps)
+            weights.addcdiv_(mean, scale, value=-rate)
 
         current = loss(views, validation).mean(-1)
         if not current.isfinite().all():
-            raise RuntimeError(
-                f"Training diverged in epoch {epoch + 1}. Lower the learning rate, or use "
-                "recipe='fast'."
-            )
+            raise RuntimeError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         improved = current < best_loss
         best[members[improved]] = weights[improved]
         best_loss = torch.minimum(best_loss, current)
@@ -90,16 +89,16 @@ def train(
 def autograd(loss: Loss, parameters: Sequence[Tensor], batch: Tensor) -> Sequence[Tensor]:
     """Gradients of each member's mean loss."""
     leaves = [parameter.detach().requires_grad_() for parameter in parameters]
-    return torch.autograd.grad(loss(leaves, batch).mean(-1).sum(), leaves)
+    return torch.autograd.grad(loss(leaves, batch).mean(-1).sum(), leaves, materialize_grads=True)
 
 
 def _flatten(parameters: Sequence[Tensor]) -> Tensor:
-    return torch.cat([parameter.flatten(1) for parameter in parameters], 1)
+    return torch.cat([parameter.reshape(len(parameter), -1) for parameter in parameters], 1)
 
 
 def _unflatten(weights: Tensor, shapes: Sequence[torch.Size]) -> list[Tensor]:
     parts = weights.split([shape.numel() for shape in shapes], 1)
-    return [part.unflatten(1, shape) for part, shape in zip(parts, shapes, strict=True)]
+    return [part.view(len(part), *shape) for part, shape in zip(parts, shapes, strict=True)]
 
 
 def _shuffle(rows: Tensor, generators: Sequence[np.random.Generator]) -> Tensor:

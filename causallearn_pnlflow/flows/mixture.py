@@ -1,6 +1,7 @@
 """Gaussian mixtures in log space. The last two axes are components and rows."""
 
 import math
+from statistics import NormalDist
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,7 @@ _LOG_ROOT_TWO_PI = math.log(2 * math.pi) / 2
 _FAR_TAIL = 12.0
 # Smaller exponentials would be denormal numbers, which processors handle very slowly.
 _MIN_EXPONENT = -60.0
+_BISECTIONS = 45
 
 
 def normal_log_density(values: Tensor) -> Tensor:
@@ -33,6 +35,21 @@ class Mixture(NamedTuple):
     def cdf(self, values: Tensor) -> Tensor:
         """(m, 1, n) -> (m, n)."""
         return (torch.special.ndtr(self.standardised(values)) * self.logits.softmax(-2)).sum(-2)
+
+    @property
+    def mean(self) -> Tensor:
+        """Shape (m, n)."""
+        return (self.means * self.logits.softmax(-2)).sum(-2)
+
+    def quantile(self, share: float) -> Tensor:
+        """Shape (m, n), by bisection between the components' own quantiles."""
+        own = self.means + self.log_scales.exp() * NormalDist().inv_cdf(share)
+        low, high = own.aminmax(dim=-2)
+        for _ in range(_BISECTIONS):
+            middle = (low + high) / 2
+            short = self.cdf(middle.unsqueeze(-2)) < share
+            low, high = middle.where(short, low), high.where(short, middle)
+        return (low + high) / 2
 
     def standardised(self, values: Tensor) -> Tensor:
         """Distances from each component's mean, in its scale: (m, 1, n) -> (m, components, n)."""

@@ -1,4 +1,4 @@
-"""HSIC from the full n x n kernel matrices, as the published recipe computes it."""
+"""HSIC from the full n x n kernel matrices, as the published methods compute it."""
 
 import torch
 from torch import Tensor
@@ -22,6 +22,24 @@ def exact_hsic(a: Tensor, b: Tensor) -> Hsic:
     )
     # A variable that is constant on these rows has no null distribution and no dependence.
     return Hsic(statistic, torch.where(variance > 0, p_value, 1.0))
+
+
+def vector_hsic(a: Tensor, b: Tensor) -> Tensor:
+    """A differentiable HSIC of two small batches of vectors (n, p) and (n, q).
+
+    As a training penalty it has the wider kernel exp(-|a - b|^2 / 2).
+    """
+    left, right = _wide_kernel(a), _wide_kernel(b)
+    left_means, right_means = left.mean(0), right.mean(0)
+    joint = left.flatten() @ right.flatten() / len(a) ** 2
+    return joint - 2 * (left_means * right_means).mean() + left_means.mean() * right_means.mean()
+
+
+def _wide_kernel(vectors: Tensor) -> Tensor:
+    """One matrix product gives every -|a - b|^2 / 2."""
+    halves, ones = -vectors.square().sum(1, keepdim=True) / 2, torch.ones_like(vectors[:, :1])
+    exponents = torch.cat([vectors, halves, ones], 1) @ torch.cat([vectors, ones, halves], 1).T
+    return exponents.clamp(-30, 1).exp()
 
 
 def hsic_row_terms(variables: Tensor) -> tuple[Tensor, Tensor]:

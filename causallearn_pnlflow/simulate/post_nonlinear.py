@@ -1,4 +1,4 @@
-"""Seeded data sets whose causal graph is known."""
+"""Pairs and graphs with post-nonlinear or location-scale mechanisms."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,11 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from .inputs import Floats
-from .interop.graph import ResultGraph
-from .options import RandomState, as_seed, check_choice, check_count
-
-__all__ = ["Simulation", "graph", "pair"]
+from ..inputs import Floats
+from ..interop.graph import ResultGraph
+from ..options import RandomState, as_seed, check_choice, check_count, check_size
 
 _Generator = np.random.Generator
 
@@ -206,8 +204,8 @@ def graph(
 
 def _check_sizes(**sizes: float | None) -> None:
     for option, size in sizes.items():
-        if size is not None and not 0 <= size < np.inf:
-            raise ValueError(f"{option} must be finite and not negative, not {size!r}.")
+        if size is not None:
+            check_size(option, size)
 
 
 def _connected_dag(n_nodes: int, edge_probability: float, rng: _Generator) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Prediction and direct causes from several environments."""

@@ -1,0 +1,129 @@
+"""What the two scikit-learn estimators share: their input rules and their one path to a fit."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+from torch import nn
+
+from ..inputs import Floats, Table, read_cells
+from ..options import RandomState, as_device, as_seed, check_count, check_size
+from .environments import Codes, read_environments
+from .objective import Objective, fit_model
+
+_ROWS_PER_PASS = 8192
+
+
+class Scaler(NamedTuple):
+    """Standardises columns without overflow, ignoring a wild outlier. Constants become 0."""
+
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def of(cls, values: Floats) -> "Scaler":
+        """For values of shape (n, d)."""
+        size = np.abs(values).max(axis=0).clip(min=1e-300)
+        spread = size * (values / size).std(axis=0)
+        return cls(size * (values / size).mean(axis=0), np.where(spread > 0, spread, np.inf))
+
+    def apply(self, values: Floats) -> Floats:
+        """Into standard units."""
+        return (values - self.centre) / self.spread
+
+    def invert(self, values: Floats) -> Floats:
+        """Back into the columns' own units."""
+        return values * np.nan_to_num(self.spread, posinf=0) + self.centre
+
+
+def tamed(values: Floats) -> Floats:
+    """Training columns (n, d) with a wild extreme pulled in."""
+    return Table(values, ()).without_wild_values().values if len(values) > 3 else values
+
+
+class InvariantEstimator(BaseEstimator):
+    """Subclasses list these settings in their constructors, as scikit-learn requires."""
+
+    __metadata_request__fit: ClassVar = {"environments": True}
+
+    invariance_weight: float
+    wasserstein_weight: float
+    hidden_size: int
+    n_steps: int
+    batch_size: int
+    learning_rate: float
+    random_state: RandomState
+    device: str | torch.device
+
+    def _read_training(self, X: ArrayLike, y: ArrayLike, **options: bool) -> tuple[Floats, NDArray]:
+        for name in ("invariance_weight", "wasserstein_weight"):
+            check_size(name, getattr(self, name))
+        check_size("learning_rate", self.learning_rate, positive=True)
+        for name in ("hidden_size", "n_steps", "batch_size"):
+            check_count(name, getattr(self, name), 1)
+        inputs, target = self._validate(X, y, **options)
+        _refuse_bad_cells(inputs)
+        return inputs, target
+
+    def _read_inputs(self, X: ArrayLike, **options: bool) -> Floats:
+        check_is_fitted(self, "model_")
+        inputs: Floats = self._validate(X, reset=False, **options)
+        _refuse_bad_cells(inputs)
+        return inputs
+
+    def _validate(self, X: ArrayLike, *y: ArrayLike, **options: bool) -> Any:  # noqa: ANN401
+        # scikit-learn's own messages do not name the column at fault.
+        if isinstance(X, pd.DataFrame) and X.size:
+            X = pd.DataFrame(read_cells(X).values, columns=X.columns)
+        return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
+
+    def _train(
+        self,
+        build: Callable[[], nn.Module],
+        inputs: Floats,
+        target: torch.Tensor,
+        environments: ArrayLike | None,
+        complexity_weight: float = 0.0,
+    ) -> nn.Module:
+        """Return the model on the CPU in float64, so that it pickles and predicts anywhere."""
+        device, rng = as_device(self.device), np.random.default_rng(as_seed(self.random_state))
+        if environments is None:
+            message = "No environments were given, so this is an ordinary fit with no invariance."
+            warnings.warn(message, UserWarning, stacklevel=3)
+            codes: Codes = np.zeros(len(inputs), dtype=np.int64)
+        else:
+            codes = read_environments(environments, len(inputs))
+        # Layers draw their first weights, and dropout its masks, from torch's global generator.
+        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
+            torch.default_generator.manual_seed(as_seed(rng))
+            model = build().to(device, torch.float32)
+            fit_model(
+                model,
+                torch.tensor(inputs, dtype=torch.float32, device=device),
+                target.to(device),
+                codes,
+                Objective(self.invariance_weight, self.wasserstein_weight, complexity_weight),
+                self.n_steps,
+                self.batch_size,
+                self.learning_rate,
+                rng,
+            )
+        return model.to("cpu", torch.float64)
+
+
+@torch.inference_mode()
+def in_passes(function: Callable[..., torch.Tensor], *arrays: Floats) -> Floats:
+    """Apply a function of rows to a bounded number at a time."""
+    parts = (torch.tensor(np.ascontiguousarray(array)).split(_ROWS_PER_PASS) for array in arrays)
+    return torch.cat(list(map(function, *parts))).numpy()
+
+
+def _refuse_bad_cells(inputs: Floats) -> None:
+    if not np.isfinite(inputs).all():
+        read_cells(pd.DataFrame(inputs.reshape(len(inputs), -1)))

@@ -1,0 +1,115 @@
+"""The networks of invariant prediction: a gate, two regression models and a classifier."""
+
+import torch
+from torch import Tensor, nn
+
+from ..flows.mixture import LogitFlow, Mixture
+from .objective import Outcome
+
+_N_COMPONENTS = 4
+_MIN_SPREAD = 0.01
+# Adam moves every weight at one pace, and this makes the gates' logits move faster.
+_GATE_PACE = 7.0
+# The standard deviation of the logistic law, which a well-fitted flow's logit follows.
+_LOGISTIC_SPREAD = 1.814
+
+
+def perceptron(n_inputs: int, hidden_size: int, n_outputs: int) -> nn.Sequential:
+    """Two ReLU layers and a linear one."""
+    return nn.Sequential(
+        nn.Linear(n_inputs, hidden_size),
+        nn.ReLU(),
+        nn.Linear(hidden_size, hidden_size),
+        nn.ReLU(),
+        nn.Linear(hidden_size, n_outputs),
+    )
+
+
+class Gate(nn.Module):
+    """A learnt 0/1 mask of the inputs, drawn once a batch with a straight-through gradient."""
+
+    def __init__(self, n_inputs: int) -> None:
+        super().__init__()
+        self.slow_logits = nn.Parameter(torch.zeros(n_inputs))
+
+    @property
+    def logits(self) -> Tensor:
+        """After training, the inputs with a positive logit are kept."""
+        return _GATE_PACE * self.slow_logits
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """Zero the inputs (n, d) whose gates are closed."""
+        if not self.training:
+            return inputs * (self.logits > 0)
+        chance = torch.rand(len(self.logits), dtype=torch.float32).logit(1e-6)
+        soft = (self.logits + chance.to(inputs)).sigmoid()
+        return inputs * ((soft > 0.5) + soft - soft.detach())
+
+
+class RegressionModel(nn.Module):
+    """Additive noise, ``y - f(h(x))``, or a conditional flow, ``T(y; h(x))``, gated or not.
+
+    The flow is the logit of a Gaussian mixture's CDF. Without a gate, its h has one output.
+    """
+
+    noise_spread: Tensor
+
+    def __init__(self, n_inputs: int, hidden_size: int, *, flow: bool, gated: bool) -> None:
+        super().__init__()
+        self.flow = flow
+        self.gate = Gate(n_inputs) if gated else None
+        narrow = flow and not gated
+        self.extractor = perceptron(n_inputs, hidden_size, 1) if narrow else nn.Identity()
+        n_outputs = 2 + 3 * _N_COMPONENTS if flow else 1
+        self.network = perceptron(1 if narrow else n_inputs, hidden_size, n_outputs)
+        self.register_buffer("noise_spread", torch.ones(()))
+
+    def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
+        """For inputs (n, d) and a target (n,), both standardised."""
+        features = self._features(inputs)
+        outputs = self.network(features)
+        if self.flow:
+            law, values = self._mixture(outputs), target[None, None]
+            loss = -law.log_density(values)[0]
+            residual = LogitFlow(law, values).value[0, 0] / _LOGISTIC_SPREAD
+        else:
+            residual = target - outputs[:, 0]
+            loss = residual.square()
+        if self.gate:
+            return Outcome(loss, residual, features, self.gate.logits.sigmoid().sum())
+        return Outcome(loss, residual, features if self.flow else outputs, 0.0)
+
+    def law(self, inputs: Tensor) -> Mixture:
+        """The target's distribution at each row. Additive noise is taken as Gaussian."""
+        outputs = self.network(self._features(inputs))
+        if self.flow:
+            return self._mixture(outputs)
+        means = outputs.T[None]
+        return Mixture(torch.zeros_like(means), means, self.noise_spread.log().expand_as(means))
+
+    def _features(self, inputs: Tensor) -> Tensor:
+        features: Tensor = self.gate(inputs) if self.gate else self.extractor(inputs)
+        return features
+
+    @staticmethod
+    def _mixture(outputs: Tensor) -> Mixture:
+        """A mean, a spread and a bounded shape, so that the law extrapolates as a ReLU net does."""
+        mean, spread = outputs[:, 0], nn.functional.softplus(outputs[:, 1]) + _MIN_SPREAD
+        logits, offsets, log_scales = (2 * (outputs[:, 2:] / 2).tanh()).T[None].chunk(3, 1)
+        offsets = offsets - (logits.softmax(1) * offsets).sum(1, keepdim=True)
+        return Mixture(logits, mean + spread * offsets, spread.log() + log_scales / 2)
+
+
+class ClassificationModel(nn.Module):
+    """An extractor and a linear layer. The residual is the probability of the true class."""
+
+    def __init__(self, extractor: nn.Module, n_features: int, n_classes: int) -> None:
+        super().__init__()
+        self.network = nn.Sequential(extractor, nn.Flatten(), nn.Linear(n_features, n_classes))
+
+    def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
+        """For inputs (n, ...) and the classes' positions (n,)."""
+        log_probabilities = self.network(inputs).log_softmax(1)
+        loss = -log_probabilities.gather(1, target[:, None])[:, 0]
+        centred_logits = log_probabilities - log_probabilities.mean(1, keepdim=True)
+        return Outcome(loss, (-loss).exp(), centred_logits, 0.0)

@@ -1,0 +1,93 @@
+"""What invariant models minimise, and their training on the package's Adam loop."""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+
+from ..flows.adam import Schedule, train
+from ..independence.exact_hsic import vector_hsic
+from .environments import Codes
+
+# The share of the steps before the gates pay for being open.
+_WARM_UP = 0.2
+_MIN_ROWS_PER_BATCH = 16
+
+
+class Outcome(NamedTuple):
+    """What a model makes of a batch."""
+
+    loss: Tensor  # (n,)
+    residual: Tensor  # (n,)
+    features: Tensor  # (n, k), of which the residual should be independent
+    n_open_gates: Tensor | float
+
+
+class Objective(NamedTuple):
+    """The weights of the terms that are added to the worst environment's loss."""
+
+    invariance_weight: float
+    wasserstein_weight: float
+    complexity_weight: float
+
+    def __call__(self, outcome: Outcome, n_environments: int, progress: float) -> Tensor:
+        """For a batch that has equally many rows from each environment in turn."""
+        total = outcome.loss.view(n_environments, -1).mean(1).max()
+        if n_environments > 1 and self.invariance_weight:
+            one_hot = torch.eye(n_environments).to(outcome.features)
+            labels = one_hot.repeat_interleave(len(outcome.loss) // n_environments, 0)
+            context = torch.cat([outcome.features, labels], 1)
+            penalty = vector_hsic(outcome.residual[:, None], context)
+            if self.wasserstein_weight:
+                by_environment = outcome.residual.view(n_environments, -1)
+                penalty = penalty + self.wasserstein_weight * wasserstein(by_environment)
+            total = total + self.invariance_weight * penalty
+        return total + self.complexity_weight * (progress > _WARM_UP) * outcome.n_open_gates
+
+
+def wasserstein(residuals: Tensor) -> Tensor:
+    """The squared distance between sorted rows of (environments, n), averaged over pairs."""
+    return 2 * residuals.sort().values.var(0).mean()
+
+
+def fit_model(
+    model: nn.Module,
+    inputs: Tensor,
+    target: Tensor,
+    codes: Codes,
+    objective: Objective,
+    n_steps: int,
+    batch_size: int,
+    learning_rate: float,
+    rng: np.random.Generator,
+) -> None:
+    """Train in place a model whose ``forward(inputs, target)`` gives an `Outcome`.
+
+    The loop sees a stack of one. Its rows are positions in the data, with an environment to each
+    feature, so that every batch draws equally from all of them.
+    """
+    groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
+    size = min(max(_MIN_ROWS_PER_BATCH, batch_size // len(groups)), max(map(len, groups)))
+    draws = np.array([np.resize(rng.permutation(rows), n_steps * size) for rows in groups])
+    positions = torch.as_tensor(draws, device=inputs.device)[None]
+    trainable = {name: value for name, value in model.named_parameters() if value.requires_grad}
+    steps = count()
+
+    def loss(parameters: Sequence[Tensor], batch: Tensor) -> Tensor:
+        weights = {name: value[0] for name, value in zip(trainable, parameters, strict=True)}
+        rows = batch.flatten()
+        outcome = functional_call(model, weights, (inputs[rows], target[rows]))
+        return objective(outcome, len(groups), next(steps) / n_steps).view(1, 1)
+
+    start = [value.detach()[None] for value in trainable.values()]
+    schedule = Schedule(learning_rate, size, epochs=1, patience=1, annealed=True)
+    model.train()
+    with torch.no_grad():
+        trained = train(loss, start, positions, positions[..., :size], [rng], schedule)
+        for parameter, value in zip(trainable.values(), trained, strict=True):
+            parameter.copy_(value[0])
+    model.eval()

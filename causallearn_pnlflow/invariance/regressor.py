@@ -1,0 +1,191 @@
+"""Regression that keeps working in a new environment."""
+
+from functools import partial
+from typing import Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_array, check_consistent_length
+
+from ..inputs import Floats
+from ..options import RandomState, check_choice, check_size
+from .estimator import InvariantEstimator, Scaler, in_passes, tamed
+from .models import RegressionModel
+
+
+class InvariantRegressor(RegressorMixin, InvariantEstimator):
+    """A network whose residual is independent of its features and of the environment.
+
+    Assumes that environments differ only in how the inputs arise, never in the mechanism of the
+    target given its causes. It can discard an unstable input only if the training environments
+    disturb that input.
+
+    Parameters
+    ----------
+    model : {"additive", "flow"}
+        Additive noise, or a conditional flow, whose spread and shape follow the inputs too.
+    gates : bool
+        Learn which inputs to use. Without gates the model learns one feature from all of them.
+    invariance_weight : float
+        Weight of the HSIC penalty. 0 minimises the worst environment's loss alone.
+    wasserstein_weight : float
+        Weight, within that penalty, of the distance between environments' residuals.
+    complexity_weight : float
+        The cost of each open gate.
+    hidden_size, n_steps, batch_size, learning_rate
+        Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
+        environments.
+    random_state : int, numpy generator or None
+        Seed of every draw.
+    device : str or torch.device
+        Where torch trains.
+
+    Attributes
+    ----------
+    support_ : ndarray of bool
+        For each input, whether the model uses it.
+    selected_features_ : list of str
+        The names of those that it uses, or X1..Xd by position.
+
+    References
+    ----------
+    Mueller, Schmier, Ardizzone, Rother and Koethe (2021), arXiv:2010.07167.
+
+    Examples
+    --------
+    >>> from causallearn_pnlflow import simulate
+    >>> data, environments, held_out, _ = simulate.environments("X4")
+    >>> model = InvariantRegressor().fit(data.drop(columns="X4"), data["X4"], environments)
+    >>> model.selected_features_
+    ['X3']
+    """
+
+    def __init__(
+        self,
+        model: str = "additive",
+        *,
+        gates: bool = True,
+        invariance_weight: float = 256.0,
+        wasserstein_weight: float = 0.0,
+        complexity_weight: float = 0.1,
+        hidden_size: int = 64,
+        n_steps: int = 800,
+        batch_size: int = 192,
+        learning_rate: float = 3e-3,
+        random_state: RandomState = 0,
+        device: str | torch.device = "cpu",
+    ) -> None:
+        self.model = model
+        self.gates = gates
+        self.invariance_weight = invariance_weight
+        self.wasserstein_weight = wasserstein_weight
+        self.complexity_weight = complexity_weight
+        self.hidden_size = hidden_size
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: ArrayLike, environments: ArrayLike | None = None) -> Self:
+        """Train on rows from two or more environments.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : array-like of shape (n,)
+        environments : array-like of shape (n,)
+            A label of any type per row, with at least 30 rows for each label. None gives an
+            ordinary fit and a warning.
+
+        Returns
+        -------
+        self
+        """
+        check_choice("model", self.model, ("additive", "flow"))
+        check_size("complexity_weight", self.complexity_weight)
+        inputs, target = self._read_training(X, y, y_numeric=True)
+        inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
+        self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
+        inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
+        flow = self.model == "flow"
+        build = partial(
+            RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
+        )
+        model = self._train(
+            build, inputs, torch.tensor(target).float(), environments, self.complexity_weight
+        )
+        assert isinstance(model, RegressionModel)
+        errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
+        model.noise_spread.fill_(max(1e-6, float(np.sqrt(np.mean(errors**2)))))
+        self.model_ = model
+        self.support_ = np.isfinite(self._inputs.spread)
+        if model.gate:
+            self.support_ &= (model.gate.logits > 0).numpy()
+        names = getattr(self, "feature_names_in_", [f"X{j + 1}" for j in range(inputs.shape[1])])
+        self.selected_features_ = np.array(names)[self.support_].tolist()
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The target's mean.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        inputs = self._standardised(X)
+        return self._target.invert(in_passes(lambda rows: self.model_.law(rows).mean[0], inputs))
+
+    def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> Floats:
+        """The target's quantiles. ``model="additive"`` assumes Gaussian noise of one spread.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        quantiles : array-like of shape (q,)
+            Each strictly between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n, q)
+        """
+        inputs, shares = self._standardised(X), np.ravel(quantiles).astype(float)
+        if not (len(shares) and ((shares > 0) & (shares < 1)).all()):
+            raise ValueError(f"quantiles must be strictly between 0 and 1, not {quantiles!r}.")
+
+        def invert(rows: torch.Tensor) -> torch.Tensor:
+            law = self.model_.law(rows)
+            return torch.cat([law.quantile(share) for share in shares]).T
+
+        return self._target.invert(in_passes(invert, inputs))
+
+    def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """The log density of each row's target, in the target's own units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n, d)
+        y : array-like of shape (n,)
+
+        Returns
+        -------
+        ndarray of shape (n,)
+        """
+        inputs, target = self._standardised(X), check_array(y, ensure_2d=False).ravel()
+        check_consistent_length(inputs, target)
+        standard = in_passes(
+            lambda rows, values: self.model_.law(rows).log_density(values[None, None])[0],
+            inputs,
+            self._target.apply(target),
+        )
+        return standard - np.log(self._target.spread)
+
+    def _standardised(self, X: ArrayLike) -> Floats:
+        inputs = self._read_inputs(X)
+        return self._inputs.apply(inputs)
