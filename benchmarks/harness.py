@@ -34,7 +34,9 @@ class Run:
         self.out.mkdir(parents=True, exist_ok=True)
         torch.set_num_threads(1)
         threadpool_limits(1)
-        warnings.filterwarnings("ignore", "Too few distinct values")
+        warnings.filterwarnings(
+            "ignore", "Too few distinct values|No environments|No invariant set"
+        )
 
     def measure(self, name: str, rows: Iterable[Row]) -> pd.DataFrame:
         """Collect rows, which are given lazily so that a skipped measurement costs nothing."""

@@ -40,6 +40,22 @@ def read_auto_mpg(folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "auto_mpg" / "auto_mpg.tsv", sep="\t")
 
 
+def read_sachs_conditions(folder: Path) -> pd.DataFrame:
+    return pd.read_csv(folder / "sachs" / "conditions.csv")
+
+
+def read_seoul_bike(folder: Path) -> pd.DataFrame:
+    """The hours in which the service was open."""
+    hours = pd.read_csv(folder / "seoul_bike" / "seoul_bike.tsv", sep="\t")
+    hours = hours[hours.pop("FunctioningDay") == "Yes"]
+    return hours.assign(Holiday=hours["Holiday"] == "Holiday")
+
+
+def read_mnist(folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(folder / "mnist" / "train_14x14.npz") as stored:
+        return stored["images"] / 255, stored["labels"]
+
+
 def read_stored(folder: Path, name: str) -> pd.DataFrame:
     """The CAF-PoNo authors' stored results, with each method marked as such."""
     stored = pd.read_csv(folder / "published" / f"{name}.csv")

@@ -1,13 +1,18 @@
 """Packages that only the benchmarks need, imported on use so that the rest runs without them."""
 
+from contextlib import redirect_stderr
+from io import StringIO
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
+from causallearn.search.ConstraintBased.CDNOD import cdnod
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
 from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.interop.graph import adjacency_of
 
 if TYPE_CHECKING:
     from lingam import RESIT
@@ -27,3 +32,20 @@ def fit_resit(table: np.ndarray) -> "RESIT":
 
     regressor = make_pipeline(SplineTransformer(n_knots=10), RidgeCV(np.logspace(-3, 2, 6)))
     return RESIT(regressor).fit(read_table(table).standardised())
+
+
+def icp_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str] | None:
+    """Linear invariant causal prediction. None means that it rejected every set."""
+    import causalicp
+
+    parts = [part.to_numpy() for _, part in data.groupby(labels)]
+    found = causalicp.fit(parts, data.columns.get_loc(target), alpha=0.05).estimate
+    return None if found is None else list(data.columns[sorted(found)])
+
+
+def cdnod_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str]:
+    """The directed edges into the target, in CD-NOD's graph with Fisher's z."""
+    with redirect_stderr(StringIO()):
+        graph = cdnod(data.to_numpy(), labels[:, None].astype(float), 0.05, "fisherz").G
+    edges, position = adjacency_of(graph)[:-1, :-1], data.columns.get_loc(target)
+    return list(data.columns[edges[:, position] > edges[position]])

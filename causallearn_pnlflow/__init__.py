@@ -11,7 +11,9 @@ from .interop.lcit import LCIT
 from .interop.loading import load_graph
 from .interop.ordered_graph import OrderedGraph
 from .interop.pair_graph import PairGraph
+from .interop.parent_graph import ParentGraph
 from .invariance.classifier import InvariantClassifier
+from .invariance.parents import invariant_parents
 from .invariance.regressor import InvariantRegressor
 from .recipes import PaperRecipe
 from .search.edge_frequencies import EdgeStability
@@ -29,9 +31,11 @@ __all__ = [
     "OrderedGraph",
     "PairGraph",
     "PaperRecipe",
+    "ParentGraph",
     "cafpono_order",
     "cafpono_pair",
     "edge_stability",
+    "invariant_parents",
     "load_graph",
     "metrics",
     "plots",

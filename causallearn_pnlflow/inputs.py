@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
+from itertools import pairwise
 from numbers import Integral, Real
 from pathlib import Path
 
@@ -152,6 +153,20 @@ def refuse_gaps(table: Table, way_out: str) -> None:
     _refuse_cells(np.isnan(table.values), table.names, "Missing values (NaN)", way_out)
 
 
+def refuse_shuffled_index(**arguments: object) -> None:
+    """Raise if it is unclear whether pandas arguments' rows match by label or by position."""
+    indexes = [
+        (k, v.index) for k, v in arguments.items() if isinstance(v, pd.Series | pd.DataFrame)
+    ]
+    for (first, index), (second, other) in pairwise(indexes):
+        if not index.equals(other) and set(index) == set(other):
+            raise ValueError(
+                f"{first} and {second} hold the same index labels in different orders. Pass "
+                f"{second}.loc[{first}.index] to match rows by label, or {second}.to_numpy() to "
+                "match them by position."
+            )
+
+
 def screen_for_search(table: Table) -> None:
     """Refuse columns that determine each other, and warn of those that say little."""
     seen: dict[bytes, str] = {}
@@ -207,15 +222,10 @@ def as_frame(data: ArrayLike) -> pd.DataFrame:
 
 
 def _side_by_side(first: ArrayLike, second: ArrayLike) -> pd.DataFrame:
-    labelled = all(isinstance(side, pd.Series | pd.DataFrame) for side in (first, second))
     x, y = as_frame(first), as_frame(second)
     if len(x) != len(y):
         raise ValueError(f"x and y must have equal lengths; x has {len(x)} rows, y has {len(y)}.")
-    if labelled and not x.index.equals(y.index) and set(x.index) == set(y.index):
-        raise ValueError(
-            "x and y hold the same index labels in different orders. Pass y.loc[x.index] to "
-            "match rows by label, or y.to_numpy() to match them by position."
-        )
+    refuse_shuffled_index(x=first, y=second)
     sides = [
         side.reset_index(drop=True).rename(columns={0: default, 1: default})
         for side, default in ((x, "X1"), (y, "X2"))

@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -43,3 +44,16 @@ def test_rounding_only_rounds():
 def test_bad_options_are_named(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         simulate.pair(**bad)
+
+
+@pytest.mark.parametrize("intervention", ["shift", "do", "noise"])
+def test_interventions_change_other_variables_and_spare_the_target(intervention):
+    data, labels, held_out, truth = simulate.environments(
+        "X3", 4000, mechanism="relu", intervention=intervention
+    )
+    rows = pd.concat([data, held_out])
+    noise = rows["X3"] - rows["X1"].clip(lower=0) - (-rows["X2"]).clip(lower=0)
+    parts = np.split(noise.to_numpy(), 4)
+    assert np.ptp([[part.mean(), part.std()] for part in parts], axis=0).max() < 0.08
+    assert np.ptp(data.groupby(labels)["X1"].std()) > 0.4
+    assert sorted(truth.to_networkx().predecessors("X3")) == ["X1", "X2"]

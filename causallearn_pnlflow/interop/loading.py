@@ -7,9 +7,11 @@ from .graph import ResultGraph
 from .graph_file import read_record
 from .ordered_graph import OrderedGraph
 from .pair_graph import PairGraph
+from .parent_graph import ParentGraph
 
 _TYPES: dict[str, type[ResultGraph]] = {
-    kind.__name__: kind for kind in (ResultGraph, ConsensusGraph, OrderedGraph, PairGraph)
+    kind.__name__: kind
+    for kind in (ResultGraph, ConsensusGraph, OrderedGraph, PairGraph, ParentGraph)
 }
 
 

@@ -93,7 +93,9 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         """
         if not isinstance(self.extractor, nn.Module | None):
             raise TypeError(f"extractor must be a torch.nn.Module, not {self.extractor!r}.")
-        inputs, labels = self._read_training(X, y, allow_nd=self.extractor is not None)
+        inputs, labels = self._read_training(
+            X, y, environments, allow_nd=self.extractor is not None
+        )
         check_classification_targets(labels)
         self.classes_, target = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
-from ..inputs import Floats, Table, read_cells
+from ..inputs import Floats, Table, read_cells, refuse_shuffled_index
 from ..options import RandomState, as_device, as_seed, check_count, check_size
 from .environments import Codes, read_environments
 from .objective import Objective, fit_model
@@ -61,12 +61,15 @@ class InvariantEstimator(BaseEstimator):
     random_state: RandomState
     device: str | torch.device
 
-    def _read_training(self, X: ArrayLike, y: ArrayLike, **options: bool) -> tuple[Floats, NDArray]:
+    def _read_training(
+        self, X: ArrayLike, y: ArrayLike, environments: object, **options: bool
+    ) -> tuple[Floats, NDArray]:
         for name in ("invariance_weight", "wasserstein_weight"):
             check_size(name, getattr(self, name))
         check_size("learning_rate", self.learning_rate, positive=True)
         for name in ("hidden_size", "n_steps", "batch_size"):
             check_count(name, getattr(self, name), 1)
+        refuse_shuffled_index(X=X, y=y, environments=environments)
         inputs, target = self._validate(X, y, **options)
         _refuse_bad_cells(inputs)
         return inputs, target

@@ -16,6 +16,8 @@ from .environments import Codes
 # The share of the steps before the gates pay for being open.
 _WARM_UP = 0.2
 _MIN_ROWS_PER_BATCH = 16
+# HSIC's cost is quadratic, so it sees only this many rows of a larger batch.
+_MAX_KERNEL_ROWS = 256
 
 
 class Outcome(NamedTuple):
@@ -38,15 +40,25 @@ class Objective(NamedTuple):
         """For a batch that has equally many rows from each environment in turn."""
         total = outcome.loss.view(n_environments, -1).mean(1).max()
         if n_environments > 1 and self.invariance_weight:
-            one_hot = torch.eye(n_environments).to(outcome.features)
-            labels = one_hot.repeat_interleave(len(outcome.loss) // n_environments, 0)
-            context = torch.cat([outcome.features, labels], 1)
-            penalty = vector_hsic(outcome.residual[:, None], context)
+            by_environment = outcome.residual.view(n_environments, -1)
+            penalty = _dependence(by_environment, outcome.features)
             if self.wasserstein_weight:
-                by_environment = outcome.residual.view(n_environments, -1)
                 penalty = penalty + self.wasserstein_weight * wasserstein(by_environment)
             total = total + self.invariance_weight * penalty
         return total + self.complexity_weight * (progress > _WARM_UP) * outcome.n_open_gates
+
+
+def _dependence(residuals: Tensor, features: Tensor) -> Tensor:
+    """HSIC of residuals (environments, n) with their features and environments together."""
+    n_environments = len(residuals)
+    size = min(residuals.shape[1], _rows_each(_MAX_KERNEL_ROWS, n_environments))
+    labels = torch.eye(n_environments).to(features).repeat_interleave(size, 0)
+    features = features.unflatten(0, residuals.shape)[:, :size].flatten(0, 1)
+    return vector_hsic(residuals[:, :size].reshape(-1, 1), torch.cat([features, labels], 1))
+
+
+def _rows_each(total: int, n_environments: int) -> int:
+    return max(_MIN_ROWS_PER_BATCH, total // n_environments)
 
 
 def wasserstein(residuals: Tensor) -> Tensor:
@@ -71,7 +83,7 @@ def fit_model(
     feature, so that every batch draws equally from all of them.
     """
     groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
-    size = min(max(_MIN_ROWS_PER_BATCH, batch_size // len(groups)), max(map(len, groups)))
+    size = min(_rows_each(batch_size, len(groups)), max(map(len, groups)))
     draws = np.array([np.resize(rng.permutation(rows), n_steps * size) for rows in groups])
     positions = torch.as_tensor(draws, device=inputs.device)[None]
     trainable = {name: value for name, value in model.named_parameters() if value.requires_grad}

@@ -106,7 +106,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         """
         check_choice("model", self.model, ("additive", "flow"))
         check_size("complexity_weight", self.complexity_weight)
-        inputs, target = self._read_training(X, y, y_numeric=True)
+        inputs, target = self._read_training(X, y, environments, y_numeric=True)
         inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
         self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
         inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]

@@ -1,0 +1,70 @@
+"""Invariant prediction on real data: Seoul bike by season, and Sachs by condition."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from causallearn_pnlflow import InvariantRegressor, invariant_parents
+
+from .harness import Row, Run, show
+from .invariance import REGRESSORS, fit
+from .public_data import read_sachs, read_sachs_conditions, read_seoul_bike
+from .rivals import icp_parents
+
+# The conditions that act on a protein itself, and so break the assumption when it is the target.
+DIRECT_HITS = {
+    "akt": ["aktinhib"],
+    "pkc": ["g0076", "pma"],
+    "pip2": ["psitect", "ly"],
+    "pip3": ["ly"],
+    "mek": ["u0126"],
+    "pka": ["b2camp"],
+}
+
+
+def seasons(folder: Path) -> Iterator[Row]:
+    inputs = read_seoul_bike(folder)
+    count, labels = inputs.pop("RentedBikeCount"), inputs.pop("Season")
+    for season in labels.unique():
+        seen = labels != season
+        for method in [m for m in REGRESSORS if m != "CERM"]:
+            model = fit(
+                InvariantRegressor(**REGRESSORS[method]), inputs[seen], count[seen], labels[seen]
+            )
+            error = np.sqrt(np.mean((model.predict(inputs[~seen]) - count[~seen]) ** 2))
+            yield {"season": season, "method": method, "error": error}
+
+
+def proteins(folder: Path) -> Iterator[Row]:
+    cells, truth = read_sachs_conditions(folder), read_sachs(folder).truth.to_networkx()
+    conditions = cells.pop("condition").str.removeprefix("cd3_cd28+")
+    for target in cells:
+        kept = ~conditions.isin(DIRECT_HITS.get(target, []))
+        problem = np.log(cells[kept]), target, conditions[kept].to_numpy()
+        graph, linear = invariant_parents(*problem), icp_parents(*problem)
+        yield {
+            "target": target,
+            "reference": " ".join(truth.predecessors(target)) or "-",
+            "gates alone": " ".join(invariant_parents(*problem, repair=False).parents) or "-",
+            "invariant_parents": " ".join(graph.parents) if graph.invariant else "no set",
+            "p-value": f"{graph.p_value:.1g}",
+            "causalicp": "no set" if linear is None else " ".join(linear),
+        }
+
+
+def main() -> None:
+    run = Run(__doc__)
+    if len(errors := run.measure("real seasons", seasons(run.data))):
+        table = errors.pivot_table("error", "method", "season", sort=False)
+        show(
+            "Root mean squared error in the season left out",
+            table.assign(mean=table.mean(axis=1)),
+            0,
+        )
+    if len(parents := run.measure("real proteins", proteins(run.data))):
+        show("Sachs, logarithms", parents.set_index("target"))
+
+
+if __name__ == "__main__":
+    main()

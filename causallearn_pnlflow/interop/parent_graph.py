@@ -1,0 +1,59 @@
+"""The edges into one target, and the evidence that its mechanism is the same everywhere."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .graph import ResultGraph
+
+
+class ParentGraph(ResultGraph):
+    """A graph whose only edges point into the target. Built by `invariant_parents`.
+
+    Attributes
+    ----------
+    target : str
+        The target's name.
+    parents : list of str
+        The chosen columns. They are the direct causes if the environments disturb every child of
+        the target, and otherwise only stable predictors. Check `invariant` before reading an
+        empty list as "no causes".
+    p_value : float
+        For the target being independent of the environment given `parents`. If the search found
+        no invariant set, the largest p-value that it saw.
+    invariant : bool
+        Whether `p_value` exceeds `alpha`.
+    alpha : float
+        The level of that test.
+    """
+
+    _evidence_fields = ("invariance_p_value",)
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        target: str,
+        parents: Sequence[str],
+        p_value: float,
+        alpha: float,
+    ) -> None:
+        self.target, self.parents = target, list(parents)
+        self.p_value, self.alpha, self.invariant = p_value, alpha, p_value > alpha
+        edges = [[cause in parents and effect == target for effect in names] for cause in names]
+        super().__init__(names, np.array(edges))
+
+    def _arguments(self) -> dict[str, Any]:
+        fields = ("target", "parents", "p_value", "alpha")
+        return {"names": self._names} | {field: getattr(self, field) for field in fields}
+
+    def _evidence(self, source: str, target: str) -> tuple[float, ...]:
+        return (self.p_value if source in self.parents and target == self.target else np.nan,)
+
+    def _remarks(self) -> list[str]:
+        given = ", ".join(self.parents) or "nothing"
+        if self.invariant:
+            return [f"{self.target} is invariant given {given} (p = {self.p_value:.3g})"]
+        if self.parents or not self.settings.get("repair"):
+            return [f"{self.target} is NOT invariant given {given} (p = {self.p_value:.3g})"]
+        return [f"no invariant set was found for {self.target} (largest p = {self.p_value:.3g})"]

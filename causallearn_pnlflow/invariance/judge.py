@@ -1,0 +1,45 @@
+"""Whether a set of columns makes the target invariant, and how much it says about the target."""
+
+from functools import cache
+
+import numpy as np
+import torch
+
+from ..flows.mixture import normal_log_density
+from ..flows.models import fit_families, post_nonlinear
+from ..flows.ranks import middle_scores, spread_scores
+from ..independence.fast_lcit import FastLcit
+from ..independence.query import Query
+from ..inputs import Table
+from .environments import Codes
+
+Columns = tuple[int, ...]
+
+# The log evidence that a column must add. The less it says about the target, the less power the
+# test has to notice that it is a child, so a weak column is kept only if invariance needs it.
+_COLUMN_COST = 23.0
+
+
+class Judge:
+    """Judges sorted sets of a table's columns as causes of its last column, each set once."""
+
+    def __init__(self, table: Table, codes: Codes, seed: int, device: torch.device) -> None:
+        self._target = len(table.names) - 1
+        # Labels have no order, so each environment is tested against the rest.
+        members = codes[:, None] == np.arange(codes.max() + 1 if codes.max() > 1 else 1)
+        self._indicators = range(len(table.names), len(table.names) + members.shape[1])
+        self._test = FastLcit(Table(np.column_stack([table.values, members]), ()), device)
+        self._effect = spread_scores(table, seed, device)[-1:]
+        self._causes = middle_scores(table, device)
+        self.p_value, self.merit = cache(self._p_value), cache(self._merit)
+
+    def _p_value(self, columns: Columns) -> float:
+        p_values = self._test([Query(self._target, j, columns) for j in self._indicators])
+        return min(1.0, len(p_values) * min(p_values))
+
+    @torch.inference_mode()
+    def _merit(self, columns: Columns) -> float:
+        if not columns:
+            return float(normal_log_density(self._effect).sum())
+        fit = fit_families([post_nonlinear(self._effect)], self._causes[None, list(columns)])
+        return float(fit.log_likelihood.sum()) - _COLUMN_COST * len(columns)

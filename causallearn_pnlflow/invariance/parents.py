@@ -1,0 +1,142 @@
+"""A target's direct causes, from several environments."""
+
+import warnings
+from collections.abc import Iterable
+from numbers import Integral
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+
+from ..inputs import (
+    Table,
+    as_frame,
+    choose_names,
+    read_columns,
+    read_table,
+    refuse_shuffled_index,
+    screen_for_search,
+)
+from ..interop.parent_graph import ParentGraph
+from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
+from .environments import Codes, read_environments
+from .judge import Judge
+from .regressor import InvariantRegressor
+from .repair import best_invariant_set
+
+
+def invariant_parents(
+    data: ArrayLike,
+    target: str | int,
+    environments: ArrayLike | str | int,
+    *,
+    alpha: float = 0.05,
+    repair: bool = True,
+    model: str = "additive",
+    node_names: Iterable[str] | None = None,
+    random_state: RandomState = 0,
+    device: str | torch.device = "cpu",
+) -> ParentGraph:
+    """Find the columns given which the target behaves the same in every environment.
+
+    The gates of an `InvariantRegressor` propose a set. LCIT tests it, and a local search moves to
+    the most informative set that passes. Assumes independent rows, and that no environment changes
+    the target's own mechanism, directly or through a hidden cause. The result is the target's
+    parents if the environments also disturb each of its children. Otherwise it is only a set of
+    stable predictors, which may include children.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation.
+    target : str or int
+        A column's name, or its position from 0.
+    environments : array-like of shape (n,), str or int
+        A label of any type per row, or the name or position of the column that holds them, which
+        is then no node of the graph. Two or more environments, of at least 30 rows each.
+    alpha : float
+        A set is invariant if its p-value exceeds this.
+    repair : bool
+        False returns the gates' own choice with its p-value, invariant or not.
+    model : {"additive", "flow"}
+        The model behind the gates.
+    node_names : list of str, optional
+        A name for every column. Defaults to the frame's, or X1..Xd.
+    random_state : int, numpy generator or None
+        Seed of every draw.
+    device : str or torch.device
+        Where torch computes.
+
+    Returns
+    -------
+    ParentGraph
+        Edges from the chosen columns into the target. If no set is invariant, it has no edges,
+        its ``invariant`` is False, and a warning says so.
+
+    Examples
+    --------
+    >>> from causallearn_pnlflow import simulate
+    >>> data, environments, _, _ = simulate.environments("X3", 400, intervention="do")
+    >>> graph = invariant_parents(data, "X3", environments)
+    >>> graph.parents, graph.invariant
+    (['X1', 'X2'], True)
+    """
+    table, position, codes = _read(data, target, environments, node_names)
+    alpha, seed, device = check_alpha(alpha), as_seed(random_state), as_device(device)
+    check_choice("model", model, ("additive", "flow"))
+    name = table.names[position]
+    if position not in table.varying_columns():
+        raise ValueError(f"The target {name!r} is constant, so it has no causes to find.")
+    screen_for_search(table)
+
+    inputs = [j for j in table.varying_columns() if j != position]
+    judge = Judge(table.select([*inputs, position]), codes, seed, device)
+    chosen: tuple[int, ...] = ()
+    if inputs:
+        gated = InvariantRegressor(model, random_state=seed, device=device)
+        gated.fit(table.values[:, inputs], table.values[:, position], codes)
+        chosen = tuple(np.flatnonzero(gated.support_).tolist())
+    if repair:
+        chosen = best_invariant_set(chosen, len(inputs), judge, alpha)
+    p_value = judge.p_value(chosen)
+    if repair and p_value <= alpha:
+        chosen = ()
+        warnings.warn(
+            f"No invariant set was found for {name!r} (largest p = {p_value:.2g}). The "
+            "environments may change its mechanism, or one of its causes may be unmeasured.",
+            stacklevel=2,
+        )
+    parents = [table.names[j] for j in sorted(inputs[j] for j in chosen)]
+    graph = ParentGraph(table.names, name, parents, p_value, alpha)
+    graph.settings = {"repair": bool(repair), "model": model, "random_state": seed}
+    return graph
+
+
+def _read(
+    data: ArrayLike,
+    target: str | int,
+    environments: ArrayLike | str | int,
+    node_names: Iterable[str] | None,
+) -> tuple[Table, int, Codes]:
+    """The table without any column of labels, the target's position in it, and the labels."""
+    frame = as_frame(data)
+    names = choose_names(frame.columns, node_names)
+    (position,) = read_columns("target", [target], names)
+    kept = list(range(len(names)))
+    if isinstance(environments, str | Integral):
+        (labels,) = read_columns("environments", [environments], names)
+        if labels == position:
+            raise ValueError(f"{names[labels]!r} cannot be both the target and the environments.")
+        kept.remove(labels)
+        environments = frame.iloc[:, labels]
+    refuse_shuffled_index(data=data, environments=environments)
+    table = read_table(frame.iloc[:, kept], [names[j] for j in kept])
+    codes = read_environments(environments, len(table.values))
+    for name, levels in zip(table.names, table.levels, strict=True):
+        # Given the labels themselves, anything is invariant.
+        if levels.max() == codes.max() == len(set(zip(levels, codes, strict=True))) - 1:
+            raise ValueError(
+                f"Column {name!r} only repeats the environments' labels. Drop it, or pass "
+                f"environments={name!r}."
+            )
+    return table, kept.index(position), codes

@@ -1,0 +1,132 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn
+import torch
+from scipy.integrate import trapezoid
+from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from causallearn_pnlflow import InvariantClassifier, InvariantRegressor, simulate
+
+# These checks never pass environments.
+pytestmark = pytest.mark.filterwarnings("ignore:No environments")
+
+
+def problem(target="X4", n_rows=300, **options):
+    data, labels, held_out, _ = simulate.environments(target, n_rows, **options)
+    return data.drop(columns=target), data[target], labels, held_out
+
+
+@parametrize_with_checks(
+    [
+        InvariantRegressor(n_steps=60, hidden_size=16, learning_rate=0.02),
+        InvariantClassifier(n_steps=40, hidden_size=16, learning_rate=0.02),
+    ]
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("model", ["additive", "flow"])
+@pytest.mark.parametrize("gates", [True, False])
+def test_every_model_beats_a_pooled_fit_in_a_new_environment(model, gates):
+    X, y, labels, held_out = problem(
+        "X4", 600, intervention="do", scope="neighbours", mechanism="relu"
+    )
+    # A child that tells the target almost exactly, until a new environment shifts it.
+    noise = np.random.default_rng(0).normal(size=len(y))
+    X = X[["X3"]].assign(child=y + np.array([0.1, 0.3, 1.5])[labels] * noise + labels)
+    new = held_out[["X3"]].assign(child=held_out["X4"] - 6)
+
+    def error(fitted):
+        return np.mean((fitted.predict(new) - held_out["X4"]) ** 2)
+
+    ours = InvariantRegressor(model, gates=gates, n_steps=400).fit(X, y, labels)
+    assert error(ours) < error(InvariantRegressor(gates=False, n_steps=200).fit(X, y)) / 2
+    assert ours.selected_features_ == (["X3"] if gates else ["X3", "child"])
+
+
+def test_the_flow_is_a_density_whose_quantiles_follow_the_spread(rng):
+    x = rng.uniform(0, 2, (2000, 1))
+    y = 50 + 10 * x[:, 0] + 10 * (0.1 + x[:, 0]) * rng.normal(size=2000)
+    flow, additive = (
+        InvariantRegressor(model, n_steps=400).fit(x, y, np.arange(2000) % 2)
+        for model in ("flow", "additive")
+    )
+    assert flow.log_density(x, y).mean() > additive.log_density(x, y).mean() + 0.1
+    low, high = flow.predict_quantiles(x, [0.1, 0.9]).T
+    for half in (x[:, 0] < 1, x[:, 0] > 1):
+        assert ((low < y) & (y < high))[half].mean() == pytest.approx(0.8, abs=0.06)
+    grid = np.linspace(-100, flow.predict_quantiles([[1]], 0.7).item(), 4000)
+    density = np.exp(flow.log_density(np.ones((4000, 1)), grid))
+    assert trapezoid(density, grid) == pytest.approx(0.7, abs=1e-4)
+
+
+def test_units_label_names_and_pickling_change_nothing():
+    X, y, labels, _ = problem()
+    X, y, labels = X[:750], y[:750], labels[:750]
+    plain = InvariantRegressor(n_steps=30).fit(X, y, labels)
+    renamed = InvariantRegressor(n_steps=30).fit(
+        X * 1e150, y * 1e-150, np.array(list("cab"))[labels]
+    )
+    restored = pickle.loads(pickle.dumps(renamed))
+    np.testing.assert_allclose(restored.predict(X * 1e150) * 1e150, plain.predict(X), atol=1e-3)
+
+
+def test_environments_are_routed_through_a_search_over_a_pipeline(recwarn):
+    X, y, labels, _ = problem()
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), InvariantRegressor())
+    search = GridSearchCV(
+        pipeline, {"invariantregressor__n_steps": [1, 150]}, cv=LeaveOneGroupOut()
+    )
+    with sklearn.config_context(enable_metadata_routing=True):
+        search.fit(X, y, groups=labels, environments=labels)
+    assert "X3" in search.best_estimator_[-1].selected_features_
+    assert search.best_estimator_[-1].n_steps == 150
+    assert not [w for w in recwarn if "environments" in str(w.message)]
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_the_classifier_ignores_a_cue_whose_strength_varies(n_classes, rng):
+    labels = np.repeat([0, 1, 2], 4000)
+    shape = rng.integers(n_classes, size=len(labels))
+    y = (shape + (rng.random(len(labels)) < 0.25)) % n_classes
+    colour = (y + (rng.random(len(labels)) < np.array([0.05, 0.25, 0.9])[labels])) % n_classes
+    X, y, seen = np.eye(n_classes)[np.c_[shape, colour]], np.array(list("abc"))[y], labels < 2
+    extractor = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(2 * n_classes, 8))
+    before = extractor[1].weight.clone()
+    model = InvariantClassifier(extractor, n_steps=300)
+    assert model.fit(X[seen], y[seen], labels[seen]).score(X[~seen], y[~seen]) > 0.7
+    assert model.fit(X[seen], y[seen]).score(X[~seen], y[~seen]) < 0.4
+    assert torch.equal(extractor[1].weight, before)
+
+
+@pytest.mark.parametrize("estimator", [InvariantRegressor, InvariantClassifier])
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        (["a"] * 90, "one environment, 'a'"),
+        (["a"] * 87 + ["b"] * 3, "'b' has 3"),
+        ([0, 1] * 40, "each of the 90 rows"),
+        ([0, 1, None] * 30, "no label for 30 rows"),
+        (pd.Series([0, 1] * 45)[::-1], "different orders"),
+    ],
+)
+def test_bad_environments_are_named(estimator, labels, message, rng):
+    with pytest.raises(ValueError, match=message):
+        estimator().fit(pd.DataFrame(rng.normal(size=(90, 2))), [0, 1] * 45, labels)
+
+
+def test_bad_cells_are_named_and_a_fit_without_environments_warns():
+    X, y, labels, _ = problem()
+    with pytest.raises(ValueError, match=r"NaN.*'X2' \(900 of 900"):
+        InvariantRegressor().fit(X.assign(X2=np.nan), y, labels)
+    with pytest.raises(TypeError, match="'site'"):
+        InvariantRegressor().fit(X.assign(site="a"), y, labels)
+    with pytest.warns(UserWarning, match="ordinary fit"):
+        InvariantRegressor(n_steps=1).fit(X, y)

@@ -1,0 +1,35 @@
+from itertools import combinations
+
+import numpy as np
+import pytest
+import torch
+from sklearn.metrics.pairwise import rbf_kernel
+
+from causallearn_pnlflow.independence.exact_hsic import vector_hsic
+from causallearn_pnlflow.invariance.models import Gate
+from causallearn_pnlflow.invariance.objective import Objective, Outcome, wasserstein
+
+
+def test_the_penalty_is_the_trace_formula(rng):
+    a, b, centring = rng.normal(size=(40, 1)), rng.normal(size=(40, 3)), np.eye(40) - 1 / 40
+    exact = np.trace(rbf_kernel(a, gamma=0.5) @ centring @ rbf_kernel(b, gamma=0.5) @ centring)
+    assert vector_hsic(torch.tensor(a), torch.tensor(b)) == pytest.approx(exact / 40**2)
+
+
+def test_the_wasserstein_term_averages_over_pairs_of_environments(rng):
+    residuals = rng.normal(size=(3, 20))
+    distances = [np.mean((a - b) ** 2) for a, b in combinations(np.sort(residuals), 2)]
+    assert wasserstein(torch.tensor(residuals)) == pytest.approx(np.mean(distances))
+
+
+def test_the_worst_environment_counts_and_gates_cost_after_the_warm_up():
+    outcome = Outcome(torch.tensor([1.0, 1, 2, 4]), torch.zeros(4), torch.zeros(4, 1), 2.0)
+    assert [Objective(0, 0, 0.5)(outcome, 2, progress) for progress in (0.1, 0.9)] == [3, 4]
+
+
+def test_a_gate_is_all_or_nothing_yet_has_a_gradient():
+    gate = Gate(50)
+    mask = gate(torch.ones(1, 50))
+    mask.sum().backward()
+    assert set(mask.detach().round(decimals=5).flatten().tolist()) == {0, 1}
+    assert (gate.slow_logits.grad > 0).all()
