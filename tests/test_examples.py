@@ -35,3 +35,8 @@ def test_the_whole_analysis_leaves_a_picture_and_a_graph(run, tmp_path):
     run("whole_analysis.py", 1)
     assert (tmp_path / "diabetes.png").read_bytes().startswith(b"\x89PNG")
     assert load_graph("diabetes.json").to_networkx().has_edge("bmi", "progression")
+
+
+def test_the_invariant_model_is_better_at_the_new_site(run):
+    invariant, pooled = run("several_sites.py", 2)
+    assert invariant < pooled

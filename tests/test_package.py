@@ -5,7 +5,14 @@ import warnings
 import numpy as np
 import torch
 
-from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, edge_stability
+from causallearn_pnlflow import (
+    LCIT,
+    InvariantClassifier,
+    cafpono_order,
+    cafpono_pair,
+    edge_stability,
+    invariant_parents,
+)
 
 
 def global_state():
@@ -29,5 +36,8 @@ def test_calls_leave_the_data_and_global_state_alone(chain):
     cafpono_order(data, indep_test="rcit", show_progress=False)
     edge_stability(data, n_resamples=2, show_progress=False)
     LCIT(data)(0, 1, [2])
+    labels = np.arange(len(data)) % 2
+    invariant_parents(data, 0, labels)
+    InvariantClassifier(n_steps=2).fit(data, data[:, 0] > 0, labels)
     assert global_state() == before
     assert np.array_equal(data, chain)

@@ -12,9 +12,15 @@ from sklearn.utils.multiclass import check_classification_targets
 from torch import nn
 
 from ..inputs import Floats
-from ..options import RandomState
+from ..options import RandomState, check_count, check_size
 from .estimator import InvariantEstimator, Scaler, in_passes, tamed
-from .models import ClassificationModel, perceptron
+from .models import ClassificationModel, leading_directions, perceptron
+from .objective import Training
+
+# A column that is nearly always the same, such as a pixel at the edge, would otherwise be
+# magnified until it identified its rows.
+_MAX_RANGE = 4.0
+_LAST_LAYER = Training(n_steps=150, batch_size=None, learning_rate=0.03)
 
 
 class InvariantClassifier(ClassifierMixin, InvariantEstimator):
@@ -23,6 +29,10 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     Assumes that environments differ only in how the inputs arise, never in the mechanism of the
     class given its causes, and that they have similar shares of each class. The penalty evens out
     confidence, so the probabilities rank well but are not calibrated row by row.
+
+    Features are learnt from the pooled rows. The last layer is then fitted under the penalty, on
+    all rows at once and on a few directions, since a whole network would meet the penalty by
+    memorising rows.
 
     Parameters
     ----------
@@ -34,9 +44,11 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         Weight of the HSIC penalty. 0 minimises the worst environment's loss alone.
     wasserstein_weight : float
         Weight, within that penalty, of the distance between environments' residuals.
-    hidden_size, n_steps, batch_size, learning_rate
-        Units in each default layer, and Adam's settings. A batch is split equally among the
-        environments.
+    n_components : int
+        How many principal components of the features the last layer sees, beside the logits of
+        the pooled fit.
+    hidden_size, weight_decay, n_steps, batch_size, learning_rate
+        Units in each default layer, and Adam's settings for learning the features.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -56,11 +68,13 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         self,
         extractor: nn.Module | None = None,
         *,
-        invariance_weight: float = 30.0,
-        wasserstein_weight: float = 1.0,
-        hidden_size: int = 64,
-        n_steps: int = 800,
-        batch_size: int = 1024,
+        invariance_weight: float = 10.0,
+        wasserstein_weight: float = 100.0,
+        n_components: int = 8,
+        hidden_size: int = 256,
+        weight_decay: float = 5e-4,
+        n_steps: int = 1600,
+        batch_size: int = 512,
         learning_rate: float = 3e-3,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
@@ -68,7 +82,9 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         self.extractor = extractor
         self.invariance_weight = invariance_weight
         self.wasserstein_weight = wasserstein_weight
+        self.n_components = n_components
         self.hidden_size = hidden_size
+        self.weight_decay = weight_decay
         self.n_steps = n_steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -93,19 +109,29 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         """
         if not isinstance(self.extractor, nn.Module | None):
             raise TypeError(f"extractor must be a torch.nn.Module, not {self.extractor!r}.")
+        check_count("n_components", self.n_components, 1)
+        check_size("weight_decay", self.weight_decay)
         inputs, labels = self._read_training(
             X, y, environments, allow_nd=self.extractor is not None
         )
         check_classification_targets(labels)
-        self.classes_, target = np.unique(labels, return_inverse=True)
+        self.classes_, positions = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"y has one class, {labels[0]}. At least two are needed.")
+        codes, target = self._read_environments(environments, len(inputs)), torch.tensor(positions)
         self._scaler = None
         if self.extractor is None:
-            self._scaler = Scaler.of(inputs := tamed(inputs))
+            self._scaler = Scaler.of(inputs := tamed(inputs), _MAX_RANGE)
             inputs = self._scaler.apply(inputs)
         build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32))
-        self.model_ = self._train(build, inputs, torch.tensor(target), environments)
+        pooled = self._train(build, inputs, target, np.zeros_like(codes), self.weight_decay)
+        features = in_passes(pooled.extractor, inputs)
+        reduce = leading_directions(
+            torch.from_numpy(features), pooled.head.weight.detach(), self.n_components
+        )
+        build = partial(ClassificationModel, nn.Identity(), reduce.out_features, len(self.classes_))
+        last = self._train(build, in_passes(reduce, features), target, codes, 0, _LAST_LAYER)
+        self.model_ = nn.Sequential(pooled.extractor, reduce, last.head)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -121,10 +147,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         ndarray of shape (n, classes)
         """
         inputs = self._read_inputs(X, allow_nd=self.extractor is not None)
-        assert isinstance(self.model_, ClassificationModel)
-        network = self.model_.network
         inputs = self._scaler.apply(inputs) if self._scaler else inputs
-        return in_passes(lambda rows: network(rows).softmax(1), inputs)
+        return in_passes(lambda rows: self.model_(rows).softmax(1), inputs)
 
     def predict(self, X: ArrayLike) -> NDArray:
         """The likeliest class.

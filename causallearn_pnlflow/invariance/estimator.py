@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,23 +15,26 @@ from torch import nn
 from ..inputs import Floats, Table, read_cells, refuse_shuffled_index
 from ..options import RandomState, as_device, as_seed, check_count, check_size
 from .environments import Codes, read_environments
-from .objective import Objective, fit_model
+from .objective import Objective, Training, fit_model
 
 _ROWS_PER_PASS = 8192
 
+Model = TypeVar("Model", bound=nn.Module)
+
 
 class Scaler(NamedTuple):
-    """Standardises columns without overflow, ignoring a wild outlier. Constants become 0."""
+    """Standardises columns without overflow. Constants become 0."""
 
     centre: Floats
     spread: Floats
 
     @classmethod
-    def of(cls, values: Floats) -> "Scaler":
-        """For values of shape (n, d)."""
+    def of(cls, values: Floats, max_range: float = np.inf) -> "Scaler":
+        """For values of shape (n, d), none of whose columns will span more than `max_range`."""
         size = np.abs(values).max(axis=0).clip(min=1e-300)
-        spread = size * (values / size).std(axis=0)
-        return cls(size * (values / size).mean(axis=0), np.where(spread > 0, spread, np.inf))
+        shrunk = values / size
+        spread = size * np.maximum(shrunk.std(axis=0), np.ptp(shrunk, axis=0) / max_range)
+        return cls(size * shrunk.mean(axis=0), np.where(spread > 0, spread, np.inf))
 
     def apply(self, values: Floats) -> Floats:
         """Into standard units."""
@@ -86,25 +89,31 @@ class InvariantEstimator(BaseEstimator):
             X = pd.DataFrame(read_cells(X).values, columns=X.columns)
         return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
 
+    def _read_environments(self, environments: ArrayLike | None, n_rows: int) -> Codes:
+        if environments is not None:
+            return read_environments(environments, n_rows)
+        message = "No environments were given, so this is an ordinary fit with no invariance."
+        warnings.warn(message, UserWarning, stacklevel=3)
+        return np.zeros(n_rows, dtype=np.int64)
+
     def _train(
         self,
-        build: Callable[[], nn.Module],
+        build: Callable[[], Model],
         inputs: Floats,
         target: torch.Tensor,
-        environments: ArrayLike | None,
-        complexity_weight: float = 0.0,
-    ) -> nn.Module:
+        codes: Codes,
+        complexity_weight: float,
+        training: Training | None = None,
+    ) -> Model:
         """Return the model on the CPU in float64, so that it pickles and predicts anywhere."""
         device, rng = as_device(self.device), np.random.default_rng(as_seed(self.random_state))
-        if environments is None:
-            message = "No environments were given, so this is an ordinary fit with no invariance."
-            warnings.warn(message, UserWarning, stacklevel=3)
-            codes: Codes = np.zeros(len(inputs), dtype=np.int64)
-        else:
-            codes = read_environments(environments, len(inputs))
-        # Layers draw their first weights, and dropout its masks, from torch's global generator.
-        with torch.random.fork_rng(devices=[]), torch.inference_mode(False):
-            torch.default_generator.manual_seed(as_seed(rng))
+        # Layers draw their first weights, and dropout its masks, from torch's global generators.
+        gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
+        with torch.random.fork_rng(devices=gpus), torch.inference_mode(False):
+            seed = as_seed(rng)
+            torch.default_generator.manual_seed(seed)
+            if gpus:
+                torch.cuda.manual_seed_all(seed)
             model = build().to(device, torch.float32)
             fit_model(
                 model,
@@ -112,9 +121,7 @@ class InvariantEstimator(BaseEstimator):
                 target.to(device),
                 codes,
                 Objective(self.invariance_weight, self.wasserstein_weight, complexity_weight),
-                self.n_steps,
-                self.batch_size,
-                self.learning_rate,
+                training or Training(self.n_steps, self.batch_size, self.learning_rate),
                 rng,
             )
         return model.to("cpu", torch.float64)

@@ -10,8 +10,8 @@ _N_COMPONENTS = 4
 _MIN_SPREAD = 0.01
 # Adam moves every weight at one pace, and this makes the gates' logits move faster.
 _GATE_PACE = 7.0
-# The standard deviation of the logistic law, which a well-fitted flow's logit follows.
-_LOGISTIC_SPREAD = 1.814
+# Directions with less than this share of the largest variance are not magnified in full.
+_RIDGE = 1e-4
 
 
 def perceptron(n_inputs: int, hidden_size: int, n_outputs: int) -> nn.Sequential:
@@ -71,10 +71,13 @@ class RegressionModel(nn.Module):
         if self.flow:
             law, values = self._mixture(outputs), target[None, None]
             loss = -law.log_density(values)[0]
-            residual = LogitFlow(law, values).value[0, 0] / _LOGISTIC_SPREAD
+            residual = LogitFlow(law, values).value[0, 0]
         else:
             residual = target - outputs[:, 0]
-            loss = residual.square()
+            # In units of the noise, as a likelihood is, so that one gate cost suits every target.
+            loss = residual.square() / (2 * residual.detach().square().mean() + _MIN_SPREAD**2)
+        # Otherwise a model could escape the penalty by shrinking its residual.
+        residual = residual / (residual.var(correction=0) + _MIN_SPREAD**2).sqrt()
         if self.gate:
             return Outcome(loss, residual, features, self.gate.logits.sigmoid().sum())
         return Outcome(loss, residual, features if self.flow else outputs, 0.0)
@@ -105,11 +108,27 @@ class ClassificationModel(nn.Module):
 
     def __init__(self, extractor: nn.Module, n_features: int, n_classes: int) -> None:
         super().__init__()
-        self.network = nn.Sequential(extractor, nn.Flatten(), nn.Linear(n_features, n_classes))
+        self.extractor = nn.Sequential(extractor, nn.Flatten())
+        self.head = nn.Linear(n_features, n_classes)
+        nn.init.zeros_(self.head.weight)
 
     def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
         """For inputs (n, ...) and the classes' positions (n,)."""
-        log_probabilities = self.network(inputs).log_softmax(1)
-        loss = -log_probabilities.gather(1, target[:, None])[:, 0]
-        centred_logits = log_probabilities - log_probabilities.mean(1, keepdim=True)
-        return Outcome(loss, (-loss).exp(), centred_logits, 0.0)
+        # Classes lead, since torch is slow to reduce a short last axis.
+        log_probabilities = self.head(self.extractor(inputs)).T.contiguous().log_softmax(0)
+        loss = -log_probabilities.gather(0, target[None])[0]
+        centred_logits = log_probabilities - log_probabilities.mean(0)
+        squares = sum(p.square().sum() for p in self.parameters() if p.requires_grad)
+        return Outcome(loss, (-loss).exp(), centred_logits.T, squares / 2)
+
+
+def leading_directions(features: Tensor, logit_weights: Tensor, n_components: int) -> nn.Linear:
+    """Whitened coordinates of features (n, p): their principal components and the logits."""
+    mean, covariance = features.mean(0), features.T.cov(correction=0).view(features.shape[1], -1)
+    principal = torch.linalg.eigh(covariance).eigenvectors[:, -n_components:]
+    directions = torch.cat([principal.T, nn.functional.normalize(logit_weights)])
+    variances, axes = torch.linalg.eigh(directions @ covariance @ directions.T)
+    weight = (axes / (variances + _RIDGE * variances[-1] + 1e-12).sqrt()).T @ directions
+    layer = nn.Linear(len(mean), len(weight), device="meta")
+    layer.weight, layer.bias = (nn.Parameter(t, False) for t in (weight, -weight @ mean))
+    return layer

@@ -13,7 +13,7 @@ from ..flows.adam import Schedule, train
 from ..independence.exact_hsic import vector_hsic
 from .environments import Codes
 
-# The share of the steps before the gates pay for being open.
+# The share of the steps before a model pays for its complexity.
 _WARM_UP = 0.2
 _MIN_ROWS_PER_BATCH = 16
 # HSIC's cost is quadratic, so it sees only this many rows of a larger batch.
@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
     loss: Tensor  # (n,)
     residual: Tensor  # (n,)
     features: Tensor  # (n, k), of which the residual should be independent
-    n_open_gates: Tensor | float
+    complexity: Tensor | float  # open gates, or squared weights
 
 
 class Objective(NamedTuple):
@@ -45,7 +45,7 @@ class Objective(NamedTuple):
             if self.wasserstein_weight:
                 penalty = penalty + self.wasserstein_weight * wasserstein(by_environment)
             total = total + self.invariance_weight * penalty
-        return total + self.complexity_weight * (progress > _WARM_UP) * outcome.n_open_gates
+        return total + self.complexity_weight * (progress > _WARM_UP) * outcome.complexity
 
 
 def _dependence(residuals: Tensor, features: Tensor) -> Tensor:
@@ -66,15 +66,21 @@ def wasserstein(residuals: Tensor) -> Tensor:
     return 2 * residuals.sort().values.var(0).mean()
 
 
+class Training(NamedTuple):
+    """Adam's settings. A batch size of None takes every row at every step."""
+
+    n_steps: int
+    batch_size: int | None
+    learning_rate: float
+
+
 def fit_model(
     model: nn.Module,
     inputs: Tensor,
     target: Tensor,
     codes: Codes,
     objective: Objective,
-    n_steps: int,
-    batch_size: int,
-    learning_rate: float,
+    training: Training,
     rng: np.random.Generator,
 ) -> None:
     """Train in place a model whose ``forward(inputs, target)`` gives an `Outcome`.
@@ -83,8 +89,11 @@ def fit_model(
     feature, so that every batch draws equally from all of them.
     """
     groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
-    size = min(_rows_each(batch_size, len(groups)), max(map(len, groups)))
-    draws = np.array([np.resize(rng.permutation(rows), n_steps * size) for rows in groups])
+    n_steps, batch_size, learning_rate = training
+    size, epochs = max(map(len, groups)), n_steps
+    if batch_size is not None:
+        size, epochs = min(size, _rows_each(batch_size, len(groups))), 1
+    draws = np.array([np.resize(rng.permutation(g), n_steps // epochs * size) for g in groups])
     positions = torch.as_tensor(draws, device=inputs.device)[None]
     trainable = {name: value for name, value in model.named_parameters() if value.requires_grad}
     steps = count()
@@ -96,7 +105,7 @@ def fit_model(
         return objective(outcome, len(groups), next(steps) / n_steps).view(1, 1)
 
     start = [value.detach()[None] for value in trainable.values()]
-    schedule = Schedule(learning_rate, size, epochs=1, patience=1, annealed=True)
+    schedule = Schedule(learning_rate, size, epochs, patience=epochs, annealed=True)
     model.train()
     with torch.no_grad():
         trained = train(loss, start, positions, positions[..., :size], [rng], schedule)

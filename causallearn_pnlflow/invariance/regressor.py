@@ -67,7 +67,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         model: str = "additive",
         *,
         gates: bool = True,
-        invariance_weight: float = 256.0,
+        invariance_weight: float = 100.0,
         wasserstein_weight: float = 0.0,
         complexity_weight: float = 0.1,
         hidden_size: int = 64,
@@ -107,6 +107,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         check_choice("model", self.model, ("additive", "flow"))
         check_size("complexity_weight", self.complexity_weight)
         inputs, target = self._read_training(X, y, environments, y_numeric=True)
+        codes = self._read_environments(environments, len(inputs))
         inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
         self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
         inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
@@ -115,9 +116,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
             RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
         )
         model = self._train(
-            build, inputs, torch.tensor(target).float(), environments, self.complexity_weight
+            build, inputs, torch.tensor(target).float(), codes, self.complexity_weight
         )
-        assert isinstance(model, RegressionModel)
         errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
         model.noise_spread.fill_(max(1e-6, float(np.sqrt(np.mean(errors**2)))))
         self.model_ = model

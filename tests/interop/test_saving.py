@@ -13,6 +13,7 @@ from causallearn_pnlflow import (
     cafpono_order,
     cafpono_pair,
     edge_stability,
+    invariant_parents,
     load_graph,
     simulate,
 )
@@ -24,6 +25,7 @@ BUILDERS = {
     "ordered": lambda data: cafpono_order(data, show_progress=False).with_alpha(0.99),
     "unpruned": lambda data: cafpono_order(data, indep_test=None, show_progress=False),
     "consensus": lambda data: edge_stability(data, n_resamples=2, show_progress=False).consensus(),
+    "parents": lambda data: invariant_parents(data, 0, np.arange(len(data)) % 2),
     "truth": lambda data: simulate.graph(4).truth,
 }
 
@@ -64,7 +66,7 @@ def test_edits_made_through_causal_learn_are_saved(chain, path):
     pd.testing.assert_frame_equal(load_graph(path).to_frame(), graph.to_frame())
 
 
-@pytest.mark.parametrize("kind", ["pair", "ordered", "consensus"])
+@pytest.mark.parametrize("kind", ["pair", "ordered", "consensus", "parent"])
 def test_the_version_1_samples_open_whole(kind):
     sample = SAMPLES / f"{kind}_graph_v1.json"
     graph, stored = load_graph(sample), json.loads(sample.read_bytes())
