@@ -10,6 +10,7 @@ _N_COMPONENTS = 4
 _MIN_SPREAD = 0.01
 # Adam moves every weight at one pace, and this makes the gates' logits move faster.
 _GATE_PACE = 7.0
+_RAMP_WIDTH = 3.0
 # Directions with less than this share of the largest variance are not magnified in full.
 _RIDGE = 1e-4
 
@@ -26,7 +27,11 @@ def perceptron(n_inputs: int, hidden_size: int, n_outputs: int) -> nn.Sequential
 
 
 class Gate(nn.Module):
-    """A learnt 0/1 mask of the inputs, drawn once a batch with a straight-through gradient."""
+    """A learnt 0/1 mask of the inputs, drawn once a batch.
+
+    In training a draw may fall on a ramp between 0 and 1, which gives an exact gradient. A
+    straight-through gradient sees only the ramp's ends, and can close the gate of a ReLU's input.
+    """
 
     def __init__(self, n_inputs: int) -> None:
         super().__init__()
@@ -42,8 +47,7 @@ class Gate(nn.Module):
         if not self.training:
             return inputs * (self.logits > 0)
         chance = torch.rand(len(self.logits), dtype=torch.float32).logit(1e-6)
-        soft = (self.logits + chance.to(inputs)).sigmoid()
-        return inputs * ((soft > 0.5) + soft - soft.detach())
+        return inputs * (0.5 + (self.logits + chance.to(inputs)) / _RAMP_WIDTH).clamp(0, 1)
 
 
 class RegressionModel(nn.Module):

@@ -130,3 +130,8 @@ def test_bad_cells_are_named_and_a_fit_without_environments_warns():
         InvariantRegressor().fit(X.assign(site="a"), y, labels)
     with pytest.warns(UserWarning, match="ordinary fit"):
         InvariantRegressor(n_steps=1).fit(X, y)
+
+
+def test_the_gates_keep_a_parent_that_acts_through_a_kink():
+    X, y, labels, _ = problem("X4", 1024, mechanism="relu")
+    assert InvariantRegressor().fit(X, y, labels).selected_features_ == ["X3"]

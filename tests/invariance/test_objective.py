@@ -27,9 +27,11 @@ def test_the_worst_environment_counts_and_gates_cost_after_the_warm_up():
     assert [Objective(0, 0, 0.5)(outcome, 2, progress) for progress in (0.1, 0.9)] == [3, 4]
 
 
-def test_a_gate_is_all_or_nothing_yet_has_a_gradient():
-    gate = Gate(50)
-    mask = gate(torch.ones(1, 50))
+def test_a_gate_learns_on_its_ramp_and_ends_all_or_nothing():
+    gate = Gate(200)
+    mask = gate(torch.ones(200))
     mask.sum().backward()
-    assert set(mask.detach().round(decimals=5).flatten().tolist()) == {0, 1}
-    assert (gate.slow_logits.grad > 0).all()
+    assert (mask.min(), mask.max()) == (0, 1)
+    assert torch.equal(gate.slow_logits.grad > 0, (mask > 0) & (mask < 1))
+    gate.slow_logits.data[:50] = 0.01
+    assert gate.eval()(torch.ones(200)).tolist() == [1] * 50 + [0] * 150
