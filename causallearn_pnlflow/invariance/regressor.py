@@ -33,7 +33,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     wasserstein_weight : float
         Weight, within that penalty, of the distance between environments' residuals.
     complexity_weight : float
-        The cost of each open gate.
+        The cost of each open gate, in log likelihood per row. At 0.05, an input must explain about
+        a tenth of the variance that the others leave.
     hidden_size, n_steps, batch_size, learning_rate
         Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
         environments.
@@ -56,7 +57,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     Examples
     --------
     >>> from causallearn_pnlflow import simulate
-    >>> data, environments, held_out, _ = simulate.environments("X4")
+    >>> data, environments, held_out, _ = simulate.environments("X4", intervention="do")
     >>> model = InvariantRegressor().fit(data.drop(columns="X4"), data["X4"], environments)
     >>> model.selected_features_
     ['X3']
@@ -67,9 +68,9 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         model: str = "additive",
         *,
         gates: bool = True,
-        invariance_weight: float = 100.0,
+        invariance_weight: float = 128.0,
         wasserstein_weight: float = 0.0,
-        complexity_weight: float = 0.1,
+        complexity_weight: float = 0.05,
         hidden_size: int = 64,
         n_steps: int = 800,
         batch_size: int = 192,
