@@ -33,8 +33,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     wasserstein_weight : float
         Weight, within that penalty, of the distance between environments' residuals.
     complexity_weight : float
-        The cost of each open gate, in log likelihood per row. At 0.05, an input must explain about
-        a tenth of the variance that the others leave.
+        The cost of each open gate, in log likelihood per row. At 0.07, an input must explain about
+        an eighth of the variance that the others leave.
     hidden_size, n_steps, batch_size, learning_rate
         Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
         environments.
@@ -68,9 +68,9 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         model: str = "additive",
         *,
         gates: bool = True,
-        invariance_weight: float = 128.0,
+        invariance_weight: float = 100.0,
         wasserstein_weight: float = 0.0,
-        complexity_weight: float = 0.05,
+        complexity_weight: float = 0.07,
         hidden_size: int = 64,
         n_steps: int = 800,
         batch_size: int = 192,
