@@ -27,12 +27,15 @@ def exact_hsic(a: Tensor, b: Tensor) -> Hsic:
 def vector_hsic(a: Tensor, b: Tensor) -> Tensor:
     """A differentiable HSIC of two small batches of vectors (n, p) and (n, q).
 
-    As a training penalty it has the wider kernel exp(-|a - b|^2 / 2).
+    As a training penalty it has the wider kernel exp(-|a - b|^2 / 2), and is less its mean under
+    independence, which would otherwise charge for every feature in use.
     """
     left, right = _wide_kernel(a), _wide_kernel(b)
     left_means, right_means = left.mean(0), right.mean(0)
     joint = left.flatten() @ right.flatten() / len(a) ** 2
-    return joint - 2 * (left_means * right_means).mean() + left_means.mean() * right_means.mean()
+    left_mean, right_mean = left_means.mean(), right_means.mean()
+    biased = joint - 2 * (left_means * right_means).mean() + left_mean * right_mean
+    return biased - (1 - left_mean) * (1 - right_mean) / (len(a) - 1)
 
 
 def _wide_kernel(vectors: Tensor) -> Tensor:

@@ -83,8 +83,7 @@ class RegressionModel(nn.Module):
         # Otherwise a model could escape the penalty by shrinking its residual.
         residual = residual / (residual.var(correction=0) + _MIN_SPREAD**2).sqrt()
         if self.gate:
-            # Detached, or a gate would close just to hide an input from the penalty.
-            return Outcome(loss, residual, features.detach(), self.gate.logits.sigmoid().sum())
+            return Outcome(loss, residual, features, self.gate.logits.sigmoid().sum())
         return Outcome(loss, residual, features if self.flow else outputs, 0.0)
 
     def law(self, inputs: Tensor) -> Mixture:

@@ -13,7 +13,7 @@ from ..flows.adam import Schedule, train
 from ..independence.exact_hsic import vector_hsic
 from .environments import Codes
 
-# The share of the steps before a model pays for its complexity.
+# The share of the steps before a model pays for its complexity, and in full for dependence.
 _WARM_UP = 0.2
 _MIN_ROWS_PER_BATCH = 16
 # HSIC's cost is quadratic, so it sees only this many rows of a larger batch.
@@ -44,7 +44,8 @@ class Objective(NamedTuple):
             penalty = _dependence(by_environment, outcome.features)
             if self.wasserstein_weight:
                 penalty = penalty + self.wasserstein_weight * wasserstein(by_environment)
-            total = total + self.invariance_weight * penalty
+            # Phased in, or a gate would close to hide a dependence that is not yet fitted.
+            total = total + self.invariance_weight * min(1, progress / _WARM_UP) ** 2 * penalty
         return total + self.complexity_weight * (progress > _WARM_UP) * outcome.complexity
 
 
@@ -102,7 +103,9 @@ def fit_model(
         weights = {name: value[0] for name, value in zip(trainable, parameters, strict=True)}
         rows = batch.flatten()
         outcome = functional_call(model, weights, (inputs[rows], target[rows]))
-        return objective(outcome, len(groups), next(steps) / n_steps).view(1, 1)
+        # The loop also calls this, without gradients, to compare epochs by the full objective.
+        progress = next(steps) / n_steps if torch.is_grad_enabled() else 1.0
+        return objective(outcome, len(groups), progress).view(1, 1)
 
     start = [value.detach()[None] for value in trainable.values()]
     schedule = Schedule(learning_rate, size, epochs, patience=epochs, annealed=True)

@@ -57,7 +57,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     Examples
     --------
     >>> from causallearn_pnlflow import simulate
-    >>> data, environments, held_out, _ = simulate.environments("X4", intervention="do")
+    >>> data, environments, held_out, _ = simulate.environments("X4", mechanism="relu")
     >>> model = InvariantRegressor().fit(data.drop(columns="X4"), data["X4"], environments)
     >>> model.selected_features_
     ['X3']
@@ -68,7 +68,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         model: str = "additive",
         *,
         gates: bool = True,
-        invariance_weight: float = 100.0,
+        invariance_weight: float = 200.0,
         wasserstein_weight: float = 0.0,
         complexity_weight: float = 0.07,
         hidden_size: int = 64,

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 import pytest
@@ -10,10 +10,12 @@ from causallearn_pnlflow.invariance.models import Gate
 from causallearn_pnlflow.invariance.objective import Objective, Outcome, wasserstein
 
 
-def test_the_penalty_is_the_trace_formula(rng):
-    a, b, centring = rng.normal(size=(40, 1)), rng.normal(size=(40, 3)), np.eye(40) - 1 / 40
-    exact = np.trace(rbf_kernel(a, gamma=0.5) @ centring @ rbf_kernel(b, gamma=0.5) @ centring)
-    assert vector_hsic(torch.tensor(a), torch.tensor(b)) == pytest.approx(exact / 40**2)
+def test_the_penalty_is_the_trace_formula_less_its_mean_over_all_pairings(rng):
+    a, b, centring = rng.normal(size=(5, 1)), rng.normal(size=(5, 3)), np.eye(5) - 1 / 5
+    left = centring @ rbf_kernel(a, gamma=0.5) @ centring
+    traces = [np.trace(left @ rbf_kernel(rows, gamma=0.5)) / 5**2 for rows in permutations(b)]
+    penalty = vector_hsic(torch.tensor(a), torch.tensor(b))
+    assert penalty == pytest.approx(traces[0] - np.mean(traces))
 
 
 def test_the_wasserstein_term_averages_over_pairs_of_environments(rng):
