@@ -6,10 +6,10 @@ from torch import Tensor
 from .cdf_flow import binned_slopes, flow_terms
 from .hidden_layer import column_units, prior_shapes
 from .newton import Grams, Jacobian, fit_gaussian
+from .passes import sum_over_rows
 
 _N_UNITS = 10
 _PRIOR_ROUNDS = 2
-_ROWS_PER_PASS = 4096
 
 
 class AdditiveScreen:
@@ -22,11 +22,7 @@ class AdditiveScreen:
     """
 
     def __init__(self, scores: Tensor, causes: Tensor) -> None:
-        passes = map(_grams, scores.split(_ROWS_PER_PASS, 1), causes.split(_ROWS_PER_PASS, 1))
-        self._grams = next(passes)
-        for grams in passes:
-            for total, part in zip(self._grams, grams, strict=True):
-                total += part
+        self._grams = Grams(*sum_over_rows(_grams, scores, causes))
         # Every column holds the same normal scores, in its own order.
         self._jacobian = Jacobian(*binned_slopes(scores[0]))
         self._baseline = -scores[0].square().sum() / 2

@@ -9,6 +9,8 @@ import math
 import torch
 from torch import Tensor
 
+from .passes import map_over_rows
+
 N_TERMS = 16
 
 _REACH = 2.8
@@ -17,12 +19,17 @@ _BIN_WIDTH = 0.12
 
 def gaussian_steps(scores: Tensor, centres: Tensor, width: float) -> tuple[Tensor, Tensor]:
     """Centred Gaussian CDFs with peak slope 1, and their slopes: (..., n) -> (..., centres, n)."""
-    distance = (scores.unsqueeze(-2) - centres[:, None]) / (width * math.sqrt(2))
-    return width * math.sqrt(math.pi / 2) * distance.erf(), (-distance.square()).exp()
+    distance = (scores.unsqueeze(-2) - centres[:, None]).div_(width * math.sqrt(2))
+    return distance.erf().mul_(width * math.sqrt(math.pi / 2)), distance.square().neg_().exp_()
 
 
 def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     """Each term's value and slope: (..., n) -> two of (..., N_TERMS, n)."""
+    values, slopes = map_over_rows(_flow_terms, scores)
+    return values, slopes
+
+
+def _flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     centres = torch.linspace(-_REACH, _REACH, N_TERMS - 1, dtype=scores.dtype, device=scores.device)
     values, slopes = gaussian_steps(scores, centres, 2 * _REACH / (N_TERMS - 2))
     line = scores.unsqueeze(-2)
@@ -32,15 +39,25 @@ def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
 def representative_rows(scores: Tensor) -> tuple[Tensor, Tensor]:
     """The middle row (m, bins) of each narrow bin of scores (m, n), and the bins' counts (bins,).
 
-    Every member must hold the same scores, in its own order. A smooth function of the scores can
-    then be summed over these rows, at a cost that does not grow with n.
+    Each member holds the normal scores of n rows without ties. A smooth function of the scores can
+    be summed over these rows, at a cost that does not grow with n.
     """
-    ordered, rows = scores.sort()
-    counts = (ordered[0] / _BIN_WIDTH).round().unique_consecutive(return_counts=True)[1]
-    return rows[:, counts.cumsum(0) - (counts + 1) // 2], counts.to(scores)
+    n_rows = scores.shape[-1]
+    # A normal score gives away its rank, which is quicker than sorting.
+    ranks = (n_rows * torch.special.ndtr(scores)).long()
+    everyone = torch.arange(n_rows, device=scores.device).expand_as(ranks)
+    rows = torch.empty_like(ranks).scatter_(1, ranks, everyone)
+    middles, counts = _bins(scores[0, rows[0]])
+    return rows[:, middles], counts
 
 
 def binned_slopes(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """The flow's slopes (1, N_TERMS, bins) and counts (bins,) that stand in for rows (n,)."""
-    rows, counts = representative_rows(scores[None])
-    return flow_terms(scores[rows])[1], counts
+    """The flow's slopes (1, N_TERMS, bins) and counts (bins,) that stand in for any scores (n,)."""
+    ordered = scores.sort().values
+    middles, counts = _bins(ordered)
+    return flow_terms(ordered[None, middles])[1], counts
+
+
+def _bins(ordered: Tensor) -> tuple[Tensor, Tensor]:
+    counts = (ordered / _BIN_WIDTH).round().unique_consecutive(return_counts=True)[1]
+    return counts.cumsum(0) - (counts + 1) // 2, counts.to(ordered)

@@ -11,6 +11,8 @@ from itertools import combinations
 import torch
 from torch import Tensor
 
+from .passes import map_over_rows
+
 _INTERACTION_ORDERS = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2)]
 _MAX_INTERACTING_PARENTS = 6
 _MAX_ADDITIVE_UNITS = 160
@@ -30,13 +32,18 @@ def hidden_layer(parents: Tensor) -> tuple[Tensor, Tensor]:
     """The units (m, p, n) and prior shapes (s, p) of h, for parents' scores (m, parents, n)."""
     n_parents = parents.shape[1]
     n_units = max(4, min(22, 10 + 18 // n_parents, _MAX_ADDITIVE_UNITS // n_parents))
+    interactions = 1 < n_parents <= _MAX_INTERACTING_PARENTS
+    (units,) = map_over_rows(lambda rows: [_units(rows, n_units, interactions)], parents)
+    return units, prior_shapes(n_parents, n_units, interactions, parents.device)
+
+
+def _units(parents: Tensor, n_units: int, interactions: bool) -> Tensor:
     units = column_units(parents, n_units)
     blocks = [torch.ones_like(parents[:, :1]), units.flatten(1, 2)]
-    interactions = 1 < n_parents <= _MAX_INTERACTING_PARENTS
     if interactions:
         left, right = (units[:, :, list(side)] for side in zip(*_INTERACTION_ORDERS, strict=True))
-        blocks += [left[:, i] * right[:, j] for i, j in combinations(range(n_parents), 2)]
-    return torch.cat(blocks, 1), prior_shapes(n_parents, n_units, interactions, parents.device)
+        blocks += [left[:, i] * right[:, j] for i, j in combinations(range(parents.shape[1]), 2)]
+    return torch.cat(blocks, 1)
 
 
 @cache

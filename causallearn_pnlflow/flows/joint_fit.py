@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .newton import BARRIER, Grams, Jacobian, fit_gaussian, keep_positive, weigh
+from .newton import BARRIER, GaussianFit, Jacobian, keep_positive, weigh
 from .noise_law import NoiseLaw, Placement, fit_noise_law
+from .passes import sum_over_rows
 
-_PRIOR_ROUNDS = 3
 _JOINT_STEPS = 3
 _MIN_CURVATURE = 0.2
 _BACKTRACKS = (1.0, 0.3, 0.09)
@@ -23,24 +23,19 @@ class JointFit(NamedTuple):
     complexity: Tensor  # (m,), what the log evidence falls short of the log likelihood
 
 
-def fit_jointly(terms: Tensor, jacobian: Jacobian, units: Tensor, shapes: Tensor) -> JointFit:
+def fit_jointly(design: Tensor, jacobian: Jacobian, start: GaussianFit, law: NoiseLaw) -> JointFit:
     """Fit a stack of models whose noise is ``a @ terms - w @ units``.
 
-    `terms` is (m, k, n), `units` is (m, p, n) and the prior's `shapes` are (s, p).
+    The `design` (m, k + p, n) is the terms and then the units. `law` fits the start's noise.
     Complexity is the Laplace approximation's Occam factor for h and for the noise law, plus one
     per effective parameter of the flow, whose prior is improper.
     """
-    k = terms.shape[1]
-    design = torch.cat([terms, units], 1)
-    gram = design @ design.mT
-    grams = Grams(gram[:, k:, k:], gram[:, k:, :k], gram[:, :k, :k])
-    start = fit_gaussian(grams, jacobian, shapes, _PRIOR_ROUNDS)
+    k = start.flow_weights.shape[1]
     precision = torch.cat([torch.zeros_like(start.flow_weights), 1 / start.prior_variances], 1)
     problem = _Problem(design, jacobian, precision, k)
 
     weights = torch.cat([start.flow_weights, -start.unit_weights], 1)
     noise = problem.place(weights)
-    law = fit_noise_law(noise, steps=3)
     for _ in range(_JOINT_STEPS):
         gradient, hessian = problem.derivatives(weights, noise, law)
         step = keep_positive(torch.linalg.solve(hessian, gradient), weights[:, :k])
@@ -78,10 +73,12 @@ class _Problem(NamedTuple):
         self, weights: Tensor, noise: Placement, law: NoiseLaw
     ) -> tuple[Tensor, Tensor]:
         first, second = law.derivatives(noise)
-        gradient = weigh(first, self.design.mT) + self.precision * weights
         # A law with several modes or heavy tails is not log-concave everywhere.
-        weighted = self.design * second.clamp(min=_MIN_CURVATURE)[:, None]
-        hessian = torch.baddbmm(self.precision.diag_embed(), weighted, self.design.mT)
+        gradient, hessian = sum_over_rows(
+            _sums, self.design, first, second.clamp_(min=_MIN_CURVATURE)
+        )
+        gradient.addcmul_(self.precision, weights)
+        hessian.diagonal(0, -2, -1).add_(self.precision)
         pull, curvature = self.jacobian.derivatives(weights[:, : self.k])
         gradient[:, : self.k] -= pull
         hessian[:, : self.k, : self.k] += curvature
@@ -101,3 +98,7 @@ class _Problem(NamedTuple):
                 return moved, noise
         moved = torch.where(waiting[:, None], weights, moved)
         return moved, self.place(moved)
+
+
+def _sums(design: Tensor, first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    return weigh(first, design.mT), (design * second[:, None]) @ design.mT

@@ -10,6 +10,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from .passes import sum_over_rows
+
 # Weight of the log barrier that keeps every flow weight positive.
 BARRIER = 0.5
 
@@ -42,10 +44,16 @@ class Jacobian(NamedTuple):
 
     def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Gradient (m, k) and negative Hessian (m, k, k) of `objective`."""
-        ratios = self.slopes / self.at(weights)[:, None]
-        counted, barrier = ratios * self.counts, BARRIER / weights
-        hessian = torch.baddbmm((barrier / weights).diag_embed(), counted, ratios.mT)
-        return counted.sum(-1) + barrier, hessian
+
+        def sums(slopes: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
+            ratios = slopes / (weights[:, None] @ slopes)
+            counted = ratios * counts
+            return counted.sum(-1), counted @ ratios.mT
+
+        gradient, hessian = sum_over_rows(sums, self.slopes, self.counts)
+        barrier = BARRIER / weights
+        hessian.diagonal(0, -2, -1).addcdiv_(barrier, weights)
+        return gradient.add_(barrier), hessian
 
 
 class GaussianFit(NamedTuple):

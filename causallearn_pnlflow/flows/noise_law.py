@@ -107,9 +107,10 @@ def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -
     for _ in range(steps):
         mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
         mean = mass @ grid.series
-        second_moment = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
-        hessian = n_rows * (second_moment - mean[..., None] * mean[..., None, :])
-        factor = torch.linalg.cholesky(hessian + grid.precisions.diag_embed())
+        hessian = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
+        hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows)
+        hessian.diagonal(0, -2, -1).add_(grid.precisions)
+        factor = torch.linalg.cholesky(hessian)
         gradient = observed - n_rows * mean - grid.precisions * coefficients
         step = torch.cholesky_solve(gradient[..., None], factor)[..., 0]
         # The quadratic model holds while no point that matters gains much mass.

@@ -1,6 +1,7 @@
 """A column's own units, as a smooth increasing function of its normal scores."""
 
 import math
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,9 @@ from .cdf_flow import gaussian_steps
 
 _SPACING = 0.25
 _CENTRES = np.arange(-18, 19) * _SPACING
+# The curve is tabulated this far out, which no normal score of under a billion rows reaches.
+_REACH = 6.2
+_N_POINTS = 2048
 
 
 class OwnUnits(NamedTuple):
@@ -41,9 +45,15 @@ def own_units(values: Floats, scores: Tensor) -> OwnUnits:
         centres = _CENTRES.clip(at[0] + reach, at[-1] - reach)
         rises = np.interp(centres + reach, at, levels) - np.interp(centres - reach, at, levels)
         slopes = rises / rises.max() / reach + 1e-6
-    steps, step_slopes = gaussian_steps(scores, scores.new_tensor(_CENTRES), 0.6 * _SPACING)
-    weights = scores.new_tensor(slopes)
-    smooth = weights @ steps
+    position = (scores + _REACH) * ((_N_POINTS - 1) / (2 * _REACH))
+    below, weights = position.long(), scores.new_tensor(slopes)
+    tables = (weights @ table for table in _steps(scores.device))
+    smooth, slope = (table[below].lerp(table[below + 1], position - below) for table in tables)
     spread = float(smooth.detach().std())
-    log_slopes = torch.log(weights @ step_slopes) - math.log(spread)
-    return OwnUnits((smooth - smooth.median()) / spread, log_slopes)
+    return OwnUnits((smooth - smooth.median()) / spread, slope.log() - math.log(spread))
+
+
+@cache
+def _steps(device: torch.device) -> tuple[Tensor, Tensor]:
+    points = torch.linspace(-_REACH, _REACH, _N_POINTS, dtype=torch.float64, device=device)
+    return gaussian_steps(points, points.new_tensor(_CENTRES), 0.6 * _SPACING)

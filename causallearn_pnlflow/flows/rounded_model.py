@@ -16,6 +16,7 @@ from .mixture import normal_log_density
 from .models import ModelFit
 from .newton import BARRIER, Grams, Jacobian, fit_gaussian, keep_positive
 from .noise_law import Placement, fit_noise_law
+from .passes import sum_over_rows
 
 _MAX_STEPS = 12
 _TOLERANCE = 0.1
@@ -59,7 +60,7 @@ def fit_rounded(scores: Tensor, intervals: Intervals, parents: Tensor) -> ModelF
         location = -weights[N_TERMS:] @ units
         ends = flow @ end_terms - location + open_ends
         log_mass = _log_mass(*ends)
-        gradient, hessian = _derivatives(ends, log_mass, end_terms, units)
+        gradient, hessian = sum_over_rows(_derivatives, ends, log_mass, end_terms, units)
         gradient += precision * weights
         gradient[:N_TERMS] -= BARRIER / flow
         hessian += precision.diag()

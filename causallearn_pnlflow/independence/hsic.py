@@ -1,10 +1,13 @@
 """The Hilbert-Schmidt independence criterion, with the kernel exp(-(a - b)^2)."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from ..flows.passes import sum_over_rows
 
 _SPACING = 0.45
 _MARGIN = 1.6
@@ -24,30 +27,32 @@ def hsic(a: Tensor, b: Tensor) -> Hsic:
     gamma law with the same first three cumulants.
     """
     n_rows = a.shape[-1]
-    left, right = kernel_features(a), kernel_features(b)
-    statistic = (torch.einsum("apn,bqn->abpq", left, right) / n_rows).square().sum((-2, -1))
-    first, second, third = _power_traces(left)[:, :, None] * _power_traces(right)[:, None]
+    steps = math.ceil((max(float(a.abs().max()), float(b.abs().max())) + _MARGIN) / _SPACING)
+    centres = _SPACING * torch.arange(-steps, steps + 1).to(a)
+    means, own, cross = (m / n_rows for m in sum_over_rows(partial(_moments, centres), a, b))
+    cross -= torch.outer(means[: len(a)].flatten(), means[len(a) :].flatten())
+    statistic = cross.square_().view(len(a), len(centres), len(b), -1).sum((1, 3))
+    traces = _power_traces(own - means[:, :, None] * means[:, None])
+    first, second, third = traces[:, : len(a), None] * traces[:, None, len(a) :]
     shape = second**3 / third**2 / 2
     position = shape + (n_rows * statistic - first) * second / third / 2
     return Hsic(statistic, torch.special.gammaincc(shape, position.clamp(min=0)))
 
 
-def kernel_features(values: Tensor) -> Tensor:
-    """Centred features whose inner products are the kernel: (..., n) -> (..., features, n).
+def _moments(centres: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Sums of each variable's features, of their products, and of a's products with b's.
 
-    The kernel is an integral, over centres, of a product of two narrower Gaussians. The trapezoid
-    rule on that integral is accurate to about 1e-5.
+    Inner products of the features are the kernel, which is an integral over centres of a product
+    of two narrower Gaussians. The trapezoid rule on that integral is accurate to about 1e-5.
     """
-    steps = math.ceil((float(values.abs().max()) + _MARGIN) / _SPACING)
-    centres = _SPACING * torch.arange(-steps, steps + 1).to(values)
-    exponents = (values.unsqueeze(-2) - centres[:, None]).square_().mul_(-2)
+    exponents = (torch.cat([a, b])[:, None] - centres[:, None]).square_().mul_(-2)
     features = exponents.clamp_(min=-60).exp_().mul_(math.sqrt(2 * _SPACING / math.sqrt(math.pi)))
-    return features.sub_(features.mean(-1, keepdim=True))
+    cross = features[: len(a)].flatten(0, 1) @ features[len(a) :].flatten(0, 1).T
+    return features.sum(-1), features @ features.mT, cross
 
 
-def _power_traces(features: Tensor) -> Tensor:
-    """Traces of the first three powers of the features' covariance, shape (3, ...)."""
-    covariance = features @ features.mT / features.shape[-1]
+def _power_traces(covariance: Tensor) -> Tensor:
+    """Traces of the first three powers, shape (3, ...)."""
     squared = covariance @ covariance
     powers = torch.stack([covariance, squared, squared @ covariance])
     return powers.diagonal(0, -2, -1).sum(-1)

@@ -58,6 +58,17 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
     return Latent(_uncorrelated(functions), leverage, fitted_rank)
 
 
+def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
+    """A cheap stand-in: the same steps with no flow or spread, by a regression that all share."""
+    column = column.on(conditioning.rows)
+    whitened, leverage = conditioning.plain_regression
+    residual = column.scores - (whitened @ column.scores) @ whitened
+    latent = residual / residual.std().clamp(min=1e-12) if column.continuous else column.scores
+    functions = _functions(latent.clamp(-4, 4), column)
+    functions -= (functions @ whitened.T) @ whitened
+    return Latent(_uncorrelated(functions), leverage, torch.special.ndtr(column.scores - residual))
+
+
 def _functions(latent: Tensor, column: Column) -> Tensor:
     """The latent, its square, then cosines of its rank; a column with few values has fewer."""
     waves = cosines(math.pi * torch.special.ndtr(latent), _N_FUNCTIONS)[2:]

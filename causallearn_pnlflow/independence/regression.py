@@ -1,6 +1,7 @@
 """Regress a variable, through its flow, on a conditioning set."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -42,6 +43,12 @@ class Conditioning:
         self.given = [column.on(self.rows) for column in given]
         self.units = base_dictionary(self.given)
         self.gram = self.units.values @ self.units.values.T
+
+    @cached_property
+    def plain_regression(self) -> tuple[Tensor, Tensor]:
+        """Whitened units (p, n) and leverages (n,) under a prior that no variable has tuned."""
+        whitened = _whiten(self.units, self.gram, self.units.shapes.sum(0))
+        return whitened, whitened.square().sum(0).clamp(max=0.99)
 
 
 class Regression(NamedTuple):
@@ -96,13 +103,14 @@ def _fit(terms: Tensor, jacobian: Jacobian, units: Units, gram: Tensor) -> Regre
     grams = Grams(gram[None], (units.values @ terms.T)[None], own[None])
     fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS, interim_steps=2)
 
-    variances = _UNDERSMOOTHING * fit.prior_variances[0]
-    kept = variances * gram.diagonal() > _NEGLIGIBLE
-    kept[0] = True
-    factor = torch.linalg.cholesky(gram[kept][:, kept] + variances[kept].reciprocal().diag())
-    whitened = torch.linalg.solve_triangular(
-        factor.T, units.values[kept].T, upper=True, left=False
-    ).T
+    whitened = _whiten(units, gram, _UNDERSMOOTHING * fit.prior_variances[0])
     transformed = fit.flow_weights[0] @ terms
     fitted = (whitened @ transformed) @ whitened
     return Regression(fitted, transformed - fitted, whitened)
+
+
+def _whiten(units: Units, gram: Tensor, variances: Tensor) -> Tensor:
+    kept = variances * gram.diagonal() > _NEGLIGIBLE
+    kept[0] = True
+    factor = torch.linalg.cholesky(gram[kept][:, kept] + variances[kept].reciprocal().diag())
+    return torch.linalg.solve_triangular(factor.T, units.values[kept].T, upper=True, left=False).T

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from ..flows.mixture import normal_log_density
-from ..flows.models import fit_families, post_nonlinear
+from ..flows.models import post_nonlinear
 from ..flows.ranks import middle_scores, spread_scores
+from ..flows.selection import fit_best_family
 from ..independence.fast_lcit import FastLcit
 from ..independence.query import Query
 from ..inputs import Table
@@ -41,5 +42,7 @@ class Judge:
     def _merit(self, columns: Columns) -> float:
         if not columns:
             return float(normal_log_density(self._effect).sum())
-        fit = fit_families([post_nonlinear(self._effect)], self._causes[None, list(columns)])
+        [(_, fit)] = fit_best_family(
+            [post_nonlinear(self._effect)], self._causes[None, list(columns)]
+        )
         return float(fit.log_likelihood.sum()) - _COLUMN_COST * len(columns)

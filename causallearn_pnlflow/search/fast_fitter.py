@@ -4,21 +4,22 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor
 
 from ..flows.mixture import normal_log_density
-from ..flows.models import Family, constant_spread, fit_families, post_nonlinear, varying_spread
 from ..flows.own_units import OwnUnits, own_units
 from ..flows.ranks import middle_scores, normal_scores, spread_scores
-from ..flows.rounded_model import Intervals, fit_rounded
 from ..independence.hsic import Hsic, hsic
 from ..inputs import Table
 from ..interop.constraints import Constraints
+from .fit_task import FitTask
 from .fitter import Fit, Mechanism
 from .parent_search import ParentSearch
-from .stacks import stacks
+from .stacks import positions, stacks
+from .workers import run_tasks
 
 _MAX_STACKED_CELLS = 2**13
 _MAX_STORED_ROWS = 2**23
@@ -33,6 +34,7 @@ _MIN_TIE_CHANCE = 0.02
 MAX_TIE_FOR_UNITS = 0.3
 # The share of a test's level that a Bayes factor may add to it.
 _BAYES_FACTOR_SHARE = 0.1
+_DECISIVE = 1e-20
 
 
 class FastFitter:
@@ -51,8 +53,11 @@ class FastFitter:
         *,
         model_ties: bool = True,
         constraints: Constraints | None = None,
+        n_jobs: int | None = 1,
     ) -> None:
-        self._table, self._model = table, model
+        self._table, self._n_jobs = table, n_jobs
+        too_tied = (table.largest_ties > MAX_TIE_FOR_UNITS) & (model == "auto")
+        self._models: list[str] = np.where(too_tied, "pnl", model).tolist()
         self._constraints = constraints or Constraints.none(len(table.names))
         rounding_allowed = model_ties and model != "location-scale"
         self._rounded = (table.tie_chances > _MIN_TIE_CHANCE) & rounding_allowed
@@ -68,12 +73,15 @@ class FastFitter:
         """Fit mechanisms that each have at least one parent."""
         fits = {m: self._fits[m] for m in mechanisms if m in self._fits}
         fresh, size = set(mechanisms) - fits.keys(), _MAX_STACKED_CELLS // self._n_rows
-        for stack, effects, parents in stacks(fresh, size, self._scores.device):
-            names, families = zip(*self._families(effects, parents), strict=True)
-            fitted = fit_families(families, self._causes[parents])
-            for mechanism, *fields in zip(stack, *fitted, strict=True):
-                options = list(map(Fit, names, *fields))
-                fits[mechanism] = self._fits[mechanism] = self._best(mechanism, options)
+        groups = [
+            stack
+            for model in sorted(set(self._models))
+            for stack in stacks([m for m in fresh if self._models[m.effect] == model], size)
+        ]
+        results = run_tasks((self._task(stack).run for stack in groups), self._n_jobs)
+        for stack, fitted in zip(groups, results, strict=True):
+            for mechanism, fit in zip(stack, fitted, strict=True):
+                fits[mechanism] = self._fits[mechanism] = fit
         return [fits[mechanism] for mechanism in mechanisms]
 
     def choose_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
@@ -87,10 +95,12 @@ class FastFitter:
 
     def independence(self, fits: Sequence[Fit]) -> float:
         """HSIC's test, unless a fit's evidence is decisive: the kernel is blind to fine detail."""
-        first, second = (((c - c.mean()) / c.std()).clamp(-5, 5)[None] for c in self._causes)
         evidence = max(float(fit.log_likelihood.sum()) for fit in fits)
         log_factor = evidence - float(normal_log_density(self._scores[0]).sum())
         bound = math.exp(-max(0, log_factor)) / _BAYES_FACTOR_SHARE
+        if bound < _DECISIVE:
+            return bound
+        first, second = (((c - c.mean()) / c.std()).clamp(-5, 5)[None] for c in self._causes)
         return min(float(hsic(first, second).p_value), bound)
 
     def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
@@ -110,24 +120,14 @@ class FastFitter:
         columns = map(own_units, self._table.values.T, self._scores)
         return OwnUnits(*map(torch.stack, zip(*columns, strict=True)))
 
-    def _best(self, mechanism: Mechanism, options: list[Fit]) -> Fit:
-        effect, parents = mechanism
-        if self._table.largest_ties[effect] > MAX_TIE_FOR_UNITS and self._model == "auto":
-            options = options[:1]
-        if self._rounded[effect]:
-            intervals = Intervals.of(self._levels[effect])
-            rounded = fit_rounded(self._scores[effect], intervals, self._causes[list(parents)])
-            options.append(Fit("pnl", *rounded))
-        best = max(options, key=lambda fit: float(fit.log_likelihood.sum()))
-        return Fit(best.model, *(rows.clone() for rows in best[1:]))
-
-    def _families(self, effects: Tensor, parents: Tensor) -> list[tuple[str, Family]]:
-        families, causes = [], self._scores[parents]
-        if self._model != "location-scale":
-            families.append(("pnl", post_nonlinear(self._scores[effects])))
-        if self._model != "pnl":
-            units = OwnUnits(*(field[effects] for field in self._own_units))
-            families += [
-                ("location-scale", f(units, causes)) for f in (constant_spread, varying_spread)
-            ]
-        return families
+    def _task(self, stack: list[Mechanism]) -> FitTask:
+        effects, parents = positions(stack, self._scores.device)
+        model = self._models[stack[0].effect]
+        return FitTask(
+            model,
+            self._scores[effects],
+            None if model == "pnl" else OwnUnits(*(field[effects] for field in self._own_units)),
+            [self._levels[j].clone() if self._rounded[j] else None for j, _ in stack],
+            self._scores[parents],
+            self._causes[parents],
+        )

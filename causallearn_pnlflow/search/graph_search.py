@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from ..independence.cam import CamTest
 from ..independence.fast_lcit import FastLcit
 from ..independence.paper_lcit import PaperLcit
-from ..independence.query import Query, Tester
+from ..independence.query import Tester
 from ..inputs import Floats, Table
 from ..interop.constraints import BackgroundKnowledge, read_constraints, refuse_contrary_order
 from ..interop.host_tests import HostTest
@@ -20,9 +20,13 @@ from ..recipes import PaperRecipe, describe_recipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
 from .paper_fitter import PaperFitter
-from .prune import complete_mechanisms, corroborated, edge_p_values, retested_p_values
+from .prune import complete_mechanisms, corroborated, edge_p_values, retested_p_values, shared_out
 from .refine import refine_order
 from .sinks import remove_sinks
+from .workers import stopping_workers_on_interrupt
+
+# A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
+_SCREEN_LEVEL = 0.1
 
 
 class GraphSearch:
@@ -63,17 +67,20 @@ class GraphSearch:
             ].tolist(),
         }
         varying = table.select(self._columns)
-        self._tester = _tester(varying, indep_test, paper, seed, n_jobs, device)
+        self._tester = _tester(varying, indep_test, paper, seed, self._alpha, device)
         self._fitter = (
-            PaperFitter(varying, paper, seed, device)
+            PaperFitter(varying, paper, seed, device, n_jobs)
             if paper
-            else FastFitter(varying, "auto", seed, device, constraints=self._constraints)
+            else FastFitter(
+                varying, "auto", seed, device, constraints=self._constraints, n_jobs=n_jobs
+            )
         )
         # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
         fast = self._fitter if isinstance(self._fitter, FastFitter) else None
         self._parent_search = fast.parent_search if fast else None
-        self._show_progress = show_progress
+        self._show_progress, self._n_jobs = show_progress, n_jobs
 
+    @stopping_workers_on_interrupt()
     def find_order(self) -> list[int]:
         """Positions of the table's columns, causes first. Constants come as early as they may."""
         precedes = self._constraints.precedes
@@ -86,6 +93,7 @@ class GraphSearch:
         sequence = nx.DiGraph(self._knowledge.precedes)
         return list(nx.lexicographical_topological_sort(sequence, lambda j: places.get(j, -1)))
 
+    @stopping_workers_on_interrupt()
     def prune(self, full_order: Sequence[int]) -> OrderedGraph:
         """The graph of the edges that this order of the table's columns allows and tests keep."""
         refuse_contrary_order(full_order, self._knowledge, self._names)
@@ -118,20 +126,18 @@ class GraphSearch:
         return graph
 
     def _edge_p_values(self, complete: list[Mechanism], tester: Tester) -> Floats:
-        if self._parent_search and isinstance(tester, FastLcit):
-            tester = corroborated(tester, self._parent_search)
         with self._progress("Pruning", unit=" tests") as bar:
-
-            def counted(queries: Sequence[Query]) -> list[float]:
-                p_values = tester(queries)
-                bar.update(len(queries))
-                return p_values
-
+            # The published LCIT trains all its flows in stacks, which tasks would only shrink.
+            stacked = isinstance(tester, PaperLcit)
+            test = tester if stacked else shared_out(tester, self._n_jobs, bar.update)
             if self._parent_search is None or isinstance(tester, CamTest):
-                return edge_p_values(complete, complete, counted)
+                p_values = edge_p_values(complete, complete, test)
+                bar.update(int(np.isfinite(p_values).sum()) - bar.n)
+                return p_values
+            if isinstance(tester, FastLcit):
+                test = corroborated(test, self._parent_search)
             start = self._parent_search.full_parents(complete)
-            required = self._constraints.required
-            return retested_p_values(complete, start, counted, self._alpha, required)
+            return retested_p_values(complete, start, test, self._alpha, self._constraints.required)
 
     def _progress(self, stage: str, steps: object = None, **options: object) -> tqdm:
         return tqdm(steps, desc=stage, disable=not self._show_progress, **options)
@@ -142,7 +148,7 @@ def _tester(
     indep_test: str | None,
     paper: PaperRecipe | None,
     seed: int,
-    n_jobs: int | None,
+    alpha: float,
     device: torch.device,
 ) -> Tester | None:
     if indep_test is None:
@@ -154,5 +160,5 @@ def _tester(
     if indep_test == "lcit":
         if paper:
             return PaperLcit(table, paper, seed, device, pruning=True)
-        return FastLcit(table, device, n_jobs)
+        return FastLcit(table, device, screen_level=max(_SCREEN_LEVEL, 10 * alpha))
     return HostTest(table, indep_test, seed)

@@ -54,7 +54,8 @@ def cafpono_order(
     random_state : int, numpy generator or None
         Seed of every draw, such as the order given to tied values.
     n_jobs : int, optional
-        Threads for the fast LCIT's regressions. The answer does not depend on it.
+        joblib's workers, for fits and tests that do not depend on each other. They take seconds
+        to start, so they pay on long jobs. The answer does not depend on it.
     device : str or torch.device
         Where torch computes.
 

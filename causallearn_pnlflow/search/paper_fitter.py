@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from itertools import repeat
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..independence.hsic import Hsic
 from ..inputs import Table
 from ..recipes import PaperRecipe
 from .fitter import Fit, Mechanism
+from .workers import run_tasks
 
 _TRAINING_SHARE = 0.6
 
@@ -22,9 +24,16 @@ _TRAINING_SHARE = 0.6
 class PaperFitter:
     """A `Fitter` on standardised columns. A mechanism's seed comes from its columns' content."""
 
-    def __init__(self, table: Table, recipe: PaperRecipe, seed: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        table: Table,
+        recipe: PaperRecipe,
+        seed: int,
+        device: torch.device,
+        n_jobs: int | None = 1,
+    ) -> None:
         self._values, self._fingerprints = table.standardised().T, table.fingerprints
-        self._recipe, self._seed = recipe, seed
+        self._recipe, self._seed, self._n_jobs = recipe, seed, n_jobs
         n_rows = len(table.values)
         rows = torch.as_tensor(np.random.default_rng(seed).permutation(n_rows), device=device)
         self._training, self._held_out = rows.tensor_split([round(_TRAINING_SHARE * n_rows)])
@@ -32,10 +41,13 @@ class PaperFitter:
     def fit(self, mechanisms: Sequence[Mechanism]) -> list[Fit]:
         """Fit mechanisms that each have at least one parent."""
         size = stack_size(self._values.shape[1], self._recipe.hidden_size)
+        stacks = (mechanisms[start : start + size] for start in range(0, len(mechanisms), size))
+        tasks = (
+            partial(fit_paper_model, list(map(self._member, stack)), self._training, self._recipe)
+            for stack in stacks
+        )
         fits: list[Fit] = []
-        for start in range(0, len(mechanisms), size):
-            members = [self._member(mechanism) for mechanism in mechanisms[start : start + size]]
-            noise, log_likelihood, *curve = fit_paper_model(members, self._training, self._recipe)
+        for noise, log_likelihood, *curve in run_tasks(tasks, self._n_jobs):
             fits += map(Fit, repeat("pnl"), noise, log_likelihood[:, self._held_out], *curve)
         return fits
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from heapq import nlargest
 
 from scipy.special import chdtri
 from torch import Tensor
@@ -13,13 +14,15 @@ from ..flows.ranks import normal_scores
 from ..independence.query import Query
 from ..interop.constraints import Constraints
 from .fitter import Fit, Mechanism
-from .stacks import stacks
+from .stacks import positions, stacks
 
 # Log prior odds against each edge.
 _EDGE_COST = 3.0
 _MAX_PARENTS = 10
 _MAX_STACKED_PARENTS = 512
 _HINT_LEVEL = 0.01
+# In a wide table, a shortlist takes this many columns for their own score, and as many additions.
+_SHORTLISTED = 8
 
 
 class ParentSearch:
@@ -44,6 +47,9 @@ class ParentSearch:
         self._full = dict.fromkeys(roots, 0.0)
         self._hints = {root: self._joint_causes(scores[root.effect]) for root in roots}
         self._climbed: dict[Mechanism, Mechanism] = {}
+        self._shortlists = [set(range(len(scores))) - {j} for j in range(len(scores))]
+        if len(scores) > 2 * _SHORTLISTED + 1:
+            self._shortlists = self._narrowed_shortlists()
 
     def quick_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
         """Add or drop one parent at a time while the quick score rises, for all at once."""
@@ -95,15 +101,36 @@ class ParentSearch:
             self._full[a] - self._full[b] + _EDGE_COST for a, b in zip(with_x, without, strict=True)
         ]
 
+    def _narrowed_shortlists(self) -> list[set[int]]:
+        """Each column's best predictors, the runners-up, and the columns that it predicts.
+
+        Children can hide a parent among the best predictors, but not when each is scored alone.
+        """
+        everything = [Mechanism(j, tuple(sorted(s))) for j, s in enumerate(self._shortlists)]
+        blankets = self.quick_parents(everything)
+        shortlists = []
+        for candidate, (effect, blanket) in zip(everything, blankets, strict=True):
+            shortlist = {*blanket, *(other.effect for other in blankets if effect in other.parents)}
+            outsiders = [j for j in self._optional(candidate).parents if j not in blanket]
+            for base in ((), blanket):
+                trials = {Mechanism(effect, tuple(sorted((*base, j)))): j for j in outsiders}
+                self._score_quickly(list(trials))
+                shortlist.update(
+                    trials[m] for m in nlargest(_SHORTLISTED, trials, self._quick.__getitem__)
+                )
+            shortlists.append(shortlist)
+        return shortlists
+
     def _optional(self, candidate: Mechanism) -> Mechanism:
-        """The candidates that are neither forbidden nor required."""
+        """The candidates that are shortlisted, and neither forbidden nor required."""
         effect, required = candidate.effect, self._constraints.required_parents(candidate.effect)
-        allowed = self._constraints.allowed_parents(effect, candidate.parents)
-        return Mechanism(effect, tuple(j for j in allowed if j not in required))
+        listed = self._shortlists[effect].intersection(candidate.parents).difference(required)
+        return Mechanism(effect, self._constraints.allowed_parents(effect, listed))
 
     def _score_quickly(self, mechanisms: Sequence[Mechanism]) -> None:
         fresh = [mechanism for mechanism in mechanisms if mechanism not in self._quick]
-        for stack, effects, parents in stacks(fresh, _MAX_STACKED_PARENTS, self._scores.device):
+        for stack in stacks(fresh, _MAX_STACKED_PARENTS):
+            effects, parents = positions(stack, self._scores.device)
             gains = self._screen.gains(effects, parents) - _EDGE_COST * parents.shape[1]
             self._quick.update(zip(stack, gains.tolist(), strict=True))
 

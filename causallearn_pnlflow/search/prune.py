@@ -1,7 +1,9 @@
 """Test each edge that a causal order allows."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ..inputs import Floats
 from ..interop.constraints import Constraints, Mask
 from .fitter import Mechanism
 from .parent_search import ParentSearch
+from .workers import run_tasks
 
 _MAX_ROUNDS = 12
 # The test's p-values for which the likelihood gets a say: suggestive, yet short of conclusive.
@@ -65,6 +68,24 @@ def retested_p_values(
         if not unsettled:
             break
     return p_values
+
+
+def shared_out(tester: Tester, n_jobs: int | None, count: Callable[[int], object]) -> Tester:
+    """Make a task of the queries about each effect, and `count` them as they finish."""
+
+    def test(queries: Sequence[Query]) -> list[float]:
+        by_effect: dict[int, list[Query]] = {}
+        for query in queries:
+            by_effect.setdefault(query.y, []).append(query)
+        # Each task has its own copy, as it would in another process, so threads share no store.
+        results = run_tasks((partial(copy(tester), group) for group in by_effect.values()), n_jobs)
+        p_values: dict[Query, float] = {}
+        for group, result in zip(by_effect.values(), results, strict=True):
+            p_values.update(zip(group, result, strict=True))
+            count(len(group))
+        return [p_values[query] for query in queries]
+
+    return test
 
 
 def corroborated(tester: Tester, search: ParentSearch) -> Tester:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
@@ -20,6 +19,7 @@ from ..interop.host_tests import seeded_globally
 from ..options import RandomState, as_seed, check_count, check_n_jobs
 from .edge_frequencies import EdgeStability
 from .order import cafpono_order, prune_order
+from .workers import run_tasks, stopping_workers_on_interrupt
 
 
 class _Outcome(NamedTuple):
@@ -93,11 +93,13 @@ def edge_stability(
         search = partial(search, show_progress=False)
 
     as_frame = hasattr(data, "keys")
-    runs = Parallel(n_jobs, return_as="generator")(
-        delayed(_resample)(search, table.values, table.names, as_frame, size, stream)
+    tasks = (
+        partial(_resample, search, table.values, table.names, as_frame, size, stream)
         for stream in np.random.SeedSequence(seed).spawn(n_resamples)
     )
-    outcomes = list(tqdm(runs, "Resampling", total=n_resamples, disable=not show_progress))
+    with stopping_workers_on_interrupt():
+        runs = run_tasks(tasks, n_jobs)
+        outcomes = list(tqdm(runs, "Resampling", total=n_resamples, disable=not show_progress))
     for message, category in dict.fromkeys(w for outcome in outcomes for w in outcome.warned):
         warnings.warn(message, category, stacklevel=2)
     failures = [outcome.failure for outcome in outcomes if outcome.failure]

@@ -9,10 +9,8 @@ from torch import Tensor
 from .fitter import Mechanism
 
 
-def stacks(
-    mechanisms: Iterable[Mechanism], max_parents: int, device: torch.device
-) -> Iterator[tuple[list[Mechanism], Tensor, Tensor]]:
-    """Mechanisms of one size, with their effects (m,) and parents (m, size) as tensors.
+def stacks(mechanisms: Iterable[Mechanism], max_parents: int) -> Iterator[list[Mechanism]]:
+    """Lists of mechanisms of one size.
 
     Memory is bounded by allowing a stack `max_parents` parents in all.
     """
@@ -20,6 +18,10 @@ def stacks(
     for n_parents, group in groupby(ordered, key=lambda m: len(m.parents)):
         members, size = list(group), max(1, max_parents // n_parents)
         for start in range(0, len(members), size):
-            stack = members[start : start + size]
-            effects, parents = zip(*stack, strict=True)
-            yield stack, torch.tensor(effects, device=device), torch.tensor(parents, device=device)
+            yield members[start : start + size]
+
+
+def positions(stack: list[Mechanism], device: torch.device) -> tuple[Tensor, Tensor]:
+    """A stack's effects (m,) and parents (m, size)."""
+    effects, parents = zip(*stack, strict=True)
+    return torch.tensor(effects, device=device), torch.tensor(parents, device=device)

@@ -1,0 +1,43 @@
+"""Independent tasks on joblib's workers, whose backend may be a cluster."""
+
+import multiprocessing
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from typing import TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from joblib.externals.loky import get_reusable_executor
+
+Result = TypeVar("Result")
+
+
+def run_tasks(tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> Iterator[Result]:
+    """Yield the results in order. Tasks are drawn lazily, and a lone one runs here.
+
+    Callers must split their work without regard to `n_jobs`, so that it changes no result.
+    """
+    tasks = iter(tasks)
+    first = list(islice(tasks, 2))
+    if len(first) < 2:
+        return (task() for task in first)
+    jobs = (delayed(_run_alone)(task) for task in chain(first, tasks))
+    results: Iterator[Result] = Parallel(n_jobs, return_as="generator")(jobs)
+    return results
+
+
+@contextmanager
+def stopping_workers_on_interrupt() -> Iterator[None]:
+    """On Ctrl-C, stop the processes that joblib would keep waiting for a next call."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if any(child.name.startswith("Loky") for child in multiprocessing.active_children()):
+            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+        raise
+
+
+def _run_alone(task: Callable[[], Result]) -> Result:
+    # The cores are already shared out, so a task gets no workers of its own.
+    with parallel_config("sequential"):
+        return task()
