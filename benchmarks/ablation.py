@@ -13,9 +13,9 @@ import pandas as pd
 import torch
 
 from causallearn_pnlflow import metrics, prune_order, simulate
-from causallearn_pnlflow.flows import hidden_layer, models, noise_law
+from causallearn_pnlflow.flows import hidden_layer, models, noise_law, selection
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.search import fast_fitter, graph_search, pair, prune, refine
+from causallearn_pnlflow.search import fast_fitter, fit_task, graph_search, pair, prune, refine
 from causallearn_pnlflow.search.parent_search import ParentSearch
 from causallearn_pnlflow.simulate import Simulation
 
@@ -59,12 +59,14 @@ SHARED: dict[str, Change] = {
     "everything": nullcontext(),
     "post-nonlinear family only": _one_family("pnl"),
     "Gaussian noise": _gaussian_noise(),
+    "added: joint fit of every family": patch.object(selection, "_MARGIN", np.inf),
 }
 PAIR_CHANGES = SHARED | {
     "location-scale family only": _one_family("location-scale"),
-    "no constant-spread model": patch.object(fast_fitter, "constant_spread", models.varying_spread),
+    "no constant-spread model": patch.object(fit_task, "constant_spread", models.varying_spread),
     "no prior against varying spread": patch.object(models, "_VARYING_SPREAD_COST", 0),
     "no HSIC in the score": patch.object(fast_fitter, "_DEPENDENCE_COST", 0),
+    "no model of rounding": patch.object(fast_fitter, "_MIN_TIE_CHANCE", 1),
     "ties not matched": patch.object(pair, "match_ties", lambda table, _: table),
 }
 GRAPH_CHANGES = SHARED | {
@@ -72,6 +74,7 @@ GRAPH_CHANGES = SHARED | {
     "no refinement": patch.object(graph_search, "refine_order", lambda _, order, *__: order),
     "no re-testing": patch.object(graph_search, "retested_p_values", _given_all_predecessors),
     "no likelihood in pruning": patch.object(graph_search, "corroborated", lambda test, _: test),
+    "added: no screening in pruning": patch.object(graph_search, "_SCREEN_LEVEL", 1),
     "added: three restarts": patch.object(graph_search, "refine_order", _with_restarts),
     "added: the true order": nullcontext(),
 }

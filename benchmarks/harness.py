@@ -32,8 +32,7 @@ class Run:
         self.out: Path = options.out
         self._only, self._resume = re.compile(options.only), options.resume
         self.out.mkdir(parents=True, exist_ok=True)
-        torch.set_num_threads(1)
-        threadpool_limits(1)
+        use_one_thread()
         warnings.filterwarnings(
             "ignore", "Too few distinct values|No environments|No invariant set"
         )
@@ -48,6 +47,11 @@ class Run:
         frame = pd.DataFrame(list(rows))
         frame.to_csv(path, index=False)
         return frame
+
+
+def use_one_thread() -> None:
+    torch.set_num_threads(1)
+    threadpool_limits(1)
 
 
 def timed(work: Callable[..., Result], *args: object, **kwargs: object) -> tuple[Result, float]:

@@ -45,12 +45,12 @@ def pair_times(run: Run, n_rows: int) -> pd.Series:
         "fast recipe": (cafpono_pair, 40),
         "fast recipe, model='pnl'": (partial(cafpono_pair, model="pnl"), 40),
         "paper recipe, 300 epochs": (partial(cafpono_pair, recipe=UNSTOPPED_PAPER), 3 * usual),
-        "andrey.pnl": (andrey_score, 20 if usual else 1),
+        "andrey.pnl": (andrey_score, {1000: 40, 5000: 9}.get(n_rows, 1)),
         "RESIT": (fit_resit, 5 * usual),
     }
     pairs = [
         simulate.pair(n_rows=n_rows, noise="mixed", random_state=s)
-        for s in range(40 if usual else 5)
+        for s in range(40 if usual else 9)
     ]
     return medians(run, f"pair {n_rows}", calls, [pair.data.to_numpy() for pair in pairs])
 
@@ -85,7 +85,7 @@ def graph_times(run: Run, n_variables: int) -> pd.Series:
 def main() -> None:
     run = Run(__doc__)
     for title, measure in (("One pair", pair_times), ("One fresh query", query_times)):
-        table = pd.DataFrame({f"{n:,} rows": measure(run, n) for n in (1000, 10_000)})
+        table = pd.DataFrame({f"{n:,} rows": measure(run, n) for n in (1000, 5000, 10_000)})
         show(f"{title}, median milliseconds", 1000 * table, 0)
     graphs = pd.DataFrame({d: graph_times(run, d) for d in GRAPH_SIZES})
     plot_lines(

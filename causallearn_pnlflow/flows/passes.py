@@ -5,6 +5,7 @@ Rows are the last axis of every tensor.
 
 from collections.abc import Callable, Iterator, Sequence
 
+import torch
 from torch import Tensor
 
 RowFunction = Callable[..., Sequence[Tensor]]
@@ -12,6 +13,7 @@ RowFunction = Callable[..., Sequence[Tensor]]
 _CPU_ROWS = 2048
 # An accelerator pays for each operation launched, and has no small cache to stay within.
 _ACCELERATOR_ROWS = 2**16
+_MIN_SPLIT_GRAM = 64
 
 
 def sum_over_rows(function: RowFunction, *tensors: Tensor) -> list[Tensor]:
@@ -35,6 +37,21 @@ def map_over_rows(function: RowFunction, *tensors: Tensor) -> Sequence[Tensor]:
         for result, part in zip(results, parts, strict=True):
             result[..., number * size : (number + 1) * size] = part
     return results
+
+
+def gram(functions: Tensor) -> Tensor:
+    """Inner products over rows: (..., p, n) -> (..., p, p).
+
+    torch has no symmetric product, so a large one is split and its upper block is mirrored.
+    """
+    half = functions.shape[-2] // 2
+    if 2 * half < _MIN_SPLIT_GRAM:
+        return functions @ functions.mT
+    top, bottom = functions[..., :half, :], functions[..., half:, :]
+    (cross,) = sum_over_rows(lambda a, b: [a @ b.mT], bottom, top)
+    return torch.cat(
+        [torch.cat([gram(top), cross.mT], -1), torch.cat([cross, gram(bottom)], -1)], -2
+    )
 
 
 def _passes(function: RowFunction, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:

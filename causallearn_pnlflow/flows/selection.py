@@ -17,7 +17,7 @@ from .joint_fit import fit_jointly
 from .models import Family, ModelFit
 from .newton import GaussianFit, Grams, Jacobian, fit_gaussian, weigh
 from .noise_law import NoiseLaw, Placement, fit_noise_law
-from .passes import map_over_rows, sum_over_rows
+from .passes import gram, map_over_rows, sum_over_rows
 
 _PRIOR_ROUNDS = 3
 # How far behind the leader a family may be and go on: in nats, plus nats per row.
@@ -39,8 +39,8 @@ def fit_best_family(families: Sequence[Family], parents: Tensor) -> list[tuple[i
     """For each member, the position of its best family and that fit, with fields (n,)."""
     units, shapes = hidden_layer(parents)
     kinds = groupby(range(len(families)), lambda f: families[f].driver is None)
-    gram = units @ units.mT
-    heats = [_first_fits(families, list(kind), units, gram, shapes) for _, kind in kinds]
+    (own,) = sum_over_rows(lambda rows: [gram(rows)], units)
+    heats = [_first_fits(families, list(kind), units, own, shapes) for _, kind in kinds]
     leaders = torch.cat([heat.evidence for heat in heats]).view(len(families), -1).amax(0)
     cutoffs = leaders - _MARGIN - _MARGIN_PER_ROW * parents.shape[-1]
     finalists: list[list[tuple[int, ModelFit]]] = [[] for _ in parents]
@@ -55,11 +55,11 @@ def fit_best_family(families: Sequence[Family], parents: Tensor) -> list[tuple[i
 
 
 def _first_fits(
-    families: Sequence[Family], positions: list[int], units: Tensor, gram: Tensor, shapes: Tensor
+    families: Sequence[Family], positions: list[int], units: Tensor, own: Tensor, shapes: Tensor
 ) -> _Heat:
     entrants = [families[f] for f in positions]
     terms, jacobian = [family.terms for family in entrants], _jacobian(entrants)
-    grams = Grams(gram.repeat(len(terms), 1, 1), *sum_over_rows(_term_grams, units, *terms))
+    grams = Grams(own.repeat(len(terms), 1, 1), *sum_over_rows(_term_grams, units, *terms))
     start = fit_gaussian(grams, jacobian, shapes, _PRIOR_ROUNDS, interim_steps=2)
     flow_weights = start.flow_weights.split(len(units))
     (noise,) = map_over_rows(
@@ -96,16 +96,15 @@ def _final_fits(
     entries = [
         (place % len(units), heat.positions[place // len(units)]) for place in stack.tolist()
     ]
-    blocks = [block for j, f in entries for block in (families[f].terms[j], units[j])]
-    design = torch.cat(blocks).unflatten(0, (len(entries), -1))
+    terms = _stacked([families[f].terms[j] for j, f in entries])
     joint = fit_jointly(
-        design,
+        terms,
+        _stacked([units[j] for j, _ in entries]),
         Jacobian(heat.jacobian.slopes[stack], heat.jacobian.counts),
         GaussianFit(*(field[stack] for field in heat.start)),
         NoiseLaw(*(field[stack] for field in heat.law)),
     )
-    flows = weigh(joint.flow_weights, design[:, : joint.flow_weights.shape[1]])
-    del design
+    flows = weigh(joint.flow_weights, terms)
     for (j, f), flowed, noise, log_density, weights, complexity in zip(
         entries, flows, *joint, strict=True
     ):
@@ -115,3 +114,8 @@ def _final_fits(
         precision = slope if family.scales_noise else 1
         median = flowed - noise + noise.median()
         yield j, f, ModelFit(noise, log_likelihood, flowed / precision, median / precision)
+
+
+def _stacked(members: list[Tensor]) -> Tensor:
+    """Members with many rows come one at a time, and are too large to copy."""
+    return members[0][None] if len(members) == 1 else torch.stack(members)

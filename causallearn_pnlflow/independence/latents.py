@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..flows.passes import gram
 from ..flows.ranks import normal_scores
 from .columns import Column
 from .dictionary import cosines
@@ -16,6 +17,7 @@ _N_FUNCTIONS = 6
 _RUNS_PER_SIGNAL_TO_NOISE = 3
 _MIN_RUN_LENGTH = 8
 _SPREAD_PENALTY = 30
+_MAX_SPREAD_UNITS = 14
 
 
 class Latent(NamedTuple):
@@ -41,8 +43,7 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
     """
     column = column.on(conditioning.rows)
     regression = regress(column, conditioning)
-    whitened = regression.whitened
-    leverage = whitened.square().sum(0).clamp(max=0.99)
+    leverage = regression.smoother.leverage
     latent, n_rows = column.scores, len(leverage)
     # Rows with equal z must share a rank, whatever rounding did to their fits.
     fitted = regression.fitted.round(decimals=6)
@@ -54,19 +55,20 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
         leverage = leverage + (1 - leverage) * n_runs / n_rows
         latent = normal_scores(residual / _spread(residual, fitted_rank, conditioning.given))
     functions = _functions(latent, column)
-    functions -= (functions @ whitened.T) @ whitened
+    functions -= regression.smoother.smooth(functions)
     return Latent(_uncorrelated(functions), leverage, fitted_rank)
 
 
 def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
     """A cheap stand-in: the same steps with no flow or spread, by a regression that all share."""
     column = column.on(conditioning.rows)
-    whitened, leverage = conditioning.plain_regression
-    residual = column.scores - (whitened @ column.scores) @ whitened
+    smoother = conditioning.plain_smoother
+    residual = column.scores - smoother.smooth(column.scores)
     latent = residual / residual.std().clamp(min=1e-12) if column.continuous else column.scores
     functions = _functions(latent.clamp(-4, 4), column)
-    functions -= (functions @ whitened.T) @ whitened
-    return Latent(_uncorrelated(functions), leverage, torch.special.ndtr(column.scores - residual))
+    functions -= smoother.smooth(functions)
+    fitted_rank = torch.special.ndtr(column.scores - residual)
+    return Latent(_uncorrelated(functions), smoother.leverage, fitted_rank)
 
 
 def _functions(latent: Tensor, column: Column) -> Tensor:
@@ -98,14 +100,15 @@ def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[Column]) -> T
     size = residual.abs()
     log_size = (size + 0.2 * size.median() + 1e-12).log()
     angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
-    count = max(3, round((len(size) / len(angles)) ** (1 / 3)))
+    count = min(max(3, round((len(size) / len(angles)) ** (1 / 3))), _MAX_SPREAD_UNITS)
     additive = _smooth(log_size, cosines(angles, count).flatten(0, 1))
     position = torch.special.ndtr(additive / additive.std().clamp(min=1e-12))
     return (additive + _smooth(log_size - additive, cosines(math.pi * position, 5)[1:])).exp()
 
 
 def _smooth(target: Tensor, units: Tensor) -> Tensor:
-    units = units - units.mean(-1, keepdim=True)
-    gram = units @ units.T
-    gram.diagonal().add_(_SPREAD_PENALTY)
-    return torch.linalg.solve(gram, units @ target) @ units
+    """A ridge fit with mean zero. Centres the units in place."""
+    units -= units.mean(-1, keepdim=True)
+    precision = gram(units)
+    precision.diagonal().add_(_SPREAD_PENALTY)
+    return torch.linalg.solve(precision, units @ target) @ units

@@ -9,9 +9,11 @@ from torch import Tensor
 
 from ..flows.cdf_flow import binned_slopes, flow_terms
 from ..flows.newton import Grams, Jacobian, fit_gaussian
+from ..flows.passes import gram
 from .columns import Column
 from .dictionary import Units, base_dictionary, join
 from .pursuit import link_units, missing_units
+from .smoother import Smoother
 
 _MIN_SHARE_KEPT = 0.8
 _PRIOR_ROUNDS = 3
@@ -20,8 +22,6 @@ _PURSUIT_ROUNDS = 3
 _LOW_NOISE = 4.0
 # Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
 _UNDERSMOOTHING = 10.0
-# Units with less prior variance than this, in units of the noise's, are dropped.
-_NEGLIGIBLE = 0.3
 
 
 def usable_rows(given: Sequence[Column]) -> Tensor:
@@ -42,13 +42,12 @@ class Conditioning:
         self.rows = usable_rows(given)
         self.given = [column.on(self.rows) for column in given]
         self.units = base_dictionary(self.given)
-        self.gram = self.units.values @ self.units.values.T
+        self.gram = gram(self.units.values)
 
     @cached_property
-    def plain_regression(self) -> tuple[Tensor, Tensor]:
-        """Whitened units (p, n) and leverages (n,) under a prior that no variable has tuned."""
-        whitened = _whiten(self.units, self.gram, self.units.shapes.sum(0))
-        return whitened, whitened.square().sum(0).clamp(max=0.99)
+    def plain_smoother(self) -> Smoother:
+        """The regression under a prior that no variable has tuned."""
+        return Smoother(self.units, self.gram, self.units.shapes.sum(0))
 
 
 class Regression(NamedTuple):
@@ -56,7 +55,7 @@ class Regression(NamedTuple):
 
     fitted: Tensor  # (n,)
     residual: Tensor  # (n,)
-    whitened: Tensor  # (p, n); the hat matrix is ``whitened.T @ whitened``
+    smoother: Smoother
 
     @property
     def signal_to_noise(self) -> float:
@@ -92,25 +91,17 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
             break
         extra += found
         units = join([base, *extra])
-        regression = _fit(terms, jacobian, units, units.values @ units.values.T)
+        regression = _fit(terms, jacobian, units, gram(units.values))
     return regression
 
 
-def _fit(terms: Tensor, jacobian: Jacobian, units: Units, gram: Tensor) -> Regression:
+def _fit(terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor) -> Regression:
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
-    grams = Grams(gram[None], (units.values @ terms.T)[None], own[None])
+    grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
     fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS, interim_steps=2)
-
-    whitened = _whiten(units, gram, _UNDERSMOOTHING * fit.prior_variances[0])
+    smoother = Smoother(units, unit_gram, _UNDERSMOOTHING * fit.prior_variances[0])
     transformed = fit.flow_weights[0] @ terms
-    fitted = (whitened @ transformed) @ whitened
-    return Regression(fitted, transformed - fitted, whitened)
-
-
-def _whiten(units: Units, gram: Tensor, variances: Tensor) -> Tensor:
-    kept = variances * gram.diagonal() > _NEGLIGIBLE
-    kept[0] = True
-    factor = torch.linalg.cholesky(gram[kept][:, kept] + variances[kept].reciprocal().diag())
-    return torch.linalg.solve_triangular(factor.T, units.values[kept].T, upper=True, left=False).T
+    fitted = smoother.smooth(transformed)
+    return Regression(fitted, transformed - fitted, smoother)

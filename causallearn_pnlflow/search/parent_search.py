@@ -10,6 +10,7 @@ from torch import Tensor
 from ..flows.additive_screen import AdditiveScreen
 from ..flows.hidden_layer import column_units
 from ..flows.mixture import normal_log_density
+from ..flows.passes import sum_over_rows
 from ..flows.ranks import normal_scores
 from ..independence.query import Query
 from ..interop.constraints import Constraints
@@ -41,7 +42,7 @@ class ParentSearch:
         self._scores, self._fit, self._constraints = scores, fit, constraints
         self._screen = AdditiveScreen(scores, causes)
         waves = column_units(causes, 3)[:, 1:]
-        self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1)
+        self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1).float()
         roots = [Mechanism(j, ()) for j in range(len(scores))]
         self._quick = dict.fromkeys(roots, 0.0)
         self._full = dict.fromkeys(roots, 0.0)
@@ -148,9 +149,8 @@ class ParentSearch:
         An additive score cannot see parents that act only together.
         """
         n_columns = len(self._scores)
-        weighted = self._waves * noise
-        chance = weighted.square() @ self._waves.square().T
-        strength = ((weighted @ self._waves.T).square() / chance).view(n_columns, 2, n_columns, 2)
+        moments, chance = sum_over_rows(_product_moments, self._waves, noise.float())
+        strength = (moments.square() / chance).view(n_columns, 2, n_columns, 2)
         strength = strength.sum((1, 3)).triu(1).flatten()
         threshold = chdtri(4, _HINT_LEVEL / max(1, math.comb(n_columns, 2)))
         places = strength.argsort(descending=True)[: int((strength > threshold).sum())]
@@ -163,6 +163,11 @@ class ParentSearch:
             if hint <= allowed and len(parents) < len(parents | hint) <= _MAX_PARENTS:
                 return Mechanism(mechanism.effect, tuple(sorted(parents | hint)))
         return mechanism
+
+
+def _product_moments(waves: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
+    weighted = waves * noise
+    return weighted @ waves.T, weighted.square() @ waves.square().T
 
 
 def _neighbours(current: Mechanism, candidates: Sequence[int]) -> list[Mechanism]:

@@ -4,18 +4,22 @@ import torch
 
 from causallearn_pnlflow.flows.mixture import normal_log_density
 from causallearn_pnlflow.flows.models import (
-    ModelFit,
     constant_spread,
-    fit_families,
     post_nonlinear,
     varying_spread,
 )
 from causallearn_pnlflow.flows.own_units import OwnUnits, own_units
 from causallearn_pnlflow.flows.ranks import normal_scores
+from causallearn_pnlflow.flows.selection import fit_best_family
+
+
+def fit_alone(family, parents):
+    """The first member's fit."""
+    return fit_best_family([family], parents)[0][1]
 
 
 def fit_post_nonlinear(effects, parents):
-    return ModelFit(*(rows[:, 0] for rows in fit_families([post_nonlinear(effects)], parents)))
+    return fit_alone(post_nonlinear(effects), parents)
 
 
 def scores(*columns):
@@ -28,7 +32,7 @@ def test_the_true_noise_is_recovered_through_a_distortion(law, rng):
     e = getattr(rng, law)(size=1000)
     y = np.exp(np.sin(2 * x) + np.tanh(x) * np.tanh(z) + 0.5 * e / e.std())
     fit = fit_post_nonlinear(scores(y), scores(x, z)[None])
-    assert np.corrcoef(fit.noise[0], e)[0, 1] > 0.96
+    assert np.corrcoef(fit.noise, e)[0, 1] > 0.96
 
 
 def test_likelihood_gain_is_the_mutual_information(rng):
@@ -43,7 +47,7 @@ def test_a_member_fits_the_same_alone_and_in_a_stack(chain):
     c, a, b = scores(*chain.to_numpy().T)
     stacked = fit_post_nonlinear(torch.stack([b, c]), torch.stack([a, b])[:, None])
     alone = fit_post_nonlinear(b[None], a[None, None])
-    torch.testing.assert_close(stacked.noise[0], alone.noise[0], atol=0.01, rtol=0)
+    torch.testing.assert_close(stacked.noise, alone.noise, atol=0.01, rtol=0)
 
 
 def units_of(y):
@@ -58,22 +62,24 @@ def test_own_units_follow_the_values_and_report_their_slope(rng):
     # Weights that sum to zero cancel the centring, which autograd would also differentiate.
     signs = torch.tensor([1.0, -1.0]).repeat(1000)
     (slopes,) = torch.autograd.grad((signs * units.values).sum(), points)
-    torch.testing.assert_close((signs * slopes).log(), units.log_slopes)
+    # The curve is piecewise linear, in about 40 pieces for each of its steps.
+    errors = (signs * slopes).log() - units.log_slopes
+    assert errors.abs().max() < 0.01
+    assert errors.mean().abs() < 1e-4
 
 
 def test_families_share_one_scale_of_evidence(rng):
     x, e = rng.normal(size=(2, 3000))
     y, parents = x + e, scores(x)[None]
     spreads = [family(units_of(y), parents) for family in (constant_spread, varying_spread)]
-    evidence = (
-        fit_families([post_nonlinear(scores(y)), *spreads], parents).log_likelihood[0].mean(-1)
-    )
-    assert evidence.max() - evidence.min() < 0.01
-    assert evidence.argmax() == 1
+    families = [post_nonlinear(scores(y)), *spreads]
+    evidence = [float(fit_alone(family, parents).log_likelihood.mean()) for family in families]
+    assert np.ptp(evidence) < 0.01
+    assert np.argmax(evidence) == fit_best_family(families, parents)[0][0] == 1
 
 
 def test_the_true_noise_is_recovered_under_a_varying_spread(rng):
     x, z, e = rng.normal(size=(3, 1500))
     y, parents = np.sin(x) + (1.2 + np.tanh(z)) * e, scores(x, z)[None]
-    fit = fit_families([varying_spread(units_of(y), parents)], parents)
-    assert np.corrcoef(fit.noise[0, 0], e)[0, 1] > 0.97
+    fit = fit_alone(varying_spread(units_of(y), parents), parents)
+    assert np.corrcoef(fit.noise, e)[0, 1] > 0.97

@@ -44,3 +44,12 @@ def test_the_likelihood_settles_only_borderline_edges_that_it_supports(chain):
     assert borderline[0] < 1e-6
     assert borderline[1] == 0.01
     assert corroborated(lambda queries: [0.3], search)([real]) == [0.3]
+
+
+def test_shortlists_keep_the_parents_in_a_wide_table():
+    data, truth = simulate.graph(30, 500, random_state=3)
+    search = FastFitter(read_table(data), "auto", 0, torch.device("cpu")).parent_search
+    order = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))
+    chosen = search.quick_parents(complete_mechanisms(order, Constraints.none(30)))
+    found = {(cause, effect) for effect, parents in chosen for cause in parents}
+    assert found >= set(nx.DiGraph(truth.to_numpy()).edges)

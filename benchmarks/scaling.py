@@ -1,0 +1,83 @@
+"""Time and peak memory against rows and against variables. Run this on an idle machine."""
+
+import resource
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
+
+import numpy as np
+import pandas as pd
+
+from causallearn_pnlflow import cafpono_order, cafpono_pair, metrics, simulate
+
+from .harness import Row, Run, show, timed, use_one_thread
+from .plotting import plot_lines
+from .rivals import andrey_score
+
+EDGES_PER_NODE = 1.5
+CALLS = {
+    "cafpono_pair": cafpono_pair,
+    "andrey.pnl": andrey_score,
+    "cafpono_order": partial(cafpono_order, show_progress=False),
+}
+# Each is a method, its variables, its rows, and the number of data sets.
+BY_ROWS = [
+    *(("cafpono_pair", 2, n, 3) for n in (1000, 10_000, 100_000, 1_000_000)),
+    *(("andrey.pnl", 2, n, 1) for n in (1000, 2000, 5000, 10_000)),
+    *(("cafpono_order", 20, n, 1) for n in (2000, 10_000, 100_000)),
+]
+BY_VARIABLES = [("cafpono_order", d, 2000, 3 if d <= 50 else 1) for d in (5, 10, 20, 50, 100)]
+
+
+def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
+    """Peak memory is the whole process's, with Python, the libraries and the data."""
+    use_one_thread()
+    rows = []
+    CALLS[method](simulate.pair(n_rows=200).data.to_numpy())
+    for seed in range(500, 500 + n_sets):
+        if n_variables == 2:
+            data, truth = simulate.pair(n_rows=n_rows, noise="mixed", random_state=seed)
+        else:
+            chance = 2 * EDGES_PER_NODE / (n_variables - 1)
+            data, truth = simulate.graph(
+                n_variables, n_rows, edge_probability=chance, noise="mixed", random_state=seed
+            )
+        result, seconds = timed(CALLS[method], data.to_numpy())
+        row = {"seconds": seconds, "MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
+        if n_variables > 2:
+            row |= {"edges": truth.get_num_edges(), "SHD": metrics.compare(truth, result).shd}
+        rows.append(row)
+    return rows
+
+
+def in_a_fresh_process(*job: object) -> Iterator[Row]:
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        yield from pool.submit(cost, *job).result()
+
+
+def measure(run: Run, jobs: list[tuple[str, int, int, int]]) -> pd.DataFrame:
+    summary = {"seconds": "median", "MiB": "max", "edges": "mean", "SHD": "mean"}
+    results = pd.concat(
+        run.measure(f"scaling {method} {d} {n}", in_a_fresh_process(method, d, n, n_sets)).assign(
+            method=method, variables=d, rows=n
+        )
+        for method, d, n, n_sets in jobs
+    )
+    keys = ["method", "variables", "rows"]
+    results = results.reindex(columns=[*keys, *summary], fill_value=np.nan)
+    return results.groupby(keys, sort=False).agg(summary).reset_index()
+
+
+def main() -> None:
+    run = Run(__doc__, needs_data=False)
+    for axis, jobs in (("variables", BY_VARIABLES), ("rows", BY_ROWS)):
+        results = measure(run, jobs)
+        show(f"Cost by {axis}", results.set_index("method"), 2)
+        if len(results):
+            panels = {c: results.pivot_table(c, axis, "method") for c in ("seconds", "MiB")}
+            plot_lines(panels, run.out / f"scaling_{axis}.png", xscale="log", yscale="log")
+
+
+if __name__ == "__main__":
+    main()
