@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 from torch import Tensor
 
 from ..inputs import Floats
@@ -62,7 +62,7 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
             math.pi * _position(compressed),
         ]
     )
-    spans = np.diff(_quantiles(np.unique(views[3]), np.linspace(0, 1, 21, dtype=float)))
+    spans = np.diff(_quantiles(np.unique(views[3]), np.arange(21) / 20))
     tensors = torch.as_tensor(views, device=device)
     return Column(
         scores=tensors[0],
@@ -80,7 +80,9 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
 def _position(values: Floats) -> Floats:
     """Halfway between a smoothed distribution function and a straight line, in [0, 1]."""
     knots = _quantiles(np.unique(values), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
-    distribution = ndtr((values[:, None] - knots) / np.gradient(knots)).mean(axis=1)
+    distances = (values - knots[:, None]) / (math.sqrt(2) * np.gradient(knots)[:, None])
+    # The Gaussian CDF, up to a constant. torch's erf is vectorised and scipy's is not.
+    distribution = torch.from_numpy(distances).erf_().numpy().mean(axis=0) / 2
     position = distribution + 0.7 * values / np.ptp(values)
     return (position - position.min()) / np.ptp(position)
 
@@ -91,4 +93,5 @@ def _quantiles(ordered: Floats, shares: Floats) -> Floats:
 
 
 def _standardise(values: Floats) -> Floats:
-    return (values - values.mean()) / values.std()
+    centred = values - values.mean()
+    return centred / math.sqrt(centred @ centred / len(values))

@@ -20,14 +20,15 @@ class Smoother:
         kept[0] = True
         self._units, self._kept = units.values, kept.nonzero()[:, 0]
         precision = gram[self._kept][:, self._kept] + variances[self._kept].reciprocal().diag()
-        self._factor = torch.linalg.cholesky(precision)
+        factor = torch.linalg.cholesky(precision)
+        identity = torch.eye(len(factor), dtype=factor.dtype, device=factor.device)
+        self._whitener = torch.linalg.solve_triangular(factor, identity, upper=False)
 
     def smooth(self, targets: Tensor) -> Tensor:
         """The fitted values of targets (n,) or (k, n)."""
-        moments = torch.atleast_2d(targets) @ self._units.T
-        weights = torch.zeros_like(moments)
-        weights[:, self._kept] = torch.cholesky_solve(moments[:, self._kept].T, self._factor).T
-        return (weights @ self._units).view_as(targets)
+        moments = targets @ self._units.T
+        kept_weights = moments[..., self._kept] @ self._whitener.T @ self._whitener
+        return moments.zero_().index_copy_(-1, self._kept, kept_weights) @ self._units
 
     @cached_property
     def leverage(self) -> Tensor:
@@ -35,6 +36,4 @@ class Smoother:
         return map_over_rows(self._leverage, self._units)[0].clamp_(max=0.99)
 
     def _leverage(self, units: Tensor) -> list[Tensor]:
-        rows = units[self._kept].T
-        whitened = torch.linalg.solve_triangular(self._factor.T, rows, upper=True, left=False)
-        return [whitened.square_().sum(1)]
+        return [(self._whitener @ units.index_select(0, self._kept)).square_().sum(0)]
