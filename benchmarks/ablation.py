@@ -22,7 +22,7 @@ from causallearn_pnlflow.simulate import Simulation
 from .graph_methods import run_cafpono
 from .graphs import FAMILIES
 from .harness import Row, Run, show
-from .pair_problems import coarsen, wide_family
+from .pair_problems import coarsen, linear_gaussian, simple_pnl, wide_family
 from .verdicts import verdicts
 
 Change = AbstractContextManager[object]
@@ -96,24 +96,33 @@ def graph_rows(variant: str, problems: Sequence[Simulation]) -> Iterator[Row]:
             yield metrics.compare(truth, graph)._asdict()
 
 
+def pair_table(run: Run) -> pd.DataFrame:
+    wide, wrong = wide_family(300), "verdict == 'directed' and score < 0"
+    # Each column is the share of its pairs that meet a condition.
+    columns = {
+        "Simple PNL, accuracy": (simple_pnl(150), "score > 0"),
+        "cause rounded, directed wrongly": (coarsen(wide[:100], 0), wrong),
+        "linear Gaussian with a floor, directed": (
+            coarsen(linear_gaussian(100), 0, floor=True),
+            "verdict == 'directed'",
+        ),
+    }
+    table = {}
+    for variant in PAIR_CHANGES:
+        row = table[variant] = {}
+        if len(found := run.measure(f"ablation pairs {variant}", pair_rows(variant, wide))):
+            both_ways = np.concatenate([found["score"], -found["score"]])
+            row["accuracy"] = (found["score"] > 0).mean()
+            row["AUC"] = metrics.two_way_auc(np.repeat([1, -1], len(found)), both_ways)
+        for name, (tables, condition) in columns.items():
+            if len(found := run.measure(f"ablation {name} {variant}", pair_rows(variant, tables))):
+                row[name] = found.eval(condition).mean()
+    return 100 * pd.DataFrame(table).T
+
+
 def main() -> None:
     run = Run(__doc__, needs_data=False)
-    wide, rounded = wide_family(300), coarsen(wide_family(100), 1)
-    pairs = {}
-    for variant in PAIR_CHANGES:
-        exact = run.measure(f"ablation pairs {variant}", pair_rows(variant, wide))
-        tied = run.measure(f"ablation pairs {variant} rounded", pair_rows(variant, rounded))
-        if len(exact) and len(tied):
-            both_ways = np.concatenate([exact["score"], -exact["score"]])
-            pairs[variant] = {
-                "accuracy": (exact["score"] > 0).mean(),
-                "AUC": metrics.two_way_auc(np.repeat([1, -1], len(exact)), both_ways),
-                "directed wrongly, effect rounded": tied.eval(
-                    "verdict == 'directed' and score < 0"
-                ).mean(),
-            }
-    show("Pairs of the wide family (%)", 100 * pd.DataFrame(pairs).T)
-
+    show("Pairs (%)", pair_table(run))
     problems = [
         simulate.graph(random_state=seed, **options)
         for options in FAMILIES.values()

@@ -28,6 +28,11 @@ def wide_family(n_pairs: int) -> list[np.ndarray]:
     return tables
 
 
+def simple_pnl(n_pairs: int) -> list[np.ndarray]:
+    rng = np.random.default_rng([_STREAM, n_pairs, 3])
+    return [simulate.pair("simple-pnl", random_state=rng).data.to_numpy() for _ in range(n_pairs)]
+
+
 def linear_gaussian(n_pairs: int) -> list[np.ndarray]:
     rng = np.random.default_rng([_STREAM, n_pairs, 1])
     x, noise = rng.normal(size=(2, n_pairs, 1000))
