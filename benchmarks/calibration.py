@@ -19,7 +19,7 @@ def n_draws(test: str, scenario: Scenario) -> int:
     if test == "LCIT":
         return 200 if scenario.n_rows > 1000 else 300
     if test == "RCIT":
-        return 200 if scenario in ALTERNATIVES else 50
+        return 200 if scenario in ALTERNATIVES or scenario.mechanism == "no effect" else 50
     if scenario.n_rows == 200:
         return 10 if test == "FastKCI" else 50
     if (scenario.n_given in (2, 3), scenario.z_law, scenario.n_rows) != (True, "gaussian", 1000):

@@ -108,6 +108,7 @@ MECHANISMS = {
     "heavy tails": _heavy_tails,
     "discrete x, y": _discrete_xy,
     "discrete z": _discrete_z,
+    "no effect": _effect(lambda x, e, _: e),
     "weak monotone": _effect(lambda x, e, _: 0.1 * x + e),
     "even": _effect(lambda x, e, _: 0.1 * x**2 + e),
     "spread only": _effect(lambda x, e, _: np.exp(0.12 * x) * e),
@@ -155,6 +156,8 @@ NULLS = [
         for mechanism, n_given in (("post-nonlinear", 3), ("low noise", 1), ("shared spread", 3))
         for n_rows in (200, 5000)
     ),
+    # The alternatives without their effect. Power means little where a test rejects these.
+    *(Scenario("no effect", n_given) for n_given in (1, 3, 10)),
 ]
 ALTERNATIVES = [
     Scenario(mechanism, n_given)
