@@ -42,10 +42,8 @@ class Table:
         return centred / np.where(spread > 0, spread, 1)
 
     def without_wild_values(self) -> "Table":
-        """Each column with its two extremes at most the others' range beyond the others."""
-        low, high = np.sort(self.values, axis=0)[[1, -2]]
-        reach = np.where(high > low, high - low, np.inf)
-        return Table(self.values.clip(low - reach, high + reach), self.names)
+        """The table after `pull_in_wild_values`."""
+        return Table(pull_in_wild_values(self.values), self.names)
 
     @cached_property
     def tie_chances(self) -> Floats:
@@ -79,6 +77,13 @@ class Table:
         """
         varying = np.flatnonzero(self.levels.any(axis=1)).tolist()
         return sorted(varying, key=self.fingerprints.__getitem__)
+
+
+def pull_in_wild_values(values: Floats) -> Floats:
+    """Each column with its two extremes at most the others' range beyond the others."""
+    low, high = np.sort(values, axis=0)[[1, -2]]
+    reach = np.where(high > low, high - low, np.inf)
+    return values.clip(low - reach, high + reach)
 
 
 def read_table(

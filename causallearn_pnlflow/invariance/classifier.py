@@ -13,33 +13,38 @@ from torch import nn
 
 from ..inputs import Floats
 from ..options import RandomState, check_count, check_size
-from .estimator import InvariantEstimator, Scaler, in_passes, tamed
-from .models import ClassificationModel, leading_directions, perceptron
-from .objective import Training
+from .calibration import calibration_p_value
+from .environments import Codes
+from .estimator import InvariantEstimator, in_passes
+from .models import ClassificationModel, SinglePrecision, leading_directions, perceptron
+from .objective import Objective, Training
+from .scaling import Scaler, tamed
 
 # A column that is nearly always the same, such as a pixel at the edge, would otherwise be
 # magnified until it identified its rows.
 _MAX_RANGE = 4.0
 _LAST_LAYER = Training(n_steps=150, batch_size=None, learning_rate=0.03)
+_PENALTY_LEVEL = 0.01
 
 
 class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     """A network whose confidence in the true class is distributed alike in every environment.
 
     Assumes that environments differ only in how the inputs arise, never in the mechanism of the
-    class given its causes, and that they have similar shares of each class. The penalty evens out
-    confidence, so the probabilities rank well but are not calibrated row by row.
+    class given its causes.
 
-    Features are learnt from the pooled rows. The last layer is then fitted under the penalty, on
-    all rows at once and on a few directions, since a whole network would meet the penalty by
-    memorising rows.
+    Features are learnt from the pooled rows. The last layer is then fitted on all rows at once and
+    on a few directions, since a whole network would meet the penalty by memorising rows. It is
+    penalised only if its probabilities would otherwise mean different things in different
+    environments. The penalty assumes that they have similar shares of each class and similarly
+    clear cases. It evens out confidence, so the probabilities are not calibrated row by row.
 
     Parameters
     ----------
     extractor : torch.nn.Module, optional
-        Maps a batch of X, which may then have any shape and is not rescaled, to features. A copy
-        is trained, except for its frozen parameters, with a linear layer on top. The default is
-        two ReLU layers on standardised columns.
+        Maps a float32 batch of X, which may then have any shape and is not rescaled, to features. A
+        copy is trained, except for its frozen parameters, with a linear layer on top. The default
+        is two ReLU layers on standardised columns.
     invariance_weight : float
         Weight of the HSIC penalty. 0 minimises the worst environment's loss alone.
     wasserstein_weight : float
@@ -58,6 +63,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     ----------
     classes_ : ndarray
         The labels, in the order of `predict_proba`'s columns.
+    penalised_ : bool
+        Whether the penalty was applied.
 
     References
     ----------
@@ -124,14 +131,19 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
             self._scaler = Scaler.of(inputs := tamed(inputs), _MAX_RANGE)
             inputs = self._scaler.apply(inputs)
         build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32))
-        pooled = self._train(build, inputs, target, np.zeros_like(codes), self.weight_decay)
-        features = in_passes(pooled.extractor, inputs)
-        reduce = leading_directions(
-            torch.from_numpy(features), pooled.head.weight.detach(), self.n_components
+        decay = Objective(complexity_weight=self.weight_decay)
+        pooled = self._train(build, inputs, target, np.zeros_like(codes), decay)
+        extractor = (
+            pooled.extractor.double()
+            if self.extractor is None
+            else SinglePrecision(pooled.extractor)
         )
-        build = partial(ClassificationModel, nn.Identity(), reduce.out_features, len(self.classes_))
-        last = self._train(build, in_passes(reduce, features), target, codes, 0, _LAST_LAYER)
-        self.model_ = nn.Sequential(pooled.extractor, reduce, last.head)
+        features = in_passes(extractor, inputs)
+        reduce = leading_directions(
+            torch.from_numpy(features), pooled.head.weight.detach().double(), self.n_components
+        )
+        last = self._fit_last_layer(in_passes(reduce, features), target, codes)
+        self.model_ = nn.Sequential(extractor, reduce, last)
         return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
@@ -164,6 +176,21 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         """
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
+
+    def _fit_last_layer(self, features: Floats, target: torch.Tensor, codes: Codes) -> nn.Linear:
+        build = partial(ClassificationModel, nn.Identity(), features.shape[1], len(self.classes_))
+
+        def fit(objective: Objective) -> nn.Linear:
+            return self._train(build, features, target, codes, objective, _LAST_LAYER).head.double()
+
+        plain = fit(Objective())
+        # The penalty also punishes a sound model, wherever its causes are distributed differently.
+        self.penalised_ = bool(self.invariance_weight and codes.any()) and (
+            calibration_p_value(in_passes(plain, features), target.numpy(), codes) <= _PENALTY_LEVEL
+        )
+        if self.penalised_:
+            return fit(Objective(self.invariance_weight, self.wasserstein_weight))
+        return plain
 
     def _build(self, sample: torch.Tensor) -> ClassificationModel:
         if self.extractor is None:

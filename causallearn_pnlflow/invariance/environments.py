@@ -13,15 +13,18 @@ _MAX_NAMED = 5
 
 def read_environments(environments: ArrayLike, n_rows: int) -> Codes:
     """Number the environments from 0 in order of appearance, so that their names do not matter."""
-    labels = np.asarray(environments, dtype=object)
-    if labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"environments must have one label for each of the {n_rows} rows, but has "
-            + (f"shape {labels.shape}." if labels.ndim else f"the one value {environments!r}.")
-        )
-    codes, names = pd.factorize(labels.ravel())
-    if gaps := int((codes < 0).sum()):
+    expected = f"environments must have one label for each of the {n_rows} rows"
+    if not pd.api.types.is_list_like(environments, allow_sets=False):
+        raise ValueError(f"{expected}, but has the one value {environments!r}.")
+    # Tuples, such as (site, batch), become several columns.
+    labels = pd.DataFrame(environments)
+    if len(labels) != n_rows:
+        raise ValueError(f"{expected}, but has {len(labels)}.")
+    if gaps := int(labels.isna().any(axis=1).sum()):
         raise ValueError(f"environments has no label for {gaps} rows. Drop them or label them.")
+    several = labels.shape[1] > 1
+    codes, index = (pd.MultiIndex.from_frame(labels) if several else labels.iloc[:, 0]).factorize()
+    names = index.tolist()
     if len(names) < 2:
         raise ValueError(
             f"All rows are in one environment, {names[0]!r}. Invariance needs at least two."

@@ -1,8 +1,9 @@
 """What the two scikit-learn estimators share: their input rules and their one path to a fit."""
 
+import threading
 import warnings
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,42 +13,16 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
-from ..inputs import Floats, Table, read_cells, refuse_shuffled_index
+from ..inputs import Floats, read_cells, refuse_shuffled_index
 from ..options import RandomState, as_device, as_seed, check_count, check_size
 from .environments import Codes, read_environments
 from .objective import Objective, Training, fit_model
 
 _ROWS_PER_PASS = 8192
+# Layers draw their first weights, and dropout its masks, from torch's global generators.
+_GLOBAL_GENERATORS = threading.Lock()
 
 Model = TypeVar("Model", bound=nn.Module)
-
-
-class Scaler(NamedTuple):
-    """Standardises columns without overflow. Constants become 0."""
-
-    centre: Floats
-    spread: Floats
-
-    @classmethod
-    def of(cls, values: Floats, max_range: float = np.inf) -> "Scaler":
-        """For values of shape (n, d), none of whose columns will span more than `max_range`."""
-        size = np.abs(values).max(axis=0).clip(min=1e-300)
-        shrunk = values / size
-        spread = size * np.maximum(shrunk.std(axis=0), np.ptp(shrunk, axis=0) / max_range)
-        return cls(size * shrunk.mean(axis=0), np.where(spread > 0, spread, np.inf))
-
-    def apply(self, values: Floats) -> Floats:
-        """Into standard units."""
-        return (values - self.centre) / self.spread
-
-    def invert(self, values: Floats) -> Floats:
-        """Back into the columns' own units."""
-        return values * np.nan_to_num(self.spread, posinf=0) + self.centre
-
-
-def tamed(values: Floats) -> Floats:
-    """Training columns (n, d) with a wild extreme pulled in."""
-    return Table(values, ()).without_wild_values().values if len(values) > 3 else values
 
 
 class InvariantEstimator(BaseEstimator):
@@ -73,6 +48,10 @@ class InvariantEstimator(BaseEstimator):
         for name in ("hidden_size", "n_steps", "batch_size"):
             check_count(name, getattr(self, name), 1)
         refuse_shuffled_index(X=X, y=y, environments=environments)
+        if y is not None and (gaps := int(pd.isna(np.asarray(y, dtype=object)).sum())):
+            raise ValueError(f"y has {gaps} missing values (NaN). Drop those rows.")
+        # From here on a failure would leave the old model with the new data's names and scales.
+        vars(self).pop("model_", None)
         inputs, target = self._validate(X, y, **options)
         _refuse_bad_cells(inputs)
         return inputs, target
@@ -102,14 +81,13 @@ class InvariantEstimator(BaseEstimator):
         inputs: Floats,
         target: torch.Tensor,
         codes: Codes,
-        complexity_weight: float,
+        objective: Objective,
         training: Training | None = None,
     ) -> Model:
-        """Return the model on the CPU in float64, so that it pickles and predicts anywhere."""
+        """Return the model on the CPU, so that it pickles and predicts anywhere."""
         device, rng = as_device(self.device), np.random.default_rng(as_seed(self.random_state))
-        # Layers draw their first weights, and dropout its masks, from torch's global generators.
         gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
-        with torch.random.fork_rng(devices=gpus), torch.inference_mode(False):
+        with _GLOBAL_GENERATORS, torch.random.fork_rng(devices=gpus), torch.inference_mode(False):
             seed = as_seed(rng)
             torch.default_generator.manual_seed(seed)
             if gpus:
@@ -120,11 +98,11 @@ class InvariantEstimator(BaseEstimator):
                 torch.tensor(inputs, dtype=torch.float32, device=device),
                 target.to(device),
                 codes,
-                Objective(self.invariance_weight, self.wasserstein_weight, complexity_weight),
+                objective,
                 training or Training(self.n_steps, self.batch_size, self.learning_rate),
                 rng,
             )
-        return model.to("cpu", torch.float64)
+        return model.cpu()
 
 
 @torch.inference_mode()

@@ -29,7 +29,8 @@ class Judge:
         # Labels have no order, so each environment is tested against the rest.
         members = codes[:, None] == np.arange(codes.max() + 1 if codes.max() > 1 else 1)
         self._indicators = range(len(table.names), len(table.names) + members.shape[1])
-        self._test = FastLcit(Table(np.column_stack([table.values, members]), ()), device)
+        names = (*table.names, *(f"environment {code}" for code in range(members.shape[1])))
+        self._test = FastLcit(Table(np.column_stack([table.values, members]), names), device)
         self._effect = spread_scores(table, seed, device)[-1:]
         self._causes = middle_scores(table, device)
         self.p_value, self.merit = cache(self._p_value), cache(self._merit)

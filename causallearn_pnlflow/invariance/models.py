@@ -126,6 +126,19 @@ class ClassificationModel(nn.Module):
         return Outcome(loss, (-loss).exp(), centred_logits.T, squares / 2)
 
 
+class SinglePrecision(nn.Module):
+    """Runs a user's module in the float32 that it was written for, amid float64 layers."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        """The module's outputs, in float64."""
+        outputs: Tensor = self.module(inputs.float())
+        return outputs.double()
+
+
 def leading_directions(features: Tensor, logit_weights: Tensor, n_components: int) -> nn.Linear:
     """Whitened coordinates of features (n, p): their principal components and the logits."""
     mean, covariance = features.mean(0), features.T.cov(correction=0).view(features.shape[1], -1)

@@ -32,9 +32,9 @@ class Outcome(NamedTuple):
 class Objective(NamedTuple):
     """The weights of the terms that are added to the worst environment's loss."""
 
-    invariance_weight: float
-    wasserstein_weight: float
-    complexity_weight: float
+    invariance_weight: float = 0.0
+    wasserstein_weight: float = 0.0
+    complexity_weight: float = 0.0
 
     def __call__(self, outcome: Outcome, n_environments: int, progress: float) -> Tensor:
         """For a batch that has equally many rows from each environment in turn."""
@@ -52,14 +52,10 @@ class Objective(NamedTuple):
 def _dependence(residuals: Tensor, features: Tensor) -> Tensor:
     """HSIC of residuals (environments, n) with their features and environments together."""
     n_environments = len(residuals)
-    size = min(residuals.shape[1], _rows_each(_MAX_KERNEL_ROWS, n_environments))
+    size = min(residuals.shape[1], max(2, _MAX_KERNEL_ROWS // n_environments))
     labels = torch.eye(n_environments).to(features).repeat_interleave(size, 0)
     features = features.unflatten(0, residuals.shape)[:, :size].flatten(0, 1)
     return vector_hsic(residuals[:, :size].reshape(-1, 1), torch.cat([features, labels], 1))
-
-
-def _rows_each(total: int, n_environments: int) -> int:
-    return max(_MIN_ROWS_PER_BATCH, total // n_environments)
 
 
 def wasserstein(residuals: Tensor) -> Tensor:
@@ -93,7 +89,7 @@ def fit_model(
     n_steps, batch_size, learning_rate = training
     size, epochs = max(map(len, groups)), n_steps
     if batch_size is not None:
-        size, epochs = min(size, _rows_each(batch_size, len(groups))), 1
+        size, epochs = min(size, max(_MIN_ROWS_PER_BATCH, batch_size // len(groups))), 1
     draws = np.array([np.resize(rng.permutation(g), n_steps // epochs * size) for g in groups])
     positions = torch.as_tensor(draws, device=inputs.device)[None]
     trainable = {name: value for name, value in model.named_parameters() if value.requires_grad}

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..inputs import (
     Table,
     as_frame,
     choose_names,
+    quoted,
     read_columns,
     read_table,
     refuse_shuffled_index,
@@ -94,7 +96,9 @@ def invariant_parents(
     chosen: tuple[int, ...] = ()
     if inputs:
         gated = InvariantRegressor(model, random_state=seed, device=device)
-        gated.fit(table.values[:, inputs], table.values[:, position], codes)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Every gate closed")
+            gated.fit(table.values[:, inputs], table.values[:, position], codes)
         chosen = tuple(np.flatnonzero(gated.support_).tolist())
     if repair:
         chosen = best_invariant_set(chosen, len(inputs), judge, alpha)
@@ -106,8 +110,9 @@ def invariant_parents(
             "environments may change its mechanism, or one of its causes may be unmeasured.",
             stacklevel=2,
         )
-    parents = [table.names[j] for j in sorted(inputs[j] for j in chosen)]
-    graph = ParentGraph(table.names, name, parents, p_value, alpha)
+    parents = table.select(sorted(inputs[j] for j in chosen))
+    _warn_of_separation(parents, codes)
+    graph = ParentGraph(table.names, name, list(parents.names), p_value, alpha)
     graph.settings = {"repair": bool(repair), "model": model, "random_state": seed}
     return graph
 
@@ -132,11 +137,33 @@ def _read(
     refuse_shuffled_index(data=data, environments=environments)
     table = read_table(frame.iloc[:, kept], [names[j] for j in kept])
     codes = read_environments(environments, len(table.values))
-    for name, levels in zip(table.names, table.levels, strict=True):
-        # Given the labels themselves, anything is invariant.
-        if levels.max() == codes.max() == len(set(zip(levels, codes, strict=True))) - 1:
-            raise ValueError(
-                f"Column {name!r} only repeats the environments' labels. Drop it, or pass "
-                f"environments={name!r}."
-            )
-    return table, kept.index(position), codes
+    position = kept.index(position)
+    _refuse_labels_as_inputs(table.select([j for j in range(len(kept)) if j != position]), codes)
+    return table, position, codes
+
+
+def _refuse_labels_as_inputs(inputs: Table, codes: Codes) -> None:
+    """Given the labels themselves, in any coding, anything is invariant."""
+    samples = inputs.values[np.unique(codes, return_index=True)[1]]
+    fixed = (inputs.values == samples[codes]).all(axis=0) & (samples != samples[0]).any(axis=0)
+    if fixed.any() and len(np.unique(samples[:, fixed], axis=0)) == len(samples):
+        raise ValueError(
+            f"The environments' labels are repeated in {quoted(compress(inputs.names, fixed))}, "
+            "which would make any target look invariant. Drop that from the data."
+        )
+
+
+def _warn_of_separation(parents: Table, codes: Codes) -> None:
+    """A mechanism can be compared between environments only where its inputs overlap."""
+    apart = np.zeros(len(parents.names), dtype=bool)
+    for code in range(codes.max() + 1):
+        inside, outside = parents.values[codes == code], parents.values[codes != code]
+        apart |= (inside.min(axis=0) > outside.max(axis=0)) | (
+            inside.max(axis=0) < outside.min(axis=0)
+        )
+    if apart.any():
+        warnings.warn(
+            f"In {quoted(compress(parents.names, apart))}, one environment's values lie beyond all "
+            "the others', as a row number's or a date's would. That can hide a changed mechanism.",
+            stacklevel=3,
+        )

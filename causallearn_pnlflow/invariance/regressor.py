@@ -1,18 +1,22 @@
 """Regression that keeps working in a new environment."""
 
+import warnings
 from functools import partial
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_array, check_consistent_length
+from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
-from ..inputs import Floats
+from ..inputs import Floats, choose_names, refuse_shuffled_index
 from ..options import RandomState, check_choice, check_size
-from .estimator import InvariantEstimator, Scaler, in_passes, tamed
+from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel
+from .objective import Objective
+from .scaling import Scaler, tamed
 
 
 class InvariantRegressor(RegressorMixin, InvariantEstimator):
@@ -34,7 +38,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         Weight, within that penalty, of the distance between environments' residuals.
     complexity_weight : float
         The cost of each open gate, in log likelihood per row. At 0.07, an input must explain about
-        an eighth of the variance that the others leave.
+        an eighth of the variance that the others leave. A fit that closes every gate warns.
     hidden_size, n_steps, batch_size, learning_rate
         Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
         environments.
@@ -106,6 +110,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         self
         """
         check_choice("model", self.model, ("additive", "flow"))
+        check_scalar(self.gates, "gates", (bool, np.bool_))
         check_size("complexity_weight", self.complexity_weight)
         inputs, target = self._read_training(X, y, environments, y_numeric=True)
         codes = self._read_environments(environments, len(inputs))
@@ -116,17 +121,24 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         build = partial(
             RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
         )
-        model = self._train(
-            build, inputs, torch.tensor(target).float(), codes, self.complexity_weight
+        objective = Objective(
+            self.invariance_weight, self.wasserstein_weight, self.complexity_weight
         )
+        model = self._train(build, inputs, torch.tensor(target).float(), codes, objective).double()
         errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
         model.noise_spread.fill_(max(1e-6, float(np.sqrt(np.mean(errors**2)))))
         self.model_ = model
-        self.support_ = np.isfinite(self._inputs.spread)
+        self.support_ = self._inputs.varies
         if model.gate:
             self.support_ &= (model.gate.logits > 0).numpy()
-        names = getattr(self, "feature_names_in_", [f"X{j + 1}" for j in range(inputs.shape[1])])
-        self.selected_features_ = np.array(names)[self.support_].tolist()
+        labels = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(inputs.shape[1])
+        self.selected_features_ = np.array(choose_names(labels, None))[self.support_].tolist()
+        if self.gates and not self.selected_features_:
+            warnings.warn(
+                "Every gate closed, so the model ignores X. To keep weak inputs, lower "
+                "complexity_weight or pass gates=False.",
+                stacklevel=2,
+            )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -145,6 +157,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
 
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> Floats:
         """The target's quantiles. ``model="additive"`` assumes Gaussian noise of one spread.
+
+        The spread is learnt from the training rows, so bands are too narrow on small data.
 
         Parameters
         ----------
@@ -180,6 +194,9 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         """
         inputs, target = self._standardised(X), check_array(y, ensure_2d=False).ravel()
         check_consistent_length(inputs, target)
+        refuse_shuffled_index(X=X, y=y)
+        if not self._target.varies.all():
+            raise ValueError("y was constant in training, so it has no density.")
         standard = in_passes(
             lambda rows, values: self.model_.law(rows).log_density(values[None, None])[0],
             inputs,

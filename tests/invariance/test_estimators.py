@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -6,6 +7,7 @@ import pytest
 import sklearn
 import torch
 from scipy.integrate import trapezoid
+from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, LeaveOneGroupOut
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -14,7 +16,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from causallearn_pnlflow import InvariantClassifier, InvariantRegressor, simulate
 
 # These checks never pass environments.
-pytestmark = pytest.mark.filterwarnings("ignore:No environments")
+pytestmark = pytest.mark.filterwarnings("ignore:No environments", "ignore:Every gate")
 
 
 def problem(target="X4", n_rows=300, **options):
@@ -112,6 +114,9 @@ def test_the_classifier_ignores_a_cue_whose_strength_varies(n_classes, rng):
     [
         (["a"] * 90, "one environment, 'a'"),
         (["a"] * 87 + ["b"] * 3, "'b' has 3"),
+        ([("a", 1)] * 87 + [("a", 2)] * 3, r"\('a', 2\) has 3"),
+        (np.array(["2020-01-01"] * 90, "datetime64[ns]"), "one environment, .*2020-01-01"),
+        ("site", "the one value 'site'"),
         ([0, 1] * 40, "each of the 90 rows"),
         ([0, 1, None] * 30, "no label for 30 rows"),
         (pd.Series([0, 1] * 45)[::-1], "different orders"),
@@ -135,3 +140,66 @@ def test_bad_cells_are_named_and_a_fit_without_environments_warns():
 def test_the_gates_keep_a_parent_that_acts_through_a_kink():
     X, y, labels, _ = problem("X4", 1024, mechanism="relu")
     assert InvariantRegressor().fit(X, y, labels).selected_features_ == ["X3"]
+
+
+def test_the_classifier_keeps_causes_whose_scale_varies(rng):
+    labels = np.repeat([0, 1, 2], 1000)
+    X = np.array([0.3, 3, 1])[labels, None] * rng.normal(size=(3000, 2))
+    y, seen = 3 * X.sum(axis=1) + rng.logistic(size=3000) > 0, labels < 2
+    model = InvariantClassifier(hidden_size=32, n_steps=300).fit(X[seen], y[seen], labels[seen])
+    best = np.mean((X.sum(axis=1) > 0)[~seen] == y[~seen])
+    assert not model.penalised_
+    assert model.score(X[~seen], y[~seen]) > best - 0.02
+
+
+class Projection(torch.nn.Module):
+    def forward(self, rows):
+        return rows @ torch.eye(2)
+
+
+def test_an_extractor_may_assume_float32(rng):
+    X = rng.normal(size=(200, 2))
+    model = InvariantClassifier(Projection(), n_steps=20).fit(X, X[:, 0] > 0, [0, 1] * 100)
+    assert model.score(X, X[:, 0] > 0) > 0.95
+
+
+def test_closing_every_gate_warns(rng):
+    with pytest.warns(UserWarning, match="Every gate closed"):
+        InvariantRegressor(n_steps=200).fit(
+            rng.normal(size=(900, 1)), rng.random(900), [0, 1] * 450
+        )
+
+
+def test_numbers_as_names_are_kept_and_rounding_is_no_input(rng):
+    x = rng.normal(size=200)
+    X = pd.DataFrame({2020: x, 2021: (x + 0.3) - x})
+    model = InvariantRegressor(gates=False, n_steps=5).fit(X, x, [0, 1] * 100)
+    assert model.selected_features_ == ["2020"]
+    np.testing.assert_array_equal(model.predict(np.c_[x, 0 * x]), model.predict(X))
+
+
+def test_threads_change_no_fit():
+    X, y, labels, _ = problem()
+
+    def predictions(_):
+        return InvariantRegressor(n_steps=20).fit(X, y, labels).predict(X)
+
+    with ThreadPoolExecutor(2) as pool:
+        np.testing.assert_allclose(list(pool.map(predictions, range(2))), [predictions(0)] * 2)
+
+
+def test_bad_targets_are_named_and_a_failed_refit_leaves_no_model():
+    X, y, labels, _ = problem()
+    with pytest.raises(ValueError, match="y has 450 missing"):
+        InvariantClassifier().fit(X, ["a", None] * 450, labels)
+    with pytest.raises(TypeError, match="gates must be"):
+        InvariantRegressor(gates="False").fit(X, y, labels)
+    model = InvariantRegressor(n_steps=1).fit(X, 0 * y, labels)
+    with pytest.raises(ValueError, match="different orders"):
+        model.log_density(X, y[::-1])
+    with pytest.raises(ValueError, match="no density"):
+        model.log_density(X, y)
+    with pytest.raises(ValueError, match="one environment"):
+        model.fit(X[["X3"]], y, 0 * labels)
+    with pytest.raises(NotFittedError):
+        model.predict(X[["X3"]])

@@ -47,6 +47,13 @@ def test_a_changed_mechanism_gives_no_guess(sites):
     assert "NOT invariant" in repr(gates)
 
 
+def test_a_column_that_could_hide_a_changed_mechanism_is_named(sites):
+    east = sites["site"] == "east"
+    changed = sites[["X3", "site"]].assign(X4=sites["X4"] + 3 * east, row=range(len(sites)))
+    with pytest.warns(UserWarning, match="In 'row', one environment's values lie beyond"):
+        invariant_parents(changed, "X4", "site", repair=False)
+
+
 def test_a_lone_target_is_tested_as_it_is(rng):
     graph = invariant_parents(pd.DataFrame({"y": rng.normal(size=80)}), "y", [0, 1] * 40)
     assert (graph.parents, graph.invariant) == ([], True)
@@ -60,7 +67,13 @@ def test_a_lone_target_is_tested_as_it_is(rng):
         ({}, "site", "site", "both the target and"),
         ({"X4": 1}, "X4", "site", "'X4' is constant"),
         ({"site": "one"}, "X4", "site", "one environment"),
-        ({"X1": lambda frame: frame["site"].factorize()[0]}, "X4", "site", "'X1' only repeats"),
+        ({"X1": lambda frame: frame["site"].factorize()[0]}, "X4", "site", "repeated in 'X1',"),
+        (
+            {s: lambda frame, s=s: frame["site"] == s for s in ("north", "east")},
+            "X4",
+            "site",
+            "repeated in 'north', 'east'",
+        ),
     ],
 )
 def test_bad_input_is_named(sites, change, target, environments, message):
