@@ -38,6 +38,7 @@ class InvariantEstimator(BaseEstimator):
     learning_rate: float
     random_state: RandomState
     device: str | torch.device
+    model_: nn.Module
 
     def _read_training(
         self, X: ArrayLike, y: ArrayLike, environments: object, **options: bool
@@ -51,7 +52,8 @@ class InvariantEstimator(BaseEstimator):
         if y is not None and (gaps := int(pd.isna(np.asarray(y, dtype=object)).sum())):
             raise ValueError(f"y has {gaps} missing values (NaN). Drop those rows.")
         # From here on a failure would leave the old model with the new data's names and scales.
-        vars(self).pop("model_", None)
+        if hasattr(self, "model_"):
+            del self.model_
         inputs, target = self._validate(X, y, **options)
         _refuse_bad_cells(inputs)
         return inputs, target

@@ -67,6 +67,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     ['X3']
     """
 
+    model_: RegressionModel
+
     def __init__(
         self,
         model: str = "additive",
