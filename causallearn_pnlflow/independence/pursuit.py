@@ -68,10 +68,14 @@ def _labels(column: Column, residual: Tensor) -> Units | None:
     if column.n_levels > min(_MAX_LABELS, len(residual) / 2):
         return None
     counts = column.levels.bincount()
-    totals = residual.new_zeros(len(counts)).index_add_(0, column.levels, residual)
-    present = counts.nonzero()[:, 0]
-    explained = (totals[present].square() / counts[present]).sum()
-    if explained < chdtri(len(present), _LABEL_LEVEL):
+    present, powers = counts.nonzero()[:, 0], torch.linalg.vander(residual, N=5).T
+    sums = powers.new_zeros(5, len(counts)).index_add_(1, column.levels, powers)
+    sizes, totals, squares, _, fourth_powers = sums[:, present]
+    # Only products of different rows count. Rare values of a rounded measurement often have large
+    # residuals, whose squares would pass for the effects of labels.
+    agreement = ((totals.square() - squares) / sizes).sum()
+    variance = ((squares.square() - fourth_powers) / sizes.square()).mean().clamp(min=1e-12)
+    if len(present) + agreement / variance.sqrt() < chdtri(len(present), _LABEL_LEVEL):
         return None
     indicators = (column.levels == present[:, None]).to(residual)
     return Units(indicators, torch.ones_like(indicators[None, :, 0]))

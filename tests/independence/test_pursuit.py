@@ -1,0 +1,23 @@
+import numpy as np
+import torch
+
+from causallearn_pnlflow.independence.columns import prepare_column
+from causallearn_pnlflow.independence.pursuit import missing_units
+
+
+def taken_for_labels(values, residual):
+    residual = torch.as_tensor(residual)
+    return bool(missing_units([prepare_column(values, torch.device("cpu"))], residual, residual))
+
+
+def test_a_rounded_measurement_is_no_label_even_if_its_rare_values_are_noisy(rng):
+    draws = [rng.normal(size=2000).round(2) for _ in range(20)]
+    found = [taken_for_labels(z, (0.2 + z**2) * rng.normal(size=2000)) for z in draws]
+    assert sum(found) <= 3
+
+
+def test_labels_with_small_effects_are_found(rng):
+    for n_labels in (5, 50, 300):
+        labels = rng.integers(n_labels, size=2000)
+        effects = 0.4 * np.resize([-1, 1], n_labels)
+        assert taken_for_labels(labels.astype(float), effects[labels] + rng.normal(size=2000))
