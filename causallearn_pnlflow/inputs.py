@@ -103,7 +103,7 @@ def read_cells(
     values = np.column_stack(_numeric_columns(frame, names))
     _refuse_cells(np.isinf(values), names, "Infinite values (inf)", "Drop or replace them.")
     if not allow_gaps:
-        refuse_gaps(Table(values, names), "Drop those rows or fill them in.")
+        refuse_gaps(Table(values, names))
     return Table(values, names)
 
 
@@ -153,7 +153,7 @@ def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -
     return [known[entry] for entry in entries]
 
 
-def refuse_gaps(table: Table, way_out: str) -> None:
+def refuse_gaps(table: Table, way_out: str = "Drop those rows or fill them in.") -> None:
     """Raise if any value is missing."""
     _refuse_cells(np.isnan(table.values), table.names, "Missing values (NaN)", way_out)
 
@@ -231,10 +231,17 @@ def _side_by_side(first: ArrayLike, second: ArrayLike) -> pd.DataFrame:
     if len(x) != len(y):
         raise ValueError(f"x and y must have equal lengths; x has {len(x)} rows, y has {len(y)}.")
     refuse_shuffled_index(x=first, y=second)
-    sides = [
-        side.reset_index(drop=True).rename(columns={0: default, 1: default})
-        for side, default in ((x, "X1"), (y, "X2"))
-    ]
+    labelled = all(isinstance(side, pd.Series | pd.DataFrame) for side in (first, second))
+    if labelled and not x.index.equals(y.index) and x.index.isin(y.index).any():
+        raise ValueError(
+            "x and y share only some of their index labels. Pass x.align(y, join='inner') as x "
+            "and y to match rows by label, or y.to_numpy() to match them by position."
+        )
+    sides = [side.reset_index(drop=True) for side in (x, y)]
+    # pandas also labels an unnamed column 0, but two numbered Series are named as their table is.
+    names = {side.name for side in (first, second) if isinstance(side, pd.Series)}
+    if len(names) < 2 or None in names:
+        sides = [side.rename(columns={0: f"X{j}"}) for j, side in enumerate(sides, 1)]
     return pd.concat(sides, axis=1)
 
 

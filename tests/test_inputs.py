@@ -108,6 +108,15 @@ def test_unusable_pairs_are_refused():
         cafpono_pair(x, np.ones(40))
     with pytest.raises(ValueError, match="different orders"):
         cafpono_pair(pd.Series(x), pd.Series(y).sort_values())
+    with pytest.raises(ValueError, match="only some of their index labels"):
+        cafpono_pair(pd.Series(x)[1:], pd.Series(y)[:-1])
+
+
+@pytest.mark.parametrize("labels", [[0, 1], [1, 0], [2, 0]])
+def test_numbered_series_are_named_as_their_table_is(labels):
+    frame = pd.DataFrame(NUMBERS, columns=labels)
+    apart = read_pair(frame[labels[0]], frame[labels[1]], None)
+    assert apart.names == read_pair(frame, None, None).names
 
 
 @pytest.mark.parametrize("call", [cafpono_pair, order, prune])

@@ -1,6 +1,5 @@
 """The fast recipe's fitter: Newton fits on normal scores, each made once."""
 
-import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -16,7 +15,7 @@ from ..independence.hsic import Hsic, hsic
 from ..inputs import Table
 from ..interop.constraints import Constraints
 from .fit_task import FitTask
-from .fitter import Fit, Mechanism
+from .fitter import Fit, Mechanism, bayes_factor_p_value
 from .parent_search import ParentSearch
 from .stacks import positions, stacks
 from .workers import run_tasks
@@ -32,8 +31,6 @@ _CHANCE_VARIANCE = 4.0
 _MIN_TIE_CHANCE = 0.02
 # Where more rows than this share a value, a column's units no longer describe its distribution.
 MAX_TIE_FOR_UNITS = 0.3
-# The share of a test's level that a Bayes factor may add to it.
-_BAYES_FACTOR_SHARE = 0.1
 _DECISIVE = 1e-20
 
 
@@ -97,7 +94,7 @@ class FastFitter:
         """HSIC's test, unless a fit's evidence is decisive: the kernel is blind to fine detail."""
         evidence = max(float(fit.log_likelihood.sum()) for fit in fits)
         log_factor = evidence - float(normal_log_density(self._scores[0]).sum())
-        bound = math.exp(-max(0, log_factor)) / _BAYES_FACTOR_SHARE
+        bound = bayes_factor_p_value(log_factor)
         if bound < _DECISIVE:
             return bound
         first, second = (((c - c.mean()) / c.std()).clamp(-5, 5)[None] for c in self._causes)

@@ -1,5 +1,6 @@
 """What the searches need from a recipe."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -45,3 +46,12 @@ class Fitter(Protocol):
 
         Takes that direction's fit and then the reverse's, and the HSIC of each with its cause.
         """
+
+
+def bayes_factor_p_value(log_factor: float) -> float:
+    """A bound that may stand in for a test's p-value whenever it is the smaller of the two.
+
+    Under the null, a Bayes factor exceeds 10 / alpha with probability at most alpha / 10, which is
+    all that this adds to the test's level.
+    """
+    return 10 * math.exp(-max(0, log_factor))

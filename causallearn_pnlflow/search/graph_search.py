@@ -20,6 +20,7 @@ from ..recipes import PaperRecipe, describe_recipe, paper_settings
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
 from .paper_fitter import PaperFitter
+from .parent_search import ParentSearch
 from .prune import complete_mechanisms, corroborated, edge_p_values, retested_p_values, shared_out
 from .refine import refine_order
 from .sinks import remove_sinks
@@ -75,9 +76,6 @@ class GraphSearch:
                 varying, "auto", seed, device, constraints=self._constraints, n_jobs=n_jobs
             )
         )
-        # Refinement and re-testing need scores of parent sets, which only the fast recipe has.
-        fast = self._fitter if isinstance(self._fitter, FastFitter) else None
-        self._parent_search = fast.parent_search if fast else None
         self._show_progress, self._n_jobs = show_progress, n_jobs
 
     @stopping_workers_on_interrupt()
@@ -124,6 +122,11 @@ class GraphSearch:
         )
         graph.settings = self._settings
         return graph
+
+    @property
+    def _parent_search(self) -> ParentSearch | None:
+        """Refinement and re-testing need scores of parent sets, which only the fast recipe has."""
+        return self._fitter.parent_search if isinstance(self._fitter, FastFitter) else None
 
     def _edge_p_values(self, complete: list[Mechanism], tester: Tester) -> Floats:
         with self._progress("Pruning", unit=" tests") as bar:

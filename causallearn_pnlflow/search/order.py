@@ -30,8 +30,9 @@ def cafpono_order(
 
     Assumes independent rows, no cycles, no hidden common causes, and that each variable is
     ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
-    ``m(parents) + s(parents) * noise``. The fast recipe lets up to six parents interact. Every
-    edge is directed, even where the data cannot decide, as with linear Gaussian mechanisms.
+    ``m(parents) + s(parents) * noise``. In the fast recipe, parents may interact unless there are
+    over six. Every edge is directed, even where the data cannot decide, as with linear Gaussian
+    mechanisms.
 
     Parameters
     ----------

@@ -1,6 +1,5 @@
 """Test each edge that a causal order allows."""
 
-import math
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import partial
@@ -10,14 +9,13 @@ import numpy as np
 from ..independence.query import Query, Tester
 from ..inputs import Floats
 from ..interop.constraints import Constraints, Mask
-from .fitter import Mechanism
+from .fitter import Mechanism, bayes_factor_p_value
 from .parent_search import ParentSearch
 from .workers import run_tasks
 
 _MAX_ROUNDS = 12
 # The test's p-values for which the likelihood gets a say: suggestive, yet short of conclusive.
 _BORDERLINE = (1e-6, 0.05)
-_BAYES_FACTOR_DISCOUNT = 10.0
 
 
 def complete_mechanisms(order: Sequence[int], constraints: Constraints) -> list[Mechanism]:
@@ -91,17 +89,14 @@ def shared_out(tester: Tester, n_jobs: int | None, count: Callable[[int], object
 def corroborated(tester: Tester, search: ParentSearch) -> Tester:
     """Let a decisive likelihood settle an edge on which the test is borderline.
 
-    The model is far more sensitive than a general test when the noise has sharp edges. Under the
-    null, a Bayes factor exceeds 10 / alpha with probability at most alpha / 10, which is all that
-    this adds to the level.
+    The model is far more sensitive than a general test when the noise has sharp edges.
     """
 
     def test(queries: Sequence[Query]) -> list[float]:
         p_values = dict(zip(queries, tester(queries), strict=True))
         borderline = [q for q in queries if _BORDERLINE[0] < p_values[q] < _BORDERLINE[1]]
         for query, log_factor in zip(borderline, search.log_bayes_factors(borderline), strict=True):
-            bound = _BAYES_FACTOR_DISCOUNT * math.exp(-max(0, log_factor))
-            p_values[query] = min(p_values[query], bound)
+            p_values[query] = min(p_values[query], bayes_factor_p_value(log_factor))
         return [p_values[query] for query in queries]
 
     return test

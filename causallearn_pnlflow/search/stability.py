@@ -51,7 +51,8 @@ def edge_stability(
     search : callable
         Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Returns
         a causal-learn graph, or whatever ``pc``, ``ges`` or ``fci`` returns. Nodes are the columns'
-        names, or X1..Xd by position. Fix its options with `functools.partial`.
+        names, or X1..Xd by position. Fix its options with `functools.partial`; ``node_names``
+        given that way also name the result.
     n_resamples : int
         Number of subsamples.
     sample_fraction : float
@@ -78,7 +79,7 @@ def edge_stability(
     ConsensusGraph: 2 nodes, 1 edge
       dose --> response
     """
-    table = read_table(data, allow_gaps=True)
+    table = read_table(data, getattr(search, "keywords", {}).get("node_names"), allow_gaps=True)
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
     check_count("n_resamples", n_resamples, 1)
@@ -86,7 +87,7 @@ def edge_stability(
     n_rows, seed = len(table.values), as_seed(random_state)
     size = _subsample_size(n_rows, sample_fraction)
     if getattr(search, "func", search) in (cafpono_order, prune_order):
-        refuse_gaps(table, "Drop those rows or fill them in.")
+        refuse_gaps(table)
         with warnings.catch_warnings(action="ignore"):
             screen_for_search(table)
     if "show_progress" in inspect.signature(search).parameters:
@@ -158,6 +159,9 @@ def _in_column_order(result: object, names: Sequence[str]) -> Adjacency:
     if found == [f"X{j + 1}" for j in range(len(names))]:
         return adjacency_of(graph)
     if sorted(found) != sorted(names):
-        raise ValueError(f"The search returned the nodes {quoted(found)}, not {quoted(names)}.")
+        raise ValueError(
+            f"The search returned the nodes {quoted(found)}, not {quoted(names)}. Pass a "
+            "DataFrame whose columns have the search's names."
+        )
     positions = [found.index(name) for name in names]
     return adjacency_of(graph)[np.ix_(positions, positions)]

@@ -1,4 +1,5 @@
 import random
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.ScoreBased.GES import ges
 
-from causallearn_pnlflow import EdgeStability, edge_stability
+from causallearn_pnlflow import EdgeStability, cafpono_order, edge_stability
 from causallearn_pnlflow.interop.graph import ResultGraph
 
 
@@ -67,6 +68,12 @@ def test_failures_are_counted_and_reported(chain):
     assert (found.n_failed, found.frequencies.loc["c", "a"]) == (2, 1)
     with pytest.raises(ValueError, match=r"6 of 6.*to_numpy"):
         stability(chain, pc)
+
+
+def test_a_searchs_node_names_name_an_arrays_columns(chain):
+    named = partial(cafpono_order, node_names=list(chain))
+    found = stability(chain.to_numpy(), named, n_resamples=2)
+    assert found.frequencies.equals(stability(chain, n_resamples=2).frequencies)
 
 
 def test_the_consensus_is_acyclic_and_drops_a_cycles_weakest_edge(rng):
