@@ -1,17 +1,19 @@
 """Invariant prediction on real data: Seoul bike by season, and Sachs by condition."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from causallearn_pnlflow import InvariantRegressor, invariant_parents
 
-from .harness import Row, Run, show
+from .harness import Row, Run, show, timed
 from .invariance import REGRESSORS, fit
 from .public_data import read_sachs, read_sachs_conditions, read_seoul_bike
 from .rivals import icp_parents
 
+CELLS_PER_CONDITION = 300
 # The conditions that act on a protein itself, and so break the assumption when it is the target.
 DIRECT_HITS = {
     "akt": ["aktinhib"],
@@ -36,21 +38,24 @@ def seasons(folder: Path) -> Iterator[Row]:
             yield {"season": season, "method": method, "error": error}
 
 
-def proteins(folder: Path) -> Iterator[Row]:
-    cells, truth = read_sachs_conditions(folder), read_sachs(folder).truth.to_networkx()
+def protein_parents(folder: Path, target: str) -> Iterator[Row]:
+    cells = read_sachs_conditions(folder).groupby("condition").head(CELLS_PER_CONDITION)
     conditions = cells.pop("condition").str.removeprefix("cd3_cd28+")
-    for target in cells:
-        kept = ~conditions.isin(DIRECT_HITS.get(target, []))
-        problem = np.log(cells[kept]), target, conditions[kept].to_numpy()
-        graph, linear = invariant_parents(*problem), icp_parents(*problem)
-        yield {
-            "target": target,
-            "reference": " ".join(truth.predecessors(target)) or "-",
-            "gates alone": " ".join(invariant_parents(*problem, repair=False).parents) or "-",
-            "invariant_parents": " ".join(graph.parents) if graph.invariant else "no set",
-            "p-value": f"{graph.p_value:.1g}",
-            "causalicp": "no set" if linear is None else " ".join(linear),
-        }
+    kept = ~conditions.isin(DIRECT_HITS.get(target, []))
+    problem = np.log(cells[kept]), target, conditions[kept].to_numpy()
+    (graph, seconds), linear = timed(invariant_parents, *problem), icp_parents(*problem)
+    yield {
+        "target": target,
+        "reference": listed(read_sachs(folder).truth.to_networkx().predecessors(target)),
+        "gates alone": listed(invariant_parents(*problem, repair=False).parents),
+        "invariant_parents": listed(graph.parents) if graph.invariant else "no set",
+        "causalicp": "no set" if linear is None else listed(linear),
+        "seconds": seconds,
+    }
+
+
+def listed(names: Iterable[str]) -> str:
+    return " ".join(names) or "-"
 
 
 def main() -> None:
@@ -62,8 +67,12 @@ def main() -> None:
             table.assign(mean=table.mean(axis=1)),
             0,
         )
-    if len(parents := run.measure("real proteins", proteins(run.data))):
-        show("Sachs, logarithms", parents.set_index("target"))
+    parents = pd.concat(
+        run.measure(f"real proteins {target}", protein_parents(run.data, target))
+        for target in read_sachs_conditions(run.data).columns.drop("condition")
+    )
+    if len(parents):
+        show("Sachs, logarithms", parents.set_index("target"), 0)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,9 @@ Columns = tuple[int, ...]
 # The log evidence that a column must add. The less it says about the target, the less power the
 # test has to notice that it is a child, so a weak column is kept only if invariance needs it.
 _COLUMN_COST = 23.0
+# Once some environments have refuted a set this firmly, the rest are not tested.
+_DECISIVE = 1e-8
+_TESTS_AT_ONCE = 3
 
 
 class Judge:
@@ -36,8 +39,12 @@ class Judge:
         self.p_value, self.merit = cache(self._p_value), cache(self._merit)
 
     def _p_value(self, columns: Columns) -> float:
-        p_values = self._test([Query(self._target, j, columns) for j in self._indicators])
-        return min(1.0, len(p_values) * min(p_values))
+        queries = [Query(self._target, j, columns) for j in self._indicators]
+        p_value = 1.0
+        while queries and p_value > _DECISIVE:
+            batch, queries = queries[:_TESTS_AT_ONCE], queries[_TESTS_AT_ONCE:]
+            p_value = min(p_value, len(self._indicators) * min(self._test(batch)))
+        return p_value
 
     @torch.inference_mode()
     def _merit(self, columns: Columns) -> float:
