@@ -45,7 +45,9 @@ def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
     frequency = torch.arange(-1, count + 1).to(angles)
     waves = (frequency > 0) * frequency.clamp(min=2) ** -3
     smooth = (frequency >= 0) * (-((frequency / 4) ** 2)).exp()
-    values = torch.cat([torch.stack([linear, linear.square() / 2]), cosines(angles, count)])
+    values = torch.outer(frequency, angles)
+    values[0], values[1] = linear, linear.square() / 2
+    values[2:].cos_()
     return Units(values, torch.stack([(frequency < 0).to(angles), smooth, waves]))
 
 

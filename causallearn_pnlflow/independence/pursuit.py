@@ -1,13 +1,14 @@
 """Find structure in a residual that the dictionary lacks: labels, ridges, surfaces, links."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 
 import torch
 from scipy.special import chdtri
 from torch import Tensor
 
+from ..flows.passes import sum_over_rows
 from ..flows.ranks import normal_scores
 from .columns import Column
 from .dictionary import Units, cosines, curve, join, score_angles, surface
@@ -38,11 +39,18 @@ def _stands_out(explained: Tensor, freedom: int, tries: int) -> bool:
     return float(explained) > chdtri(freedom, _LEVEL / tries)
 
 
-def _least_squares(units: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
-    """Weights (..., p) and explained sum of squares (...), for units (..., p, n)."""
-    units = units - units.mean(-1, keepdim=True)
-    gram = units @ units.mT + 1e-3 * torch.eye(units.shape[-2]).to(units)
-    moments = units @ target
+def _least_squares(
+    inputs: Tensor, target: Tensor, units_of: Callable[[Tensor], Tensor] = lambda rows: rows
+) -> tuple[Tensor, Tensor]:
+    """Weights (..., p) and explained sum of squares (...), for the inputs' units (..., p, n)."""
+
+    def sums(rows: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        units = units_of(rows)
+        return units.sum(-1, keepdim=True), units @ units.mT, units @ values
+
+    totals, gram, moments = sum_over_rows(sums, inputs, target - target.mean())
+    gram -= totals * totals.mT / len(target)
+    gram.diagonal(0, -2, -1).add_(1e-3)
     weights = torch.linalg.solve(gram, moments)
     return weights, (weights * moments).sum(-1)
 
@@ -90,7 +98,9 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     starts = torch.cat([slope[None], curvatures[..., 0], curvatures[..., -1]])
     indices = starts @ coordinates
     indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
-    explained = _least_squares(cosines(score_angles(indices), _RIDGE_UNITS), residual)[1]
+    explained = _least_squares(
+        indices, residual, lambda rows: cosines(score_angles(rows), _RIDGE_UNITS)
+    )[1]
     if not _stands_out(explained.max(), _RIDGE_UNITS + len(coordinates), 1):
         return None
     index = indices[explained.argmax()]

@@ -5,11 +5,12 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ..flows.passes import map_over_rows
+from ..flows.passes import map_over_rows, sum_over_rows
 from .dictionary import Units
 
 # Units with less prior variance than this, in units of the noise's, are dropped.
 _NEGLIGIBLE = 0.3
+_BAND = 32
 
 
 class Smoother:
@@ -26,7 +27,7 @@ class Smoother:
 
     def smooth(self, targets: Tensor) -> Tensor:
         """The fitted values of targets (n,) or (k, n)."""
-        moments = targets @ self._units.T
+        (moments,) = sum_over_rows(lambda rows, units: [rows @ units.T], targets, self._units)
         kept_weights = moments[..., self._kept] @ self._whitener.T @ self._whitener
         return moments.zero_().index_copy_(-1, self._kept, kept_weights) @ self._units
 
@@ -36,4 +37,10 @@ class Smoother:
         return map_over_rows(self._leverage, self._units)[0].clamp_(max=0.99)
 
     def _leverage(self, units: Tensor) -> list[Tensor]:
-        return [(self._whitener @ units.index_select(0, self._kept)).square_().sum(0)]
+        kept = units.index_select(0, self._kept)
+        # The whitener is lower triangular, so each band of it needs only the leading units.
+        bands = (
+            self._whitener[end - _BAND : end, :end] @ kept[:end]
+            for end in range(_BAND, len(kept) + _BAND, _BAND)
+        )
+        return [torch.stack([band.square_().sum(0) for band in bands]).sum(0)]
