@@ -41,12 +41,14 @@ def seasons(folder: Path) -> Iterator[Row]:
 def protein_parents(folder: Path, target: str) -> Iterator[Row]:
     cells = read_sachs_conditions(folder).groupby("condition").head(CELLS_PER_CONDITION)
     conditions = cells.pop("condition").str.removeprefix("cd3_cd28+")
+    # The two files spell the names differently, but list the proteins in one order.
+    truth = read_sachs(folder).truth.to_numpy()
     kept = ~conditions.isin(DIRECT_HITS.get(target, []))
     problem = np.log(cells[kept]), target, conditions[kept].to_numpy()
     (graph, seconds), linear = timed(invariant_parents, *problem), icp_parents(*problem)
     yield {
         "target": target,
-        "reference": listed(read_sachs(folder).truth.to_networkx().predecessors(target)),
+        "reference": listed(cells.columns[truth[:, cells.columns.get_loc(target)] > 0]),
         "gates alone": listed(invariant_parents(*problem, repair=False).parents),
         "invariant_parents": listed(graph.parents) if graph.invariant else "no set",
         "causalicp": "no set" if linear is None else listed(linear),
