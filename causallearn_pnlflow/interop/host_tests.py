@@ -9,6 +9,7 @@ from itertools import compress
 import numpy as np
 from causallearn.utils.cit import CIT
 from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 
 from ..independence.query import Query
 from ..inputs import Table, quoted
@@ -48,7 +49,10 @@ class HostTest:
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
-        with parallel_config("sequential"):
+        # RCIT inverts a nearly singular matrix, so its fifth digit follows the number of threads,
+        # and with it n_jobs.
+        threads = 1 if self._name == "rcit" else None
+        with parallel_config("sequential"), threadpool_limits(threads):
             return [self._p_value(query) for query in queries]
 
     def _p_value(self, query: Query) -> float:
