@@ -3,7 +3,7 @@
 import math
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import compress
 
 import numpy as np
@@ -51,8 +51,8 @@ class HostTest:
         """The p-value of each query."""
         # RCIT inverts a nearly singular matrix, so its fifth digit follows the number of threads,
         # and with it n_jobs.
-        threads = 1 if self._name == "rcit" else None
-        with parallel_config("sequential"), threadpool_limits(threads):
+        threads = threadpool_limits(1) if self._name == "rcit" else nullcontext()
+        with threads, parallel_config("sequential"):
             return [self._p_value(query) for query in queries]
 
     def _p_value(self, query: Query) -> float:
