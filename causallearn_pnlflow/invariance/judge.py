@@ -27,8 +27,10 @@ _TESTS_AT_ONCE = 3
 class Judge:
     """Judges sorted sets of a table's columns as causes of its last column, each set once."""
 
-    def __init__(self, table: Table, codes: Codes, seed: int, device: torch.device) -> None:
-        self._target = len(table.names) - 1
+    def __init__(
+        self, table: Table, codes: Codes, alpha: float, seed: int, device: torch.device
+    ) -> None:
+        self._target, self._decisive = len(table.names) - 1, min(alpha, _DECISIVE)
         # Labels have no order, so each environment is tested against the rest.
         members = codes[:, None] == np.arange(codes.max() + 1 if codes.max() > 1 else 1)
         self._indicators = range(len(table.names), len(table.names) + members.shape[1])
@@ -41,7 +43,7 @@ class Judge:
     def _p_value(self, columns: Columns) -> float:
         queries = [Query(self._target, j, columns) for j in self._indicators]
         p_value = 1.0
-        while queries and p_value > _DECISIVE:
+        while queries and p_value > self._decisive:
             batch, queries = queries[:_TESTS_AT_ONCE], queries[_TESTS_AT_ONCE:]
             p_value = min(p_value, len(self._indicators) * min(self._test(batch)))
         return p_value

@@ -92,7 +92,7 @@ def invariant_parents(
     screen_for_search(table)
 
     inputs = [j for j in table.varying_columns() if j != position]
-    judge = Judge(table.select([*inputs, position]), codes, seed, device)
+    judge = Judge(table.select([*inputs, position]), codes, alpha, seed, device)
     chosen: tuple[int, ...] = ()
     if inputs:
         gated = InvariantRegressor(model, random_state=seed, device=device)

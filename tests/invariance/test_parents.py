@@ -30,9 +30,8 @@ def test_the_parents_are_found_by_name_or_by_position_and_saved(sites, tmp_path)
 @pytest.mark.parametrize("start", [(), (2, 4), (0, 1, 2, 3, 4)])
 def test_the_repair_drops_children_and_adds_parents(start):
     data, labels, _, _ = simulate.environments("X3", 400, intervention="do", scope="neighbours")
-    judge = Judge(
-        read_table(data[["X1", "X2", "X4", "X5", "X6", "X3"]]), labels, 0, torch.device("cpu")
-    )
+    table = read_table(data[["X1", "X2", "X4", "X5", "X6", "X3"]])
+    judge = Judge(table, labels, 0.05, 0, torch.device("cpu"))
     assert best_invariant_set(start, 5, judge, 0.05) == (0, 1)
 
 
@@ -52,6 +51,13 @@ def test_a_column_that_could_hide_a_changed_mechanism_is_named(sites):
     changed = sites[["X3", "site"]].assign(X4=sites["X4"] + 3 * east, row=range(len(sites)))
     with pytest.warns(UserWarning, match="In 'row', one environment's values lie beyond"):
         invariant_parents(changed, "X4", "site", repair=False)
+
+
+def test_a_tiny_alpha_still_tests_every_environment(rng):
+    labels = np.repeat(np.arange(6), 300)
+    data = pd.DataFrame({"y": rng.normal(size=1800) + np.array([0.6, 0, 0, 0, 0, -4])[labels]})
+    with pytest.warns(UserWarning, match="No invariant set"):
+        assert not invariant_parents(data, "y", labels, alpha=1e-70).invariant
 
 
 def test_a_lone_target_is_tested_as_it_is(rng):
