@@ -9,7 +9,7 @@ from causallearn.search.ConstraintBased.PC import pc
 
 from causallearn_pnlflow import LCIT
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "released" / "samples"
 
 
 @pytest.fixture

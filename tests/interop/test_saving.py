@@ -18,7 +18,7 @@ from causallearn_pnlflow import (
     simulate,
 )
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "released" / "samples"
 BUILDERS = {
     "pair": lambda data: cafpono_pair(data.iloc[:, :2]),
     "paper pair": lambda data: cafpono_pair(data.iloc[:, :2], recipe=PaperRecipe(epochs=2)),
