@@ -13,8 +13,10 @@ import pandas as pd
 import torch
 
 from causallearn_pnlflow import metrics, prune_order, simulate
-from causallearn_pnlflow.flows import hidden_layer, models, noise_law, selection
 from causallearn_pnlflow.interop.constraints import Constraints
+from causallearn_pnlflow.mechanisms import models, selection
+from causallearn_pnlflow.mechanisms.hidden_layer import hidden_layer
+from causallearn_pnlflow.numerics import noise_law
 from causallearn_pnlflow.search import fast_fitter, fit_task, graph_search, pair, prune, refine
 from causallearn_pnlflow.search.parent_search import ParentSearch
 from causallearn_pnlflow.simulate import Simulation

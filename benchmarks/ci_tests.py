@@ -9,9 +9,9 @@ from causallearn.utils.cit import CIT
 from joblib import parallel_config
 
 from causallearn_pnlflow import PaperRecipe
-from causallearn_pnlflow.independence.paper_lcit import PaperLcit
 from causallearn_pnlflow.independence.query import Query
-from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.paper.lcit import PaperLcit
 
 
 def ask(name: str, table: np.ndarray, **options: object) -> float:

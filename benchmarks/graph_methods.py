@@ -11,7 +11,7 @@ from causallearn.search.FCMBased.lingam import DirectLiNGAM
 from causallearn.search.ScoreBased.GES import ges
 
 from causallearn_pnlflow import cafpono_order
-from causallearn_pnlflow.interop.graph import ResultGraph
+from causallearn_pnlflow.results.graph import ResultGraph
 
 from .rivals import fit_resit
 

@@ -10,9 +10,9 @@ import torch
 from causallearn.search.FCMBased.ANM.ANM import ANM
 
 from causallearn_pnlflow import PaperRecipe, cafpono_pair
-from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.paper.fitter import PaperFitter
 from causallearn_pnlflow.search.fitter import Mechanism
-from causallearn_pnlflow.search.paper_fitter import PaperFitter
 
 from .rivals import andrey_score, fit_resit
 

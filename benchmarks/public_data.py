@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from causallearn_pnlflow.interop.graph import ResultGraph
+from causallearn_pnlflow.results.graph import ResultGraph
 from causallearn_pnlflow.simulate import Simulation
 
 PAPER_SETS = ["pnl_gaussian", "pnl_laplace", "pnl_uniform", "pnl_gp", "ls", "an"]

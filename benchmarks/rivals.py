@@ -11,8 +11,8 @@ from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
 
-from causallearn_pnlflow.inputs import read_table
-from causallearn_pnlflow.interop.graph import adjacency_of
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.results.graph import adjacency_of
 
 if TYPE_CHECKING:
     from lingam import RESIT

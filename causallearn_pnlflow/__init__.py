@@ -5,21 +5,23 @@ Importing this package registers the conditional independence test ``"lcit"``.
 
 from importlib.metadata import version
 
-from . import metrics, plots, simulate
+from . import metrics, pickles, plots, simulate
 from .interop.knowledge_file import read_knowledge
-from .interop.lcit import LCIT
-from .interop.loading import load_graph
-from .interop.ordered_graph import OrderedGraph
-from .interop.pair_graph import PairGraph
-from .interop.parent_graph import ParentGraph
 from .invariance.classifier import InvariantClassifier
 from .invariance.parents import invariant_parents
 from .invariance.regressor import InvariantRegressor
-from .recipes import PaperRecipe
-from .search.edge_frequencies import EdgeStability
+from .lcit import LCIT
+from .paper.settings import PaperRecipe
+from .results.edge_stability import EdgeStability
+from .results.loading import load_graph
+from .results.ordered_graph import OrderedGraph
+from .results.pair_graph import PairGraph
+from .results.parent_graph import ParentGraph
 from .search.order import cafpono_order, prune_order
 from .search.pair import cafpono_pair
 from .search.stability import edge_stability
+
+pickles.register()
 
 __version__ = version("causallearn-pnlflow")
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import gadjid
 import networkx as nx
 import numpy as np
+from causallearn.graph.GeneralGraph import GeneralGraph
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
-from .inputs import read_order
-from .interop.graph import Adjacency, GeneralGraph, adjacency_of, aligned
+from .inputs.names import read_order
+from .results.graph import Adjacency, adjacency_of, aligned
 
 __all__ = ["Comparison", "compare", "order_divergence", "sid", "two_way_auc"]
 

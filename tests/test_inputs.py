@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, prune_order
-from causallearn_pnlflow.inputs import read_pair, read_table
+from causallearn_pnlflow.inputs.readers import read_pair, read_table
 
 NUMBERS = np.random.default_rng(0).integers(0, 100, (40, 2))
 

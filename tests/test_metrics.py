@@ -4,7 +4,7 @@ from causallearn.graph.SHD import SHD
 from causallearn.utils.DAG2CPDAG import dag2cpdag
 
 from causallearn_pnlflow import metrics, simulate
-from causallearn_pnlflow.interop.graph import ResultGraph
+from causallearn_pnlflow.results.graph import ResultGraph
 
 
 def graph(names, *edges):

@@ -4,8 +4,8 @@ import pytest
 from matplotlib.colors import to_hex
 
 from causallearn_pnlflow import EdgeStability, PaperRecipe, cafpono_order, cafpono_pair, plots
-from causallearn_pnlflow.interop.graph import ResultGraph
 from causallearn_pnlflow.plots import style
+from causallearn_pnlflow.results.graph import ResultGraph
 
 # As mathematics, the first would fail to render.
 NAMES = ["$\\nonsense_{$", "größe", "b"]

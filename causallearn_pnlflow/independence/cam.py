@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..inputs import Table
+from ..inputs.table import Table
 from .query import Query
 
 _MAX_SPLINES = 10

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..flows.passes import sum_over_rows
+from ..numerics.passes import sum_over_rows
 
 _SPACING = 0.45
 _MARGIN = 1.6

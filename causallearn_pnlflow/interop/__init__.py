@@ -1,1 +1,1 @@
-"""Everything that imports causal-learn."""
+"""Where we meet causal-learn and other libraries."""

@@ -11,7 +11,7 @@ from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from ..inputs import quoted
+from ..inputs.names import quoted
 
 Mask = NDArray[np.bool_]
 

@@ -12,7 +12,8 @@ from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from ..independence.query import Query
-from ..inputs import Table, quoted
+from ..inputs.names import quoted
+from ..inputs.table import Table
 
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
 _NEED_CATEGORIES = ("chisq", "gsq")

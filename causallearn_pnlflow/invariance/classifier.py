@@ -11,10 +11,10 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from torch import nn
 
-from ..inputs import Floats
-from ..options import RandomState, check_count, check_size
+from ..inputs.environments import Codes
+from ..inputs.options import RandomState, check_count, check_size
+from ..inputs.table import Floats
 from .calibration import calibration_p_value
-from .environments import Codes
 from .estimator import InvariantEstimator, in_passes
 from .models import ClassificationModel, SinglePrecision, leading_directions, perceptron
 from .objective import Objective, Training

@@ -13,9 +13,10 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
-from ..inputs import Floats, read_cells, refuse_shuffled_index
-from ..options import RandomState, as_device, as_seed, check_count, check_size
-from .environments import Codes, read_environments
+from ..inputs.environments import Codes, read_environments
+from ..inputs.options import RandomState, as_device, as_seed, check_count, check_size
+from ..inputs.readers import read_cells, refuse_shuffled_index
+from ..inputs.table import Floats
 from .objective import Objective, Training, fit_model
 
 _ROWS_PER_PASS = 8192

@@ -5,14 +5,14 @@ from functools import cache
 import numpy as np
 import torch
 
-from ..flows.mixture import normal_log_density
-from ..flows.models import post_nonlinear
-from ..flows.ranks import middle_scores, spread_scores
-from ..flows.selection import fit_best_family
-from ..independence.fast_lcit import FastLcit
+from ..independence.lcit.tester import FastLcit
 from ..independence.query import Query
-from ..inputs import Table
-from .environments import Codes
+from ..inputs.environments import Codes
+from ..inputs.table import Table
+from ..mechanisms.models import post_nonlinear
+from ..mechanisms.selection import fit_best_family
+from ..numerics.mixture import normal_log_density
+from ..numerics.ranks import middle_scores, spread_scores
 
 Columns = tuple[int, ...]
 

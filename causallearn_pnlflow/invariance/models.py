@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..flows.mixture import LogitFlow, Mixture
+from ..numerics.mixture import LogitFlow, Mixture
 from .objective import Outcome
 
 _N_COMPONENTS = 4

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from ..flows.adam import Schedule, train
 from ..independence.exact_hsic import vector_hsic
-from .environments import Codes
+from ..inputs.environments import Codes
+from ..paper.adam import Schedule, train
 
 # The share of the steps before a model pays for its complexity, and in full for dependence.
 _WARM_UP = 0.2

@@ -9,19 +9,13 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from ..inputs import (
-    Table,
-    as_frame,
-    choose_names,
-    quoted,
-    read_columns,
-    read_table,
-    refuse_shuffled_index,
-    screen_for_search,
-)
-from ..interop.parent_graph import ParentGraph
-from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
-from .environments import Codes, read_environments
+from ..inputs.environments import Codes, read_environments
+from ..inputs.names import choose_names, quoted, read_columns
+from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
+from ..inputs.readers import as_frame, read_table, refuse_shuffled_index
+from ..inputs.screening import screen_for_search
+from ..inputs.table import Table
+from ..results.parent_graph import ParentGraph
 from .judge import Judge
 from .regressor import InvariantRegressor
 from .repair import best_invariant_set

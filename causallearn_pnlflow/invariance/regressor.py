@@ -11,8 +11,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
-from ..inputs import Floats, choose_names, refuse_shuffled_index
-from ..options import RandomState, check_choice, check_size
+from ..inputs.names import choose_names
+from ..inputs.options import RandomState, check_choice, check_size
+from ..inputs.readers import refuse_shuffled_index
+from ..inputs.table import Floats
 from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel
 from .objective import Objective

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inputs import Floats, pull_in_wild_values
+from ..inputs.table import Floats, pull_in_wild_values
 
 # A column that varies by less than this share of its size varies by rounding alone.
 _ROUNDING = 1e-14

@@ -7,14 +7,15 @@ from typing import Literal, NamedTuple
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
+from causallearn.graph.GeneralGraph import GeneralGraph
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
-from ..inputs import quoted
-from ..interop.graph import Adjacency, GeneralGraph, ResultGraph, adjacency_of, aligned, graph_in
-from ..search.edge_frequencies import EdgeStability
+from ..inputs.names import quoted
+from ..results.edge_stability import EdgeStability
+from ..results.graph import Adjacency, ResultGraph, adjacency_of, aligned, graph_in
 from .style import BLUE, GREY, ORANGE, VERMILION, TickLabels
 
 _STYLES: dict[str, tuple[str, Literal["-", "--"]]] = {

@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from ..inputs import Floats, read_pair
-from ..interop.pair_graph import PairGraph
+from ..inputs.readers import read_pair
+from ..inputs.table import Floats
+from ..results.pair_graph import PairGraph
 from .style import BLUE, GREY, VERMILION, wrapped
 
 _MAX_VECTOR_POINTS = 2000

@@ -5,7 +5,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from ..search.edge_frequencies import EdgeStability
+from ..results.edge_stability import EdgeStability
 from .style import TickLabels
 
 _MAX_ANNOTATED_NODES = 30

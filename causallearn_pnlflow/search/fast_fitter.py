@@ -8,17 +8,17 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from ..flows.mixture import normal_log_density
-from ..flows.own_units import OwnUnits, own_units
-from ..flows.ranks import middle_scores, normal_scores, spread_scores
 from ..independence.hsic import Hsic, hsic
-from ..inputs import Table
+from ..inputs.table import Table
 from ..interop.constraints import Constraints
+from ..mechanisms.own_units import OwnUnits, own_units
+from ..numerics.mixture import normal_log_density
+from ..numerics.ranks import middle_scores, normal_scores, spread_scores
+from ..numerics.workers import run_tasks
 from .fit_task import FitTask
 from .fitter import Fit, Mechanism, bayes_factor_p_value
 from .parent_search import ParentSearch
 from .stacks import positions, stacks
-from .workers import run_tasks
 
 _MAX_STACKED_CELLS = 2**13
 _MAX_STORED_ROWS = 2**23

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..flows.models import constant_spread, post_nonlinear, varying_spread
-from ..flows.own_units import OwnUnits
-from ..flows.rounded_model import Intervals, fit_rounded
-from ..flows.selection import fit_best_family
+from ..mechanisms.models import constant_spread, post_nonlinear, varying_spread
+from ..mechanisms.own_units import OwnUnits
+from ..mechanisms.rounded_model import Intervals, fit_rounded
+from ..mechanisms.selection import fit_best_family
 from .fitter import Fit
 
 

@@ -8,23 +8,23 @@ import torch
 from tqdm.auto import tqdm
 
 from ..independence.cam import CamTest
-from ..independence.fast_lcit import FastLcit
-from ..independence.paper_lcit import PaperLcit
+from ..independence.lcit.tester import FastLcit
 from ..independence.query import Tester
-from ..inputs import Floats, Table
+from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
+from ..inputs.table import Floats, Table
 from ..interop.constraints import BackgroundKnowledge, read_constraints, refuse_contrary_order
 from ..interop.host_tests import HostTest
-from ..interop.ordered_graph import OrderedGraph
-from ..options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
-from ..recipes import PaperRecipe, describe_recipe, paper_settings
+from ..numerics.workers import stopping_workers_on_interrupt
+from ..paper.fitter import PaperFitter
+from ..paper.lcit import PaperLcit
+from ..paper.settings import PaperRecipe, describe_recipe, paper_settings
+from ..results.ordered_graph import OrderedGraph
 from .fast_fitter import FastFitter
 from .fitter import Mechanism
-from .paper_fitter import PaperFitter
 from .parent_search import ParentSearch
 from .prune import complete_mechanisms, corroborated, edge_p_values, retested_p_values, shared_out
 from .refine import refine_order
 from .sinks import remove_sinks
-from .workers import stopping_workers_on_interrupt
 
 # A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
 _SCREEN_LEVEL = 0.1

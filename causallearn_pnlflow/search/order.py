@@ -5,11 +5,13 @@ from collections.abc import Iterable
 import torch
 from numpy.typing import ArrayLike
 
-from ..inputs import read_order, read_table, screen_for_search
+from ..inputs.names import read_order
+from ..inputs.options import RandomState
+from ..inputs.readers import read_table
+from ..inputs.screening import screen_for_search
 from ..interop.constraints import BackgroundKnowledge
-from ..interop.ordered_graph import OrderedGraph
-from ..options import RandomState
-from ..recipes import PaperRecipe
+from ..paper.settings import PaperRecipe
+from ..results.ordered_graph import OrderedGraph
 from .graph_search import GraphSearch
 
 

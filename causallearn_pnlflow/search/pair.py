@@ -9,13 +9,16 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
 from ..independence.hsic import Hsic
-from ..inputs import Floats, Table, quoted, read_pair, screen_for_search
-from ..interop.pair_graph import DirectionFit, PairGraph, Verdict
-from ..options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..recipes import PaperRecipe, describe_recipe, paper_settings
+from ..inputs.names import quoted
+from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
+from ..inputs.readers import read_pair
+from ..inputs.screening import screen_for_search
+from ..inputs.table import Floats, Table
+from ..paper.fitter import PaperFitter
+from ..paper.settings import PaperRecipe, describe_recipe, paper_settings
+from ..results.pair_graph import DirectionFit, PairGraph, Verdict
 from .fast_fitter import MAX_TIE_FOR_UNITS, FastFitter
 from .fitter import Fit, Fitter, Mechanism
-from .paper_fitter import PaperFitter
 from .ties import match_ties, tie_balance
 
 _BOTH_WAYS = [Mechanism(1, (0,)), Mechanism(0, (1,))]

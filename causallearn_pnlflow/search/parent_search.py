@@ -7,13 +7,13 @@ from heapq import nlargest
 from scipy.special import chdtri
 from torch import Tensor
 
-from ..flows.additive_screen import AdditiveScreen
-from ..flows.hidden_layer import column_units
-from ..flows.mixture import normal_log_density
-from ..flows.passes import sum_over_rows
-from ..flows.ranks import normal_scores
 from ..independence.query import Query
 from ..interop.constraints import Constraints
+from ..mechanisms.additive_screen import AdditiveScreen
+from ..mechanisms.hidden_layer import column_units
+from ..numerics.mixture import normal_log_density
+from ..numerics.passes import sum_over_rows
+from ..numerics.ranks import normal_scores
 from .fitter import Fit, Mechanism
 from .stacks import positions, stacks
 

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 from ..independence.query import Query, Tester
-from ..inputs import Floats
+from ..inputs.table import Floats
 from ..interop.constraints import Constraints, Mask
+from ..numerics.workers import run_tasks
 from .fitter import Mechanism, bayes_factor_p_value
 from .parent_search import ParentSearch
-from .workers import run_tasks
 
 _MAX_ROUNDS = 12
 # The test's p-values for which the likelihood gets a say: suggestive, yet short of conclusive.

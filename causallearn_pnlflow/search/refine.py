@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..inputs import Floats
+from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from .fitter import Mechanism
 from .parent_search import ParentSearch

@@ -13,13 +13,16 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
-from ..inputs import MIN_ROWS, Floats, quoted, read_table, refuse_gaps, screen_for_search
-from ..interop.graph import Adjacency, adjacency_of, graph_in
+from ..inputs.names import quoted
+from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
+from ..inputs.readers import MIN_ROWS, read_table, refuse_gaps
+from ..inputs.screening import screen_for_search
+from ..inputs.table import Floats
 from ..interop.host_tests import seeded_globally
-from ..options import RandomState, as_seed, check_count, check_n_jobs
-from .edge_frequencies import EdgeStability
+from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
+from ..results.edge_stability import EdgeStability
+from ..results.graph import Adjacency, adjacency_of, graph_in
 from .order import cafpono_order, prune_order
-from .workers import run_tasks, stopping_workers_on_interrupt
 
 
 class _Outcome(NamedTuple):

@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
-from ..flows.ranks import spread_scores
-from ..inputs import Table
+from ..inputs.table import Table
+from ..numerics.ranks import spread_scores
 
 _NEGLIGIBLE_TIE_CHANCE = 0.001
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..inputs import Floats, read_columns
-from ..interop.graph import ResultGraph
-from ..options import RandomState, as_seed, check_choice, check_count
+from ..inputs.names import read_columns
+from ..inputs.options import RandomState, as_seed, check_choice, check_count
+from ..inputs.table import Floats
+from ..results.graph import ResultGraph
 
 _NAMES = ["X1", "X2", "X3", "X4", "X5", "X6"]
 _SIGNS = np.zeros((6, 6))

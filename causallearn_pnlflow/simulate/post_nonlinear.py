@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..inputs import Floats
-from ..interop.graph import ResultGraph
-from ..options import RandomState, as_seed, check_choice, check_count, check_size
+from ..inputs.options import RandomState, as_seed, check_choice, check_count, check_size
+from ..inputs.table import Floats
+from ..results.graph import ResultGraph
 
 _Generator = np.random.Generator
 

@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
-from causallearn_pnlflow.independence.columns import prepare_column
-from causallearn_pnlflow.independence.pursuit import missing_units
+from causallearn_pnlflow.independence.lcit.columns import prepare_column
+from causallearn_pnlflow.independence.lcit.pursuit import missing_units
 
 
 def taken_for_labels(values, residual):

@@ -9,7 +9,7 @@ from causallearn.search.ConstraintBased.PC import pc
 from causallearn.utils.cit import CIT, CIT_Base
 
 from causallearn_pnlflow import LCIT
-from causallearn_pnlflow.independence import fast_lcit
+from causallearn_pnlflow.independence.lcit import tester
 
 
 @pytest.fixture
@@ -51,13 +51,13 @@ def test_answers_ignore_argument_order_column_order_and_history(data, recipe):
 
 
 def test_latents_are_reused_within_a_bounded_store(data, monkeypatch):
-    fits, fit = [], fast_lcit.conditional_latent
-    monkeypatch.setattr(fast_lcit, "conditional_latent", lambda *a: fits.append(1) or fit(*a))
+    fits, fit = [], tester.conditional_latent
+    monkeypatch.setattr(tester, "conditional_latent", lambda *a: fits.append(1) or fit(*a))
     queries = [(0, 2, [1]), (0, 3, [1]), (2, 3, [1])]
     roomy = LCIT(data)
     expected = [roomy(*query) for query in queries]
     assert len(fits) == 3
-    monkeypatch.setattr(fast_lcit, "_MAX_LATENT_BYTES", 1000)
+    monkeypatch.setattr(tester, "_MAX_LATENT_BYTES", 1000)
     cramped = LCIT(data)
     assert [cramped(*query) for query in queries] == expected
     assert len(fits) == 3 + 6

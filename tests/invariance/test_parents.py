@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from causallearn_pnlflow import invariant_parents, load_graph, simulate
-from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.invariance.judge import Judge
 from causallearn_pnlflow.invariance.repair import best_invariant_set
 

@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import runpy
@@ -53,3 +54,15 @@ def test_a_pickle_opens_in_a_process_that_has_not_imported_the_package():
     code = "import pickle, sys; print(len(pickle.load(sys.stdin.buffer)))"
     with (SAMPLES / "results_0.1.0.pickle").open("rb") as sample:
         assert subprocess.check_output([sys.executable, "-c", code], stdin=sample).strip() == b"18"
+
+
+def test_new_pickles_name_one_module(results):
+    modules = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            modules.add(module)
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(results))).load()
+    assert {m for m in modules if "pnlflow" in m} == {"causallearn_pnlflow.pickles"}

@@ -4,7 +4,7 @@ import torch
 
 from causallearn_pnlflow import metrics, simulate
 from causallearn_pnlflow.independence.query import Query
-from causallearn_pnlflow.inputs import read_table
+from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.search.fast_fitter import FastFitter
 from causallearn_pnlflow.search.fitter import Mechanism

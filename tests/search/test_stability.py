@@ -9,7 +9,7 @@ from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.ScoreBased.GES import ges
 
 from causallearn_pnlflow import EdgeStability, cafpono_order, edge_stability
-from causallearn_pnlflow.interop.graph import ResultGraph
+from causallearn_pnlflow.results.graph import ResultGraph
 
 
 def stability(data, *search, n_resamples=6, **options):

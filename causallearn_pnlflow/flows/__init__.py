@@ -1,1 +1,0 @@
-"""Tensors in, tensors out: the CDF flow, the models built on it and their solvers."""

@@ -1,0 +1,1 @@
+"""The fast latent conditional independence test."""

@@ -1,0 +1,97 @@
+"""One column, prepared for the fast LCIT both as a tested and as a conditioning variable."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor
+
+from ...inputs.table import Floats
+
+# Above this chance that two rows tie, a column is not treated as having a density.
+_MAX_TIE_CHANCE = 0.03
+_N_KNOTS = 9
+# The span of angles below which a twentieth of the distinct values counts as a pile.
+_CROWDED_SPAN = 0.025
+
+
+class Column(NamedTuple):
+    """Views of a column that is not constant. Each tensor has shape (n,).
+
+    Ranks make a rough function of the values, and that roughness is shared by everything that
+    depends on them. With little noise it would pass for dependence, so a conditioning variable
+    is described by smooth functions of its values instead.
+    """
+
+    scores: Tensor  # normal scores, the same for tied rows
+    continuous: bool
+    linear: Tensor  # the values, standardised, with their extremes pulled in
+    compressed: Tensor  # the same, with long tails shortened
+    angles: Tensor  # in [0, pi], increasing fastest where rows are dense
+    intact: Tensor  # False where an extreme was pulled in
+    levels: Tensor  # each row's position among the distinct values
+    n_levels: int
+    crowded: bool  # whether many distinct values share nearly one angle
+
+    def on(self, rows: Tensor) -> "Column":
+        """The same views at some rows."""
+        return Column(*(field[rows] if isinstance(field, Tensor) else field for field in self))  # type: ignore[arg-type]
+
+
+def prepare_column(values: Floats, device: torch.device) -> Column:
+    """Describe a column in ways that its units and its two most extreme rows do not affect."""
+    n_rows = len(values)
+    levels, level_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
+    middle_ranks = counts.cumsum() - counts / 2
+    scores = ndtri(middle_ranks / n_rows)[level_of_row]
+
+    inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
+    # A rare level is all the information that a nearly constant column has.
+    clipped = values.clip(inner[0], inner[-1]) if len(inner) > 2 else level_of_row.astype(float)
+    distinct = np.unique(clipped)
+    low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
+    linear = (clipped - centre) / (high - low) * 2.56
+    compressed = _standardise(np.arcsinh(linear / 3))
+    views = np.stack(
+        [
+            _standardise(scores),
+            _standardise(linear.clip(-12, 12)),
+            compressed,
+            math.pi * _position(compressed),
+        ]
+    )
+    spans = np.diff(_quantiles(np.unique(views[3]), np.arange(21) / 20))
+    tensors = torch.as_tensor(views, device=device)
+    return Column(
+        scores=tensors[0],
+        continuous=bool(np.square(counts / n_rows).sum() < _MAX_TIE_CHANCE + 1 / n_rows),
+        linear=tensors[1],
+        compressed=tensors[2],
+        angles=tensors[3],
+        intact=torch.as_tensor((clipped == values) | (len(inner) <= 2), device=device),
+        levels=torch.as_tensor(level_of_row, device=device),
+        n_levels=len(distinct),
+        crowded=bool(len(distinct) >= 100 and spans.min() < _CROWDED_SPAN),
+    )
+
+
+def _position(values: Floats) -> Floats:
+    """Halfway between a smoothed distribution function and a straight line, in [0, 1]."""
+    knots = _quantiles(np.unique(values), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
+    distances = (values - knots[:, None]) / (math.sqrt(2) * np.gradient(knots)[:, None])
+    # The Gaussian CDF, up to a constant. torch's erf is vectorised and scipy's is not.
+    distribution = torch.from_numpy(distances).erf_().numpy().mean(axis=0) / 2
+    position = distribution + 0.7 * values / np.ptp(values)
+    return (position - position.min()) / np.ptp(position)
+
+
+def _quantiles(ordered: Floats, shares: Floats) -> Floats:
+    """Numpy's quantile spends most of its time on generality that sorted values do not need."""
+    return np.interp(shares * (len(ordered) - 1), np.arange(len(ordered)), ordered)
+
+
+def _standardise(values: Floats) -> Floats:
+    centred = values - values.mean()
+    return centred / math.sqrt(centred @ centred / len(values))

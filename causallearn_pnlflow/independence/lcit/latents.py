@@ -1,0 +1,114 @@
+"""The fast LCIT's latents: what a conditioning set leaves unexplained in a variable."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...numerics.passes import gram
+from ...numerics.ranks import normal_scores
+from .columns import Column
+from .dictionary import cosines
+from .regression import Conditioning, regress
+
+_N_FUNCTIONS = 6
+_RUNS_PER_SIGNAL_TO_NOISE = 3
+_MIN_RUN_LENGTH = 8
+_SPREAD_PENALTY = 30
+_MAX_SPREAD_UNITS = 14
+
+
+class Latent(NamedTuple):
+    """Functions of a variable's latent, each with mean zero given the conditioning set."""
+
+    functions: Tensor  # (functions, n), from the slowest to the fastest varying
+    leverage: Tensor  # (n,), how much of each row the regression took
+    fitted_rank: Tensor  # (n,), in [0, 1): where z alone would put the variable
+
+
+def marginal_latent(column: Column) -> Latent:
+    """The latent given nothing: the variable's own normal scores."""
+    zeros = torch.zeros_like(column.scores)
+    return Latent(_uncorrelated(_functions(column.scores, column)), zeros, zeros)
+
+
+@torch.inference_mode()
+def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
+    """Map a variable through its conditional distribution, and centre functions of the result.
+
+    The post-nonlinear model supplies the location and a second regression the scale. A discrete
+    variable has no continuous latent, so functions of the variable itself are centred instead.
+    """
+    column = column.on(conditioning.rows)
+    regression = regress(column, conditioning)
+    leverage = regression.smoother.leverage
+    latent, n_rows = column.scores, len(leverage)
+    # Rows with equal z must share a rank, whatever rounding did to their fits.
+    fitted = regression.fitted.round(decimals=6)
+    fitted_rank = torch.searchsorted(fitted.sort().values, fitted).to(latent) / n_rows
+    if column.continuous:
+        n_runs = int(_RUNS_PER_SIGNAL_TO_NOISE * regression.signal_to_noise)
+        n_runs = max(1, min(n_runs, n_rows // _MIN_RUN_LENGTH))
+        residual = _less_run_means(regression.residual / (1 - leverage).sqrt(), fitted_rank, n_runs)
+        leverage = leverage + (1 - leverage) * n_runs / n_rows
+        latent = normal_scores(residual / _spread(residual, fitted_rank, conditioning.given))
+    functions = _functions(latent, column)
+    functions -= regression.smoother.smooth(functions)
+    return Latent(_uncorrelated(functions), leverage, fitted_rank)
+
+
+def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
+    """A cheap stand-in: the same steps with no flow or spread, by a regression that all share."""
+    column = column.on(conditioning.rows)
+    smoother = conditioning.plain_smoother
+    residual = column.scores - smoother.smooth(column.scores)
+    latent = residual / residual.std().clamp(min=1e-12) if column.continuous else column.scores
+    functions = _functions(latent.clamp(-4, 4), column)
+    functions -= smoother.smooth(functions)
+    fitted_rank = torch.special.ndtr(column.scores - residual)
+    return Latent(_uncorrelated(functions), smoother.leverage, fitted_rank)
+
+
+def _functions(latent: Tensor, column: Column) -> Tensor:
+    """The latent, its square, then cosines of its rank; a column with few values has fewer."""
+    waves = cosines(math.pi * torch.special.ndtr(latent), _N_FUNCTIONS)[2:]
+    functions = torch.cat([torch.stack([latent, latent.square().clamp(max=6)]), waves])
+    functions = functions[: _N_FUNCTIONS if column.continuous else min(3, column.n_levels - 1)]
+    return functions - functions.mean(-1, keepdim=True)
+
+
+def _uncorrelated(functions: Tensor) -> Tensor:
+    """Take from each function what the earlier ones already say."""
+    orthonormal, triangle = torch.linalg.qr(functions.T)
+    return (orthonormal * triangle.diagonal()).T
+
+
+def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tensor:
+    """Centre runs of rows with similar fits. This removes the roughness that ranking added."""
+    runs = (fitted_rank * n_runs).long()
+    totals = residual.new_zeros(n_runs).index_add_(0, runs, residual)
+    return residual - totals[runs] / runs.bincount()[runs]
+
+
+def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[Column]) -> Tensor:
+    """A smooth estimate of the residual's size at each row, up to a constant.
+
+    An additive fit of the log size is followed by a curve in that fit, since spreads level off.
+    """
+    size = residual.abs()
+    log_size = (size + 0.2 * size.median() + 1e-12).log()
+    angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
+    count = min(max(3, round((len(size) / len(angles)) ** (1 / 3))), _MAX_SPREAD_UNITS)
+    additive = _smooth(log_size, cosines(angles, count).flatten(0, 1))
+    position = torch.special.ndtr(additive / additive.std().clamp(min=1e-12))
+    return (additive + _smooth(log_size - additive, cosines(math.pi * position, 5)[1:])).exp()
+
+
+def _smooth(target: Tensor, units: Tensor) -> Tensor:
+    """A ridge fit with mean zero. Centres the units in place."""
+    units -= units.mean(-1, keepdim=True)
+    precision = gram(units)
+    precision.diagonal().add_(_SPREAD_PENALTY)
+    return torch.linalg.solve(precision, units @ target) @ units

@@ -1,0 +1,147 @@
+"""Find structure in a residual that the dictionary lacks: labels, ridges, surfaces, links."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import combinations
+
+import torch
+from scipy.special import chdtri
+from torch import Tensor
+
+from ...numerics.passes import sum_over_rows
+from ...numerics.ranks import normal_scores
+from .columns import Column
+from .dictionary import Units, cosines, curve, join, score_angles, surface
+
+_LEVEL = 0.003
+_RIDGE_UNITS = 8
+_RIDGE_STEPS = 5
+_MAX_TRIPLE_COLUMNS = 6
+_MAX_LABELS = 1000
+_LABEL_LEVEL = 0.05
+
+
+def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> list[Units]:
+    """Blocks of units with which the residual is clearly correlated, at most one of each kind."""
+    spread = float(residual.std())
+    if spread == 0:
+        return []
+    residual, fitted = (residual / spread).clamp(-3, 3), fitted / spread
+    residual = (residual - residual.mean()) / residual.std()
+    found = [_labels(column, residual) for column in given]
+    if len(given) > 1:
+        coordinates = torch.stack([column.compressed for column in given])
+        found += [_ridge(coordinates, residual, fitted), *_surfaces(given, residual)]
+    return [block for block in found if block is not None]
+
+
+def _stands_out(explained: Tensor, freedom: int, tries: int) -> bool:
+    return float(explained) > chdtri(freedom, _LEVEL / tries)
+
+
+def _least_squares(
+    inputs: Tensor, target: Tensor, units_of: Callable[[Tensor], Tensor] = lambda rows: rows
+) -> tuple[Tensor, Tensor]:
+    """Weights (..., p) and explained sum of squares (...), for the inputs' units (..., p, n)."""
+
+    def sums(rows: Tensor, values: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        units = units_of(rows)
+        return units.sum(-1, keepdim=True), units @ units.mT, units @ values
+
+    totals, gram, moments = sum_over_rows(sums, inputs, target - target.mean())
+    gram -= totals * totals.mT / len(target)
+    gram.diagonal(0, -2, -1).add_(1e-3)
+    weights = torch.linalg.solve(gram, moments)
+    return weights, (weights * moments).sum(-1)
+
+
+def link_units(fitted: Tensor) -> Units:
+    """Functions of the fit itself, and a free unit for each of its most extreme rows.
+
+    With little noise, what the flow leaves of a distortion stands out, above all in the tails,
+    where ranks are far apart.
+    """
+    n_rows = len(fitted)
+    scores = normal_scores(fitted)
+    per_group = max(1, min(8, n_rows // 100))
+    order = fitted.argsort()
+    extremes = torch.cat([order[: 2 * per_group], order[-2 * per_group :]])
+    spikes = fitted.new_zeros(len(extremes), n_rows).scatter_(1, extremes[:, None], 10.0)
+    groups = torch.eye(4).to(fitted).repeat_interleave(per_group, 1)
+    return join([curve(scores, score_angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
+
+
+def _labels(column: Column, residual: Tensor) -> Units | None:
+    """A unit for each value of a column that acts as a label, such as a site's number."""
+    if column.n_levels > min(_MAX_LABELS, len(residual) / 2):
+        return None
+    counts = column.levels.bincount()
+    present, powers = counts.nonzero()[:, 0], torch.linalg.vander(residual, N=5).T
+    sums = powers.new_zeros(5, len(counts)).index_add_(1, column.levels, powers)
+    sizes, totals, squares, _, fourth_powers = sums[:, present]
+    # Only products of different rows count. Rare values of a rounded measurement often have large
+    # residuals, whose squares would pass for the effects of labels.
+    agreement = ((totals.square() - squares) / sizes).sum()
+    variance = ((squares.square() - fourth_powers) / sizes.square()).mean().clamp(min=1e-12)
+    if len(present) + agreement / variance.sqrt() < chdtri(len(present), _LABEL_LEVEL):
+        return None
+    indicators = (column.levels == present[:, None]).to(residual)
+    return Units(indicators, torch.ones_like(indicators[None, :, 0]))
+
+
+def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
+    """A function of one linear combination of the columns, aimed by Gauss-Newton steps."""
+    # A ridge shows as the fit's slope, or as the main curvature of the fit or of the residual.
+    surfaces = torch.stack([fitted - fitted.mean(), residual])[:, None]
+    curvatures = torch.linalg.eigh((coordinates * surfaces) @ coordinates.T).eigenvectors
+    slope = _least_squares(coordinates, fitted)[0]
+    starts = torch.cat([slope[None], curvatures[..., 0], curvatures[..., -1]])
+    indices = starts @ coordinates
+    indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
+    explained = _least_squares(
+        indices, residual, lambda rows: cosines(score_angles(rows), _RIDGE_UNITS)
+    )[1]
+    if not _stands_out(explained.max(), _RIDGE_UNITS + len(coordinates), 1):
+        return None
+    index = indices[explained.argmax()]
+    # The additive fit took part of the ridge, which is put back so that it can be aimed whole.
+    target = residual + fitted
+    frequencies = torch.arange(1, _RIDGE_UNITS + 1).to(index)
+    for _ in range(_RIDGE_STEPS):
+        angles = score_angles(index)
+        units = cosines(angles, _RIDGE_UNITS)
+        weights = _least_squares(units, target)[0]
+        rate = math.sqrt(math.pi / 2) / 1.6 * (-((index / 1.6) ** 2) / 2).exp()
+        derivative = -(weights * frequencies) @ (frequencies[:, None] * angles).sin() * rate
+        turn = _least_squares(torch.cat([units, derivative * coordinates]), target)[0]
+        index = index + turn[_RIDGE_UNITS:] @ coordinates
+        index = index / index.std()
+    ridge = curve(index, score_angles(index), 14)
+    # Small errors of aim are linear in these units.
+    steering = derivative * coordinates / derivative.std().clamp(min=1e-12)
+    shapes = torch.block_diag(ridge.shapes, torch.full_like(steering[None, :, 0], 0.1))
+    return Units(torch.cat([ridge.values, steering]), shapes)
+
+
+def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
+    """Joint functions of the pairs of columns, and of the triple, that explain the most."""
+    waves = cosines(torch.stack([column.angles for column in given]), 3)
+    waves = waves - waves.mean(-1, keepdim=True)
+    waves = waves / waves.std(-1, keepdim=True).clamp(min=1e-6)
+    flat, k = waves.flatten(0, 1), len(given)
+    moments = ((flat * residual) @ flat.T).square()
+    chance = ((flat * residual).square() @ flat.square().T).clamp(min=1e-12)
+    explained = (moments / chance).view(k, 3, k, 3).sum((1, 3)).triu(1).flatten()
+    count = 7 if len(residual) >= 300 else 5
+    blocks = [
+        surface([given[place // k], given[place % k]], count)
+        for place in explained.topk(2).indices.tolist()
+        if _stands_out(explained[place], 9, math.comb(k, 2))
+    ]
+    if 3 <= k <= _MAX_TRIPLE_COLUMNS:
+        triples = list(combinations(range(k), 3))
+        products = waves[:, 0][torch.tensor(triples)].prod(1) * residual
+        explained = products.sum(-1).square() / products.square().sum(-1).clamp(min=1e-12)
+        if _stands_out(explained.max(), 1, len(triples)):
+            blocks.append(surface([given[j] for j in triples[int(explained.argmax())]], 3))
+    return blocks

@@ -1,0 +1,107 @@
+"""Regress a variable, through its flow, on a conditioning set."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ...mechanisms.cdf_flow import binned_slopes, flow_terms
+from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
+from ...numerics.passes import gram
+from .columns import Column
+from .dictionary import Units, base_dictionary, join
+from .pursuit import link_units, missing_units
+from .smoother import Smoother
+
+_MIN_SHARE_KEPT = 0.8
+_PRIOR_ROUNDS = 3
+_PURSUIT_ROUNDS = 3
+# The ratio of signal to noise from which a small misfit would pass for dependence.
+_LOW_NOISE = 4.0
+# Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
+_UNDERSMOOTHING = 10.0
+
+
+def usable_rows(given: Sequence[Column]) -> Tensor:
+    """All rows but those with a column's most extreme values, unless rows are scarce.
+
+    The choice looks at the conditioning set alone, so a true null stays true.
+    """
+    intact = torch.stack([column.intact for column in given]).all(0)
+    if intact.sum() < _MIN_SHARE_KEPT * len(intact):
+        intact.fill_(True)
+    return intact.nonzero()[:, 0]
+
+
+class Conditioning:
+    """A conditioning set, with the work that all variables given it can share."""
+
+    def __init__(self, given: Sequence[Column]) -> None:
+        self.rows = usable_rows(given)
+        self.given = [column.on(self.rows) for column in given]
+        self.units = base_dictionary(self.given)
+        self.gram = gram(self.units.values)
+
+    @cached_property
+    def plain_smoother(self) -> Smoother:
+        """The regression under a prior that no variable has tuned."""
+        return Smoother(self.units, self.gram, self.units.shapes.sum(0))
+
+
+class Regression(NamedTuple):
+    """A fitted flow and ridge regression."""
+
+    fitted: Tensor  # (n,)
+    residual: Tensor  # (n,)
+    smoother: Smoother
+
+    @property
+    def signal_to_noise(self) -> float:
+        """The ratio of standard deviations."""
+        return float(self.fitted.std() / self.residual.std().clamp(min=1e-12))
+
+
+def regress(column: Column, conditioning: Conditioning) -> Regression:
+    """Start from an additive dictionary, and enlarge it where the residual asks for more.
+
+    `column` is restricted to the conditioning's rows. One with heavy ties keeps its normal
+    scores, since a flow needs a density.
+    """
+    scores, given = column.scores, conditioning.given
+    if column.continuous:
+        terms, jacobian = flow_terms(scores)[0], Jacobian(*binned_slopes(scores))
+    else:
+        terms = scores[None]
+        jacobian = Jacobian(scores.new_ones(1, 1, 1), scores.new_full((1,), len(scores)))
+    regression = _fit(terms, jacobian, conditioning.units, conditioning.gram)
+
+    base = conditioning.units
+    extra: list[Units] = []
+    for _ in range(_PURSUIT_ROUNDS):
+        found = missing_units(given, regression.residual, regression.fitted)
+        if base is conditioning.units and regression.signal_to_noise > _LOW_NOISE:
+            base = base_dictionary(given, fine=True)
+            found.append(link_units(regression.fitted))
+        elif not extra and not column.continuous and len(given) > 1:
+            # Without a flow, only a link can bend an additive fit to a floor or a ceiling.
+            found.append(link_units(regression.fitted))
+        if not found:
+            break
+        extra += found
+        units = join([base, *extra])
+        regression = _fit(terms, jacobian, units, gram(units.values))
+    return regression
+
+
+def _fit(terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor) -> Regression:
+    # The added diagonal keeps the flow finite where the conditioning set determines the variable.
+    own = terms @ terms.T
+    own.diagonal().add_(1e-6 * terms.shape[1])
+    grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
+    fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS, interim_steps=2)
+    smoother = Smoother(units, unit_gram, _UNDERSMOOTHING * fit.prior_variances[0])
+    transformed = fit.flow_weights[0] @ terms
+    fitted = smoother.smooth(transformed)
+    return Regression(fitted, transformed - fitted, smoother)

@@ -1,0 +1,85 @@
+"""The fast LCIT on one table, reusing latents between queries."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache
+
+import torch
+from cachetools import LRUCache
+
+from ...inputs.table import Table
+from ..query import Query
+from .columns import prepare_column
+from .latents import Latent, conditional_latent, marginal_latent, plain_latent
+from .regression import Conditioning, usable_rows
+from .statistic import latent_p_value
+
+_MAX_LATENT_BYTES = 128 * 2**20
+
+
+class FastLcit:
+    """A `Tester` for columns that have no gaps and are not constant.
+
+    With `screen_level`, x first gets a plain latent, and a p-value above that level stands. This
+    suits pruning, where many x meet one y whose causes are given, so y's latent holds the level.
+    A query with a conditioning set to itself is not screened, since it has nothing to share.
+    """
+
+    def __init__(
+        self, table: Table, device: torch.device, screen_level: float | None = None
+    ) -> None:
+        self._columns = [prepare_column(values, device) for values in table.values.T]
+        self._screen_level = screen_level
+        self._store = _empty_store()
+
+    @torch.inference_mode()
+    def __call__(self, queries: Sequence[Query]) -> list[float]:
+        """The p-value of each query."""
+        by_given: dict[tuple[int, ...], list[Query]] = {}
+        for query in queries:
+            by_given.setdefault(query.given, []).append(query)
+        p_values: dict[Query, float] = {}
+        for given, group in by_given.items():
+            test = self._test_conditionally if given else self._test_marginally
+            p_values.update(zip(group, test(group), strict=True))
+        return [p_values[query] for query in queries]
+
+    def __getstate__(self) -> dict[str, object]:
+        # pc copies its test twice, and the store is only there to save time.
+        return self.__dict__ | {"_store": _empty_store()}
+
+    def _test_marginally(self, queries: Sequence[Query]) -> list[float]:
+        latent = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
+        return [latent_p_value(latent(x), latent(y), None) for x, y, _ in queries]
+
+    def _test_conditionally(self, queries: Sequence[Query]) -> list[float]:
+        """For queries that share their conditioning set."""
+        given = queries[0].given
+        columns = [self._columns[j] for j in given]
+        scores = torch.stack([column.scores for column in columns])[:, usable_rows(columns)]
+        conditioning = cache(lambda: Conditioning(columns))
+
+        @lru_cache(2)
+        def latent(j: int) -> Latent:
+            found = self._store.get((j, given)) or conditional_latent(
+                self._columns[j], conditioning()
+            )
+            if _size_in_bytes(found) <= self._store.maxsize:
+                self._store[j, given] = found
+            return found
+
+        def p_value(x: int, y: int) -> float:
+            if self._screen_level is not None and len(queries) > 1:
+                plain = plain_latent(self._columns[x], conditioning())
+                if (screened := latent_p_value(plain, latent(y), scores)) > self._screen_level:
+                    return screened
+            return latent_p_value(latent(x), latent(y), scores)
+
+        return [p_value(x, y) for x, y, _ in queries]
+
+
+def _empty_store() -> LRUCache[tuple[int, tuple[int, ...]], Latent]:
+    return LRUCache(_MAX_LATENT_BYTES, _size_in_bytes)
+
+
+def _size_in_bytes(latent: Latent) -> int:
+    return sum(tensor.nbytes for tensor in latent)

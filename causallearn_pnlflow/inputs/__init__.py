@@ -1,0 +1,1 @@
+"""The door: what users pass becomes checked tables and options."""

@@ -1,0 +1,212 @@
+"""LCIT behind causal-learn's interface for conditional independence tests."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from causallearn.utils.cit import CIT_Base, register_ci_test
+from numpy.typing import ArrayLike, NDArray
+
+from .independence.lcit.tester import FastLcit
+from .independence.query import Query, Tester
+from .inputs.names import quoted
+from .inputs.options import RandomState, as_device, as_seed, check_choice
+from .inputs.readers import MIN_ROWS, read_table, refuse_gaps
+from .inputs.table import Table
+from .paper.lcit import PaperLcit
+from .paper.settings import PaperRecipe, describe_recipe, paper_settings
+from .results.files import as_path
+from .results.lcit_cache import LcitCache
+
+# Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
+REVISION = 1
+
+_WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester")
+# cdnod passes these on to its test, though they are options of a search.
+_SEARCH_OPTIONS = ("node_names", "max_k")
+
+
+class LCIT(CIT_Base):
+    """Latent conditional independence test, registered with causal-learn as ``"lcit"``.
+
+    Maps x and y through their conditional distributions given z, and tests the two latents for
+    dependence. Assumes independent rows, and that x or y depends on z smoothly enough to be
+    learnt from the rows at hand. Columns may be continuous, binary, ordinal or counts.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation. It is copied.
+    recipe : {"fast", "paper"} or PaperRecipe
+        The fast recipe, or the test exactly as published.
+    missing : {"raise", "drop"}
+        Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
+        Dropping assumes that values are missing completely at random.
+    cache_path : str or Path, optional
+        An SQLite file that keeps every result, for this data and these settings alone.
+    random_state : int, numpy generator or None
+        Seed of the published recipe's training. The fast recipe draws nothing.
+    device : str or torch.device
+        Where torch computes.
+    **kwargs
+        ``node_names`` and ``max_k``, which ``cdnod`` forwards, are ignored. Others are errors.
+
+    References
+    ----------
+    Duong and Nguyen (2022), who introduced LCIT.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> z, e1, e2 = np.random.default_rng(0).normal(size=(3, 500))
+    >>> test = LCIT(np.column_stack([z**2 + e1, np.exp(np.abs(z) + e2), z]))
+    >>> test(0, 1) < 0.001, test(0, 1, [2]) > 0.05
+    (True, True)
+    """
+
+    method = "lcit"
+
+    def __init__(
+        self,
+        data: ArrayLike,
+        *,
+        recipe: str | PaperRecipe = "fast",
+        missing: str = "raise",
+        cache_path: str | os.PathLike[str] | None = None,
+        random_state: RandomState = 0,
+        device: str | torch.device = "cpu",
+        **kwargs: object,
+    ) -> None:
+        if unknown := sorted(kwargs.keys() - _SEARCH_OPTIONS):
+            raise TypeError(
+                f"LCIT has no option {quoted(unknown)}. Its options are recipe, missing, "
+                "cache_path, random_state and device."
+            )
+        check_choice("missing", missing, ("raise", "drop"))
+        self._paper = paper_settings(recipe)
+        self._seed, self._device = as_seed(random_state), as_device(device)
+        self._table = read_table(data, allow_gaps=True)
+        if missing == "raise":
+            refuse_gaps(self._table, "Pass missing='drop' to delete rows test by test.")
+        # The inherited file cache stays off: it can serve another data set's p-values.
+        super().__init__(self._table.values)
+        self._p_values: dict[str, float] = {}
+        self._cache_path = None if cache_path is None else as_path(cache_path, "cache_path")
+        self._cache_settings = {
+            "recipe": describe_recipe(self._paper),
+            "missing": missing,
+            # The fast recipe draws nothing, so fresh entropy need not lock it out.
+            "random_state": None if random_state is None and not self._paper else self._seed,
+        }
+        # Opening the file now refuses a bad one before any search begins.
+        self._cache  # noqa: B018
+
+    def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
+        """Test whether two columns are independent given others.
+
+        Parameters
+        ----------
+        X, Y : int
+            Positions of two different columns, in either order.
+        condition_set : iterable of int, optional
+            Positions of the other columns. Constant ones are ignored.
+
+        Returns
+        -------
+        float
+            The p-value, which is 1 if X or Y is constant.
+        """
+        query = self._read_query(X, Y, condition_set)
+        key = f"{query.x},{query.y}|{','.join(map(str, query.given))}"
+        if key not in self._p_values:
+            p_value = self._cache.find(key) if self._cache else None
+            if p_value is None:
+                p_value = self._p_value(query)
+                if self._cache:
+                    self._cache.add(key, p_value)
+            self._p_values[key] = p_value
+        return self._p_values[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The data, options and results. The working parts are rebuilt when next needed."""
+        state = {name: value for name, value in vars(self).items() if name not in _WORKING_PARTS}
+        return state | {"_table": self._table.fields()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        table = state["_table"]
+        if "_file" in state:
+            # Release 0.1.0 kept every cached result in `_p_values`, and its file is not written.
+            table = {"values": table.values, "names": table.names}
+            state = state | {"_cache_path": None}
+        vars(self).update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
+        self._table = Table(**table)
+
+    @cached_property
+    def _cache(self) -> LcitCache | None:
+        if self._cache_path is None:
+            return None
+        return LcitCache(self._cache_path, self._table.values, self._cache_settings, REVISION)
+
+    @cached_property
+    def _gaps(self) -> NDArray[np.bool_]:
+        return np.isnan(self._table.values)
+
+    @cached_property
+    def _whole(self) -> list[int]:
+        """The columns that vary and have no gaps."""
+        return [j for j in self._table.varying_columns() if not self._gaps[:, j].any()]
+
+    @cached_property
+    def _whole_tester(self) -> Tester:
+        return self._tester(self._table, self._whole)
+
+    def _read_query(self, x: int, y: int, given: Iterable[int] | None) -> Query:
+        if given is not None and not isinstance(given, Iterable):
+            raise TypeError(f"condition_set must be a list of positions, not {given!r}.")
+        given = [] if given is None else list(given)
+        for column in (x, y, *given):
+            if isinstance(column, bool) or not isinstance(column, Integral):
+                raise TypeError(f"A column's position must be an integer, not {column!r}.")
+            if not 0 <= column < self.num_features:
+                raise ValueError(f"No column {column}: use positions 0 to {self.num_features - 1}.")
+        if x == y or x in given or y in given:
+            raise ValueError(
+                f"X, Y and condition_set must be different columns, not {x}, {y} and {given}."
+            )
+        return Query(int(min(x, y)), int(max(x, y)), tuple(sorted(set(map(int, given)))))
+
+    def _p_value(self, query: Query) -> float:
+        columns = [query.x, query.y, *query.given]
+        complete = ~self._gaps[:, columns].any(axis=1)
+        if complete.all():
+            return _ask(self._whole_tester, self._whole, columns)
+        table = self._table.select(columns)
+        if complete.sum() < MIN_ROWS:
+            raise ValueError(
+                f"Only {complete.sum()} rows are complete in {quoted(table.names)}; a test needs "
+                f"at least {MIN_ROWS}."
+            )
+        table = Table(table.values[complete], table.names)
+        varying = table.varying_columns()
+        return _ask(self._tester(table, varying), varying, list(range(len(columns))))
+
+    def _tester(self, table: Table, columns: list[int]) -> Tester:
+        table = table.select(columns)
+        if self._paper:
+            return PaperLcit(table, self._paper, self._seed, self._device, pruning=False)
+        return FastLcit(table, self._device)
+
+
+def _ask(tester: Tester, varying: list[int], columns: list[int]) -> float:
+    """Ask about x, y, then z, of a tester that holds the `varying` columns in that order."""
+    places = [varying.index(j) for j in columns if j in varying]
+    if columns[0] not in varying or columns[1] not in varying:
+        return 1.0
+    return tester([Query(min(places[:2]), max(places[:2]), tuple(sorted(places[2:])))])[0]
+
+
+register_ci_test(LCIT.method, LCIT)

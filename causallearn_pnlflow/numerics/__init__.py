@@ -1,0 +1,1 @@
+"""Solvers and densities that know tensors, and nothing of tables."""

@@ -1,0 +1,128 @@
+"""A flexible density for each member's noise, tabulated on a grid.
+
+The log density is a Gaussian's, with exponential tails, plus a cosine series. The series is fitted
+under several prior strengths and the marginal likelihood picks one, so Gaussian noise stays
+Gaussian while sharp edges, skew and several modes are still within reach.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from .gaussian import weigh
+
+_N_POINTS = 161
+_N_COSINES = 20
+_PRIOR_STRENGTHS = (0.1, 3.0, 100.0)
+_REACH = 12.0
+# Grid points are even in asinh(noise / _KNEE): dense where the rows are, sparse in the tails.
+_KNEE = 1.5
+_HALF_SPAN = math.asinh(_REACH / _KNEE)
+_SPACING = 2 * _HALF_SPAN / (_N_POINTS - 1)
+
+
+class _Grid(NamedTuple):
+    log_widths: Tensor  # (points,)
+    log_base_mass: Tensor  # (points,)
+    series: Tensor  # (points, coefficients)
+    series_products: Tensor  # (points, coefficients * coefficients)
+    precisions: Tensor  # (strengths, coefficients)
+    differentiate: Tensor  # (points, points)
+
+
+@cache
+def _grid(device: torch.device) -> _Grid:
+    even = torch.linspace(-_HALF_SPAN, _HALF_SPAN, _N_POINTS, dtype=torch.float64, device=device)
+    noise = _KNEE * even.sinh()
+    log_widths = (_KNEE * even.cosh() * _SPACING).log()
+    base = torch.nn.functional.huber_loss(noise, torch.zeros_like(noise), "none", delta=2.5)
+    frequency = torch.arange(1, _N_COSINES + 1).to(even)
+    cosines = (math.pi * frequency * (even[:, None] / _HALF_SPAN + 1) / 2).cos() * frequency**-1.5
+    series = torch.column_stack([noise.clamp(-5, 5) / 10, base / 10, cosines])
+    precisions = even.new_ones(len(_PRIOR_STRENGTHS), series.shape[1])
+    precisions[:, 2:] /= even.new_tensor(_PRIOR_STRENGTHS)[:, None]
+    differentiate = torch.gradient(torch.eye(_N_POINTS).to(even), spacing=(noise,), dim=1)[0]
+    products = (series[:, :, None] * series[:, None]).flatten(1)
+    return _Grid(log_widths, log_widths - base, series, products, precisions, differentiate)
+
+
+class Placement(NamedTuple):
+    """Where noise values, shape (m, n), fall between grid points."""
+
+    below: Tensor
+    fraction: Tensor
+
+    @classmethod
+    def of(cls, noise: Tensor) -> "Placement":
+        """Values beyond the grid sit at its ends."""
+        scaled = noise.clamp(-_REACH, _REACH) / _KNEE
+        # asinh, spelt out because torch's own is not vectorised.
+        position = ((scaled + (scaled.square() + 1).sqrt()).log() + _HALF_SPAN) / _SPACING
+        below = position.long().clamp(0, _N_POINTS - 2)
+        return cls(below, position - below)
+
+    def read(self, table: Tensor) -> Tensor:
+        """Interpolate each member's table: (m, points) -> (m, n)."""
+        lower, upper = table.gather(1, self.below), table[:, 1:].gather(1, self.below)
+        return torch.lerp(lower, upper, self.fraction)
+
+    def histogram(self) -> Tensor:
+        """The rows' mass at each grid point, shape (m, points)."""
+        mass = self.fraction.new_zeros(len(self.below), _N_POINTS)
+        mass.scatter_add_(1, self.below, 1 - self.fraction)
+        return mass.scatter_add_(1, self.below + 1, self.fraction)
+
+
+class NoiseLaw(NamedTuple):
+    """A stack of fitted densities."""
+
+    log_density: Tensor  # (m, points)
+    complexity: Tensor  # (m,), the evidence lost to the series' freedom
+    coefficients: Tensor  # (m, strengths, coefficients), to start the next fit from
+
+    def cdf(self, noise: Placement) -> Tensor:
+        """The distribution function at each row."""
+        mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
+        return noise.read(mass.cumsum(-1) - mass / 2)
+
+    def derivatives(self, noise: Placement) -> tuple[Tensor, Tensor]:
+        """First and second derivative of the negative log density at each row."""
+        differentiate = _grid(self.log_density.device).differentiate
+        first = -self.log_density @ differentiate
+        return noise.read(first), noise.read(first @ differentiate)
+
+
+def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -> NoiseLaw:
+    """Take Newton steps on the densities of noise whose spread is near 1."""
+    n_members, n_rows = noise.below.shape
+    grid = _grid(noise.below.device)
+    counts = noise.histogram()
+    observed = (counts @ grid.series)[:, None]
+    coefficients = (
+        start.coefficients if start else counts.new_zeros(n_members, *grid.precisions.shape)
+    )
+    for _ in range(steps):
+        mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
+        mean = mass @ grid.series
+        hessian = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
+        hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows)
+        hessian.diagonal(0, -2, -1).add_(grid.precisions)
+        factor = torch.linalg.cholesky(hessian)
+        gradient = observed - n_rows * mean - grid.precisions * coefficients
+        step = torch.cholesky_solve(gradient[..., None], factor)[..., 0]
+        # The quadratic model holds while no point that matters gains much mass.
+        rise = step @ grid.series.T - (step * mean).sum(-1, keepdim=True)
+        rise -= (1e-3 / mass).log().clamp(min=0)
+        coefficients = coefficients + step / (rise.amax(-1, keepdim=True) / 1.5).clamp(min=1)
+    log_mass = (coefficients @ grid.series.T + grid.log_base_mass).log_softmax(-1)
+    complexity = (grid.precisions * coefficients.square() - grid.precisions.log()).sum(-1) / 2
+    complexity += factor.diagonal(0, -2, -1).log().sum(-1)
+    best = (weigh(counts, log_mass.mT) - complexity).argmax(-1)
+    members = torch.arange(n_members, device=best.device)
+    # One row's worth of mass, spread over the grid, caps what an outlier can cost.
+    floor = counts.new_tensor(-math.log(2 * _REACH * n_rows))
+    log_density = torch.logaddexp(log_mass[members, best] - grid.log_widths, floor)
+    return NoiseLaw(log_density, complexity[members, best], coefficients)

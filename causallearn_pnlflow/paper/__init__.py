@@ -1,0 +1,1 @@
+"""The published recipe: its settings, its networks, their training and its LCIT."""

@@ -1,0 +1,99 @@
+"""LCIT as published: mixture-density networks, then Fisher's z on the latents' correlation."""
+
+import math
+import warnings
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..independence.query import Query
+from ..inputs.names import quoted
+from ..inputs.table import Table
+from ..numerics.mixture import Mixture
+from .adam import Schedule, train
+from .networks import Member, apply_network, initial_network, stack_rows, stack_size
+from .settings import PaperRecipe
+
+_HIDDEN_SIZE = 4
+_CLIPPED_SHARE = 0.025
+_VALIDATION_SHARE = 0.3
+_MIN_TAIL = 1e-6
+
+
+class PaperLcit:
+    """A `Tester` that trains the flows of a batch of queries in one stack."""
+
+    def __init__(
+        self, table: Table, recipe: PaperRecipe, seed: int, device: torch.device, *, pruning: bool
+    ) -> None:
+        values = table.standardised()
+        bounds = np.quantile(values, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], axis=0)
+        self._values = values.clip(*bounds).T
+        if flattened := list(compress(table.names, bounds[0] == bounds[1])):
+            warnings.warn(
+                f"The published LCIT clips away all variation in {quoted(flattened)} and will find "
+                "no dependence there. Use recipe='fast'.",
+                stacklevel=2,
+            )
+        self._fingerprints, self._seed, self._device = table.fingerprints, seed, device
+        self._n_components = recipe.pruning_components if pruning else recipe.lcit_components
+        self._schedule = Schedule(
+            recipe.pruning_learning_rate if pruning else recipe.lcit_learning_rate,
+            recipe.pruning_batch_size if pruning else recipe.lcit_batch_size,
+            recipe.pruning_epochs if pruning else recipe.lcit_epochs,
+            recipe.patience,
+        )
+
+    def __call__(self, queries: Sequence[Query]) -> list[float]:
+        """The p-value of each query."""
+        n_columns, n_rows = self._values.shape
+        size = stack_size(n_rows, 2 * max(n_columns, self._n_components))
+        p_values = []
+        for start in range(0, len(queries), size):
+            stack = queries[start : start + size]
+            latents = self._latents([self._member(j, q.given) for q in stack for j in q[:2]])
+            for query, pair in zip(stack, latents.split(2), strict=True):
+                # Clipping makes a constant of a column that almost always has one value.
+                varies = np.ptp(self._values[[query.x, query.y]], axis=1).all()
+                p_values.append(fisher_z(pair) if varies else 1.0)
+        return p_values
+
+    def _member(self, column: int, given: tuple[int, ...]) -> Member:
+        keys = [self._fingerprints[j] for j in (column, *given)]
+        generator = np.random.default_rng([self._seed, *keys])
+        return Member(self._values[column], self._values[list(given)], generator)
+
+    @torch.inference_mode(False)
+    def _latents(self, members: Sequence[Member]) -> Tensor:
+        rows = stack_rows(members, self._device)
+        networks = [
+            initial_network(members, rows, _HIDDEN_SIZE, self._n_components) for _ in range(3)
+        ]
+        n_rows = rows.shape[-1]
+        shuffled = rows[..., np.random.default_rng(self._seed).permutation(n_rows).tolist()]
+        n_validation = round(_VALIDATION_SHARE * n_rows)
+        parameters = train(
+            lambda parameters, batch: -_mixture(parameters, batch).log_density(batch[:, :1]),
+            [parameter for network in networks for parameter in network],
+            shuffled[..., n_validation:],
+            shuffled[..., :n_validation],
+            [member.generator for member in members],
+            self._schedule,
+        )
+        cdf = _mixture(parameters, rows).cdf(rows[:, :1]).double()
+        return torch.special.ndtri(cdf.clamp(_MIN_TAIL, 1 - _MIN_TAIL))
+
+
+def fisher_z(pair: Tensor) -> float:
+    """Two-sided p-value of the correlation between the rows of (2, n)."""
+    # A latent without spread has no correlation with anything.
+    correlation = torch.corrcoef(pair)[0, 1].nan_to_num(0)
+    return math.erfc(abs(float(correlation.atanh())) * math.sqrt((pair.shape[1] - 3) / 2))
+
+
+def _mixture(parameters: Sequence[Tensor], rows: Tensor) -> Mixture:
+    """One network of the conditioning variables each for the weights, means and scales."""
+    return Mixture(*(apply_network(parameters[at : at + 4], rows[:, 1:])[0] for at in (0, 4, 8)))

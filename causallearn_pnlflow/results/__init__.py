@@ -1,0 +1,1 @@
+"""What searches return, and the files that keep it."""

@@ -1,0 +1,208 @@
+"""The base of every result: a GeneralGraph that converts to arrays, frames and networkx."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from causallearn.graph.Endpoint import Endpoint
+from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.graph.GraphNode import GraphNode
+from numpy.typing import ArrayLike, NDArray
+from scipy.sparse.csgraph import shortest_path
+
+from ..inputs.names import quoted
+from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
+
+Adjacency = NDArray[np.int64]
+
+_TAIL, _ARROW = Endpoint.TAIL.value, Endpoint.ARROW.value
+_MAX_EDGES_SHOWN = 30
+
+
+def adjacency_of(graph: GeneralGraph) -> Adjacency:
+    """0/1 matrix of any causal-learn graph; both entries are set where an edge has no direction.
+
+    An edge points from i to j when j's end is an arrowhead and i's end is not.
+    """
+    arrow_at_row = graph.graph == _ARROW
+    return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
+
+
+def aligned(first: GeneralGraph, second: GeneralGraph) -> tuple[Adjacency, Adjacency]:
+    """Both graphs' matrices, matched by name in the first one's node order."""
+    for graph in (first, second):
+        if not isinstance(graph, GeneralGraph):
+            raise TypeError(
+                f"Expected a GeneralGraph, not {type(graph).__name__}. "
+                "The graph is pc(...).G, ges(...)['G'] or fci(...)[0]."
+            )
+    names, others = first.get_node_names(), second.get_node_names()
+    if sorted(names) != sorted(others) or len(set(names)) < len(names):
+        raise ValueError(
+            f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
+            f"{quoted(others)}. Pass node_names to the search."
+        )
+    positions = [others.index(name) for name in names]
+    return adjacency_of(first), adjacency_of(second)[np.ix_(positions, positions)]
+
+
+def graph_in(result: object) -> GeneralGraph:
+    """The graph in what a causal-learn search returned. Each search wraps it in its own way."""
+    match result:
+        case GeneralGraph():
+            return result
+        case {"G": GeneralGraph() as graph} | (GeneralGraph() as graph, *_):
+            return graph
+        case object(G=GeneralGraph() as graph):
+            return graph
+    raise TypeError(f"Expected a causal-learn graph, not {type(result).__name__}.")
+
+
+class ResultGraph(GeneralGraph):
+    """A causal-learn graph with conversions.
+
+    The conversions read the current edges, so they follow causal-learn's mutators. Evidence
+    describes the search that built the graph, and does not change.
+
+    Parameters
+    ----------
+    names : sequence of str
+        Unique node names.
+    adjacency : ndarray of shape (d, d)
+        ``[i, j]`` is set when i causes j; both entries are set for an undirected edge.
+
+    Attributes
+    ----------
+    settings : dict
+        The options of the call that built the graph.
+    """
+
+    _evidence_fields: tuple[str, ...] = ()
+
+    def __init__(self, names: Sequence[str], adjacency: ArrayLike) -> None:
+        self._names, self._found = tuple(names), np.array(adjacency, dtype=bool)
+        self._positions = {name: j for j, name in enumerate(names)}
+        self.settings: dict[str, Any] = {}
+        directed = self._found & ~self._found.T
+        self._set_edges(names, np.where(self._found, _TAIL, np.where(directed.T, _ARROW, 0)))
+
+    def to_numpy(self) -> Adjacency:
+        """The adjacency matrix.
+
+        Returns
+        -------
+        ndarray of shape (d, d)
+            ``[i, j]`` is 1 when i causes j. An undirected edge sets both entries.
+        """
+        return adjacency_of(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The edges as a table.
+
+        Returns
+        -------
+        DataFrame
+            A row per edge: ``source``, ``target``, ``directed``, then the evidence for it.
+        """
+        names = self.get_node_names()
+        rows = [
+            (names[i], names[j], directed, *self._evidence(names[i], names[j]))
+            for i, j, directed in self._edges()
+        ]
+        return pd.DataFrame(rows, columns=["source", "target", "directed", *self._evidence_fields])
+
+    def to_networkx(self) -> nx.DiGraph:
+        """The graph for networkx, and for tools that accept it, such as DoWhy.
+
+        Returns
+        -------
+        networkx.DiGraph
+            Nodes are names, and edges carry the columns of `to_frame`. An undirected edge is
+            two opposite edges with ``directed=False``.
+        """
+        names, adjacency = self.get_node_names(), self.to_numpy()
+        graph = nx.DiGraph()
+        graph.add_nodes_from(names)
+        for i, j in np.argwhere(adjacency):
+            evidence = zip(self._evidence_fields, self._evidence(names[i], names[j]), strict=True)
+            graph.add_edge(names[i], names[j], directed=not adjacency[j, i], **dict(evidence))
+        return graph
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the graph, its evidence and its settings as JSON, for `load_graph`.
+
+        Parameters
+        ----------
+        path : str or Path
+            An existing file is replaced, atomically.
+        """
+        names = self.get_node_names()
+        edges = [
+            [names[i], names[j], *(Endpoint(self.graph[end]).name for end in ((i, j), (j, i)))]
+            for i, j in np.argwhere(np.triu(self.graph)).tolist()
+        ]
+        kind = next(c.__name__ for c in type(self).__mro__ if c.__name__ in EVIDENCE_FIELDS)
+        arguments = self._arguments()
+        evidence = {field: arguments[name] for field, name in EVIDENCE_FIELDS[kind].items()}
+        record = {"type": kind, "nodes": names, "edges": edges}
+        GRAPH_FILE.write(path, record | {"settings": self.settings, "evidence": evidence})
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        parameters = EVIDENCE_FIELDS[record["type"]]
+        graph = cls(**{parameters[field]: value for field, value in record["evidence"].items()})
+        graph.settings = record["settings"]
+        # The edges may have been changed since the search.
+        names = record["nodes"]
+        marks = np.zeros((len(names), len(names)), dtype=int)
+        for first, second, *ends in record["edges"]:
+            i, j = names.index(first), names.index(second)
+            marks[i, j], marks[j, i] = (Endpoint[end].value for end in ends)
+        graph._set_edges(names, marks)
+        return graph
+
+    def _arguments(self) -> dict[str, Any]:
+        """What the constructor needs to rebuild the graph as the search left it."""
+        return {"names": self._names, "adjacency": self._found.astype(int)}
+
+    def _set_edges(self, names: Sequence[str], marks: NDArray[np.int64]) -> None:
+        GeneralGraph.__init__(self, [GraphNode(name) for name in names])
+        self.graph = marks
+        # The host's incremental update of this table misses ancestors in some insertion orders.
+        directed = np.ascontiguousarray((marks == _TAIL) & (marks.T == _ARROW))
+        self.dpath = np.isfinite(shortest_path(directed, unweighted=True)).T.astype(int)
+
+    def _entry(self, matrix: NDArray[np.float64], source: str, target: str) -> float:
+        """An entry of a matrix over the search's nodes. Nodes added since have none."""
+        if source in self._positions and target in self._positions:
+            return float(matrix[self._positions[source], self._positions[target]])
+        return np.nan
+
+    def __repr__(self) -> str:
+        names = self.get_node_names()
+        edges = [
+            f"{names[i]} {'-->' if directed else '---'} {names[j]}"
+            for i, j, directed in self._edges()
+        ]
+        header = f"{type(self).__name__}: {len(names)} nodes, {len(edges)} edge"
+        header += "" if len(edges) == 1 else "s"
+        if (hidden := len(edges) - _MAX_EDGES_SHOWN) > 0:
+            edges[_MAX_EDGES_SHOWN:] = [f"... and {hidden} more; see to_frame()"]
+        return "\n  ".join([header, *edges, *self._remarks()])
+
+    def _edges(self) -> list[tuple[int, int, bool]]:
+        adjacency = self.to_numpy()
+        return [
+            (i, j, not adjacency[j, i])
+            for i, j in np.argwhere(adjacency).tolist()
+            if i < j or not adjacency[j, i]
+        ]
+
+    def _evidence(self, source: str, target: str) -> tuple[float, ...]:
+        return ()
+
+    def _remarks(self) -> list[str]:
+        return []

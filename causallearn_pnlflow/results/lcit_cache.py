@@ -1,0 +1,125 @@
+"""LCIT's results on disk: an SQLite file, tied to one data set, its options and one algorithm."""
+
+import hashlib
+import json
+import sqlite3
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+from ..inputs.table import Floats
+from .files import FilePath, as_path, read_json
+
+FORMAT = "causallearn_pnlflow LCIT cache"
+VERSION = 2
+
+_SQLITE_SIGNATURE = b"SQLite format 3\0"
+# How long to wait for another process to finish its write, which takes milliseconds.
+_PATIENCE_SECONDS = 60
+
+
+class LcitCache:
+    """P-values by query. Each new one is on disk before `add` returns.
+
+    No connection stays open, so copies of this object are safe and an interrupt loses nothing. A
+    file of another revision of the algorithm, or of format version 1, is read but never written.
+    """
+
+    def __init__(
+        self, path: FilePath, values: Floats, settings: Mapping[str, object], revision: int
+    ) -> None:
+        self.path = as_path(path, "cache_path")
+        header = {
+            "format": FORMAT,
+            "version": VERSION,
+            "revision": revision,
+            "shape": list(values.shape),
+            "data_sha256": hashlib.sha256(values.astype("<f8").tobytes()).hexdigest(),
+            "settings": dict(settings),
+        }
+        self._is_json = self._signature() not in (b"", _SQLITE_SIGNATURE)
+        stored = self._read_json() if self._is_json else self._open_database(header)
+        for field, fault in (
+            ("shape", "was made for other data"),
+            ("data_sha256", "was made for other data"),
+            ("settings", f"was made with other settings, {str(stored.get('settings'))[:500]}"),
+        ):
+            if stored.get(field) != header[field]:
+                raise self._refusal(fault)
+        p_values = stored.get("p_values")
+        if not isinstance(p_values, dict) or not all(map(_is_p_value, p_values.values())):
+            raise self._refusal("is damaged: it holds something other than p-values")
+        self.p_values = {query: float(p_value) for query, p_value in p_values.items()}
+        self._writable = not self._is_json and stored.get("revision") == revision
+
+    def find(self, query: str) -> float | None:
+        """A stored result, which another process may have added since the file was opened."""
+        if query in self.p_values or not self._writable:
+            return self.p_values.get(query)
+        with self._transaction() as database:
+            row = database.execute("SELECT p FROM p_values WHERE query = ?", [query]).fetchone()
+        return row and row[0]
+
+    def add(self, query: str, p_value: float) -> None:
+        """Store a result."""
+        if not self._writable:
+            warnings.warn(
+                f"The cache {self.path} comes from another release's LCIT. Its results are used, "
+                "but new ones are not added to it. Choose another cache_path to recompute all.",
+                stacklevel=3,
+            )
+            return
+        with self._transaction() as database:
+            database.execute("INSERT OR IGNORE INTO p_values VALUES (?, ?)", [query, p_value])
+
+    def _signature(self) -> bytes:
+        if not self.path.exists():
+            return b""
+        with self.path.open("rb") as file:
+            return file.read(len(_SQLITE_SIGNATURE))
+
+    def _read_json(self) -> dict[str, Any]:
+        stored = read_json(self.path, FORMAT)
+        if stored.get("version") != 1:
+            raise self._refusal("is in a format version that this release does not know")
+        return stored
+
+    def _open_database(self, header: Mapping[str, object]) -> dict[str, Any]:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._transaction() as database:
+            if not _has_tables(database):
+                # Another process may be creating the same file, so look again under the lock.
+                database.execute("BEGIN IMMEDIATE")
+                if not _has_tables(database):
+                    database.execute("CREATE TABLE header (field TEXT PRIMARY KEY, json TEXT)")
+                    database.execute("CREATE TABLE p_values (query TEXT PRIMARY KEY, p REAL)")
+                    fields = [(field, json.dumps(value)) for field, value in header.items()]
+                    database.executemany("INSERT INTO header VALUES (?, ?)", fields)
+            rows = database.execute("SELECT field, json FROM header")
+            stored = {field: json.loads(text) for field, text in rows}
+            if (stored.get("format"), stored.get("version")) != (FORMAT, VERSION):
+                raise self._refusal("is in a format version that this release does not know")
+            return stored | {"p_values": dict(database.execute("SELECT query, p FROM p_values"))}
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS)) as database, database:
+                yield database
+        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+            raise self._refusal(f"cannot be used as an LCIT cache ({error})") from error
+
+    def _refusal(self, fault: str) -> ValueError:
+        return ValueError(
+            f"The cache {self.path} {fault}. It was left untouched: choose another cache_path, "
+            "or delete it."
+        )
+
+
+def _has_tables(database: sqlite3.Connection) -> bool:
+    return bool(database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
+
+
+def _is_p_value(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1

@@ -1,0 +1,127 @@
+"""The result of orienting a pair."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from ..inputs.table import Floats
+from .graph import ResultGraph
+
+Verdict = Literal["directed", "undecided", "independent"]
+
+
+@dataclass(frozen=True, eq=False)
+class DirectionFit:
+    """The model of one variable given the other.
+
+    Attributes
+    ----------
+    model : {"pnl", "location-scale"}
+        The family that was used.
+    noise : ndarray
+        The recovered noise, in the data's row order.
+    hsic : float
+        Dependence between the noise and the presumed cause.
+    p_value : float
+        Of their independence. A small value says that this direction's model does not fit.
+    log_likelihood : float
+        Mean log density of the effect's normal scores, less the model's complexity per row.
+        With the published recipe, that of the standardised effect on the held-out rows.
+    transformed : ndarray
+        The learnt increasing transform of the presumed effect, at each row.
+    fitted : ndarray
+        The model's median of the presumed effect at each row's cause, in the effect's units.
+    """
+
+    model: str
+    noise: Floats = field(repr=False)
+    hsic: float
+    p_value: float
+    log_likelihood: float
+    transformed: Floats = field(repr=False)
+    fitted: Floats = field(repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("noise", "transformed", "fitted"):
+            object.__setattr__(self, name, np.array(getattr(self, name), dtype=float))
+
+
+class PairGraph(ResultGraph):
+    """Two variables, and the evidence on which causes which. Built by `cafpono_pair`.
+
+    Attributes
+    ----------
+    score : float
+        Positive for first column --> second. Swapping the columns negates it. The fast
+        recipe counts it in standard errors; the published one gives a difference of HSIC.
+    verdict : {"directed", "undecided", "independent"}
+        The graph has a directed edge, an undirected edge or none.
+    cause, effect : str or None
+        Names, when the verdict is ``"directed"``.
+    forward, backward : DirectionFit
+        The fits of first column --> second, and of the reverse.
+    model : {"pnl", "location-scale"}
+        The family of the direction that the score favours.
+    alpha : float or None
+        The level of the verdict.
+    caution : str or None
+        Says in plain words when neither direction's noise passes as independent.
+    """
+
+    _evidence_fields = ("score",)
+
+    def __init__(
+        self,
+        names: Sequence[str],
+        score: float,
+        verdict: Verdict,
+        forward: DirectionFit,
+        backward: DirectionFit,
+        alpha: float | None,
+    ) -> None:
+        adjacency = np.zeros((2, 2), dtype=bool)
+        self.cause: str | None = None
+        self.effect: str | None = None
+        if verdict == "directed":
+            cause, effect = (0, 1) if score >= 0 else (1, 0)
+            adjacency[cause, effect] = True
+            self.cause, self.effect = names[cause], names[effect]
+        elif verdict == "undecided":
+            adjacency[0, 1] = adjacency[1, 0] = True
+        super().__init__(names, adjacency)
+        self.score, self.verdict, self.alpha = score, verdict, alpha
+        self.forward, self.backward = forward, backward
+        self.model = (forward if score >= 0 else backward).model
+        self.caution: str | None = None
+        if verdict != "independent" and max(forward.p_value, backward.p_value) <= (alpha or 0.05):
+            self.caution = (
+                "Neither direction leaves noise that is independent of its cause. A hidden common "
+                "cause may be at work, or the model may not suit this pair."
+            )
+
+    @classmethod
+    def _from_record(cls, record: Mapping[str, Any]) -> Self:
+        fits = {way: DirectionFit(**record["evidence"][way]) for way in ("forward", "backward")}
+        return super()._from_record({**record, "evidence": record["evidence"] | fits})
+
+    def _arguments(self) -> dict[str, Any]:
+        fields = ("score", "verdict", "forward", "backward", "alpha")
+        return {"names": self._names} | {name: getattr(self, name) for name in fields}
+
+    def _evidence(self, source: str, target: str) -> tuple[float, ...]:
+        scores: dict[tuple[str, ...], float] = {
+            self._names: self.score,
+            self._names[::-1]: -self.score,
+        }
+        return (scores.get((source, target), np.nan),)
+
+    def _remarks(self) -> list[str]:
+        first, second = self._names
+        return [
+            f"verdict: {self.verdict} (score {self.score:+.3g}, {self.model} model)",
+            f"noise independent of cause: p = {self.forward.p_value:.2g} if {first} is the cause, "
+            f"p = {self.backward.p_value:.2g} if {second} is",
+            *([self.caution] if self.caution else []),
+        ]
