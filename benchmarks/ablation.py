@@ -11,11 +11,12 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import torch
+from causallearn_pnlflow.mechanisms.hidden_layer import hidden_layer
 
 from causallearn_pnlflow import metrics, prune_order, simulate
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.mechanisms import models, selection
-from causallearn_pnlflow.mechanisms.hidden_layer import hidden_layer
+from causallearn_pnlflow.invariance import models
+from causallearn_pnlflow.mechanisms import selection
 from causallearn_pnlflow.numerics import noise_law
 from causallearn_pnlflow.search import fast_fitter, fit_task, graph_search, pair, prune, refine
 from causallearn_pnlflow.search.parent_search import ParentSearch

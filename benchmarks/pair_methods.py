@@ -11,8 +11,8 @@ from causallearn.search.FCMBased.ANM.ANM import ANM
 
 from causallearn_pnlflow import PaperRecipe, cafpono_pair
 from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.paper.fitter import PaperFitter
-from causallearn_pnlflow.search.fitter import Mechanism
 
 from .rivals import andrey_score, fit_resit
 
@@ -42,7 +42,7 @@ def _paper(tables: Sequence[np.ndarray]) -> Iterable[float]:
     for _, group in groupby(enumerate(tables), lambda t: (t[0] // _PAIRS_PER_STACK, len(t[1]))):
         wide = read_table(np.hstack([table for _, table in group]))
         fitter = PaperFitter(wide, PaperRecipe(), 0, torch.device("cpu"))
-        fits = fitter.fit([Mechanism(j ^ 1, (j,)) for j in range(len(wide.names))])
+        fits = fitter.fit([ParentSet(j ^ 1, (j,)) for j in range(len(wide.names))])
         for j in range(0, len(fits), 2):
             forward, backward = fitter.dependence(fits[j : j + 2], [j, j + 1]).statistic.diagonal()
             yield float(backward - forward)

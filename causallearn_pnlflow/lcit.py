@@ -11,19 +11,18 @@ import torch
 from causallearn.utils.cit import CIT_Base, register_ci_test
 from numpy.typing import ArrayLike, NDArray
 
-from .independence.lcit.tester import FastLcit
 from .independence.query import Query, Tester
 from .inputs.names import quoted
 from .inputs.options import RandomState, as_device, as_seed, check_choice
 from .inputs.readers import MIN_ROWS, read_table, refuse_gaps
 from .inputs.table import Table
-from .paper.lcit import PaperLcit
-from .paper.settings import PaperRecipe, describe_recipe, paper_settings
+from .paper.settings import PaperRecipe
 from .results.files import as_path
 from .results.lcit_cache import LcitCache
+from .search.recipes import read_recipe
 
 # Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
-REVISION = 1
+REVISION = 2
 
 _WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester")
 # cdnod passes these on to its test, though they are options of a search.
@@ -87,7 +86,7 @@ class LCIT(CIT_Base):
                 "cache_path, random_state and device."
             )
         check_choice("missing", missing, ("raise", "drop"))
-        self._paper = paper_settings(recipe)
+        method, self._recipe = read_recipe(recipe), recipe
         self._seed, self._device = as_seed(random_state), as_device(device)
         self._table = read_table(data, allow_gaps=True)
         if missing == "raise":
@@ -96,11 +95,12 @@ class LCIT(CIT_Base):
         super().__init__(self._table.values)
         self._p_values: dict[str, float] = {}
         self._cache_path = None if cache_path is None else as_path(cache_path, "cache_path")
+        # A test that draws nothing need not be locked out of its cache by fresh entropy.
+        unseeded = random_state is None and not method.test_is_random
         self._cache_settings = {
-            "recipe": describe_recipe(self._paper),
+            "recipe": method.description,
             "missing": missing,
-            # The fast recipe draws nothing, so fresh entropy need not lock it out.
-            "random_state": None if random_state is None and not self._paper else self._seed,
+            "random_state": None if unseeded else self._seed,
         }
         # Opening the file now refuses a bad one before any search begins.
         self._cache  # noqa: B018
@@ -141,7 +141,7 @@ class LCIT(CIT_Base):
         if "_file" in state:
             # Release 0.1.0 kept every cached result in `_p_values`, and its file is not written.
             table = {"values": table.values, "names": table.names}
-            state = state | {"_cache_path": None}
+            state |= {"_cache_path": None, "_recipe": state.pop("_paper") or "fast"}
         vars(self).update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
         self._table = Table(**table)
 
@@ -195,10 +195,8 @@ class LCIT(CIT_Base):
         return _ask(self._tester(table, varying), varying, list(range(len(columns))))
 
     def _tester(self, table: Table, columns: list[int]) -> Tester:
-        table = table.select(columns)
-        if self._paper:
-            return PaperLcit(table, self._paper, self._seed, self._device, pruning=False)
-        return FastLcit(table, self._device)
+        recipe = read_recipe(self._recipe)
+        return recipe.independence_test(table.select(columns), self._seed, self._device)
 
 
 def _ask(tester: Tester, varying: list[int], columns: list[int]) -> float:

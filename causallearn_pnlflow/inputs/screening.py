@@ -13,7 +13,7 @@ def screen_for_search(table: Table) -> None:
     """Refuse columns that determine each other, and warn of those that say little."""
     seen: dict[bytes, str] = {}
     coarse = []
-    for name, levels, tie in zip(table.names, table.levels, table.largest_ties, strict=True):
+    for name, levels, kind in zip(table.names, table.levels, table.kinds, strict=True):
         if not levels.any():
             continue
         shape = min(levels.tobytes(), (levels.max() - levels).tobytes())
@@ -23,7 +23,7 @@ def screen_for_search(table: Table) -> None:
                 "other, so no noise tells them apart. Drop one of them."
             )
         seen[shape] = name
-        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or tie > 0.8:
+        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or kind.largest_tie > 0.8:
             coarse.append(name)
     if constant := constant_names(table):
         _warn(f"Constant columns are left as isolated nodes: {quoted(constant)}.")

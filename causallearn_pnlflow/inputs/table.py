@@ -8,6 +8,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from .kinds import Kind, kind_of
 
 Floats = NDArray[np.float64]
 
@@ -35,21 +39,19 @@ class Table:
         spread = centred.std(axis=0)
         return centred / np.where(spread > 0, spread, 1)
 
+    def ranked(self) -> "Table":
+        """The normal scores of mean ranks, which no increasing map of a column changes."""
+        ranks = rankdata(self.values, axis=0, nan_policy="omit")
+        return Table(ndtri((ranks - 0.5) / (~np.isnan(ranks)).sum(0)), self.names)
+
     def without_wild_values(self) -> "Table":
         """The table after `pull_in_wild_values`."""
         return Table(pull_in_wild_values(self.values), self.names)
 
     @cached_property
-    def tie_chances(self) -> Floats:
-        """For each column, the chance that two different rows have the same value."""
-        n_rows = len(self.values)
-        same = np.array([np.square(np.bincount(levels)).sum() for levels in self.levels])
-        return (same - n_rows) / (n_rows * (n_rows - 1))
-
-    @cached_property
-    def largest_ties(self) -> Floats:
-        """For each column, the share of rows that have its commonest value."""
-        return np.array([np.bincount(levels).max() for levels in self.levels]) / len(self.values)
+    def kinds(self) -> list[Kind]:
+        """How each column is modelled."""
+        return [kind_of(column[~np.isnan(column)]) for column in self.values.T]
 
     @cached_property
     def levels(self) -> NDArray[np.int64]:

@@ -11,7 +11,8 @@ from causallearn.utils.cit import CIT
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from ..independence.query import Query
+from ..independence.cam import CamTest
+from ..independence.query import Query, Tester
 from ..inputs.names import quoted
 from ..inputs.table import Table
 
@@ -63,3 +64,8 @@ class HostTest:
             pair = quoted(self._names[j] for j in query[:2])
             raise ValueError(f"{self._name!r} gave no p-value for {pair}. Try another indep_test.")
         return p_value
+
+
+def named_test(table: Table, name: str, seed: int) -> Tester:
+    """CAM's test, or one of causal-learn's."""
+    return CamTest(table) if name == "cam" else HostTest(table, name, seed)

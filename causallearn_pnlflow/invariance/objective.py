@@ -1,23 +1,21 @@
-"""What invariant models minimise, and their training on the package's Adam loop."""
+"""What invariant models minimise, and their training."""
 
-from collections.abc import Sequence
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 
 from ..independence.exact_hsic import vector_hsic
 from ..inputs.environments import Codes
-from ..paper.adam import Schedule, train
 
 # The share of the steps before a model pays for its complexity, and in full for dependence.
 _WARM_UP = 0.2
 _MIN_ROWS_PER_BATCH = 16
 # HSIC's cost is quadratic, so it sees only this many rows of a larger batch.
 _MAX_KERNEL_ROWS = 256
+# A batch with a wild row cannot move any weight further than an ordinary one.
+_GRADIENT_LIMIT = 1.0
 
 
 class Outcome(NamedTuple):
@@ -82,32 +80,32 @@ def fit_model(
 ) -> None:
     """Train in place a model whose ``forward(inputs, target)`` gives an `Outcome`.
 
-    The loop sees a stack of one. Its rows are positions in the data, with an environment to each
-    feature, so that every batch draws equally from all of them.
+    Every batch draws equally from all environments. The rate falls to zero over the last half of
+    the steps, so that the last weights are not those of one batch's noise.
     """
     groups = [np.flatnonzero(codes == code) for code in range(codes.max() + 1)]
     n_steps, batch_size, learning_rate = training
-    size, epochs = max(map(len, groups)), n_steps
+    size = max(map(len, groups))
     if batch_size is not None:
-        size, epochs = min(size, max(_MIN_ROWS_PER_BATCH, batch_size // len(groups))), 1
-    draws = np.array([np.resize(rng.permutation(g), n_steps // epochs * size) for g in groups])
-    positions = torch.as_tensor(draws, device=inputs.device)[None]
-    trainable = {name: value for name, value in model.named_parameters() if value.requires_grad}
-    steps = count()
-
-    def loss(parameters: Sequence[Tensor], batch: Tensor) -> Tensor:
-        weights = {name: value[0] for name, value in zip(trainable, parameters, strict=True)}
-        rows = batch.flatten()
-        outcome = functional_call(model, weights, (inputs[rows], target[rows]))
-        # The loop also calls this, without gradients, to compare epochs by the full objective.
-        progress = next(steps) / n_steps if torch.is_grad_enabled() else 1.0
-        return objective(outcome, len(groups), progress).view(1, 1)
-
-    start = [value.detach()[None] for value in trainable.values()]
-    schedule = Schedule(learning_rate, size, epochs, patience=epochs, annealed=True)
+        size = min(size, max(_MIN_ROWS_PER_BATCH, batch_size // len(groups)))
+    n_batches = 1 if batch_size is None else n_steps
+    draws = np.array([np.resize(rng.permutation(group), n_batches * size) for group in groups])
+    positions = torch.as_tensor(draws, device=inputs.device)
+    trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.Adam(trainable, learning_rate, fused=True)
     model.train()
-    with torch.no_grad():
-        trained = train(loss, start, positions, positions[..., :size], [rng], schedule)
-        for parameter, value in zip(trainable.values(), trained, strict=True):
-            parameter.copy_(value[0])
+    for step in range(n_steps):
+        if step % n_batches == 0:
+            batches = positions[:, rng.permutation(n_batches * size)].split(size, 1)
+        rows = batches[step % n_batches].flatten()
+        optimiser.param_groups[0]["lr"] = learning_rate * min(1, 2 * (1 - step / n_steps))
+        optimiser.zero_grad()
+        with torch.enable_grad():
+            loss = objective(model(inputs[rows], target[rows]), len(groups), step / n_steps)
+            loss.backward()
+        nn.utils.clip_grad_value_(trainable, _GRADIENT_LIMIT, foreach=True)
+        optimiser.step()
+    optimiser.zero_grad()
+    if not loss.isfinite():
+        raise RuntimeError("Training diverged. Lower the learning rate.")
     model.eval()

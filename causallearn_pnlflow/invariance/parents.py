@@ -16,9 +16,9 @@ from ..inputs.readers import as_frame, read_table, refuse_shuffled_index
 from ..inputs.screening import screen_for_search
 from ..inputs.table import Table
 from ..results.parent_graph import ParentGraph
-from .judge import Judge
 from .regressor import InvariantRegressor
 from .repair import best_invariant_set
+from .set_tests import SetTests
 
 
 def invariant_parents(
@@ -86,7 +86,7 @@ def invariant_parents(
     screen_for_search(table)
 
     inputs = [j for j in table.varying_columns() if j != position]
-    judge = Judge(table.select([*inputs, position]), codes, alpha, seed, device)
+    tests = SetTests(table.select([*inputs, position]), codes, alpha, seed, device)
     chosen: tuple[int, ...] = ()
     if inputs:
         gated = InvariantRegressor(model, random_state=seed, device=device)
@@ -95,8 +95,8 @@ def invariant_parents(
             gated.fit(table.values[:, inputs], table.values[:, position], codes)
         chosen = tuple(np.flatnonzero(gated.support_).tolist())
     if repair:
-        chosen = best_invariant_set(chosen, len(inputs), judge, alpha)
-    p_value = judge.p_value(chosen)
+        chosen = best_invariant_set(chosen, len(inputs), tests, alpha)
+    p_value = tests.p_value(chosen)
     if repair and p_value <= alpha:
         chosen = ()
         warnings.warn(

@@ -3,10 +3,10 @@
 import torch
 from torch import Tensor
 
-from ..numerics.gaussian import Grams, Jacobian, fit_gaussian
+from ..numerics.cdf_flow import flow_jacobian, flow_terms
+from ..numerics.cosines import cosines
+from ..numerics.gaussian import Grams, fit_gaussian
 from ..numerics.passes import sum_over_rows
-from .cdf_flow import binned_slopes, flow_terms
-from .hidden_layer import column_units, prior_shapes
 
 _N_UNITS = 10
 _PRIOR_ROUNDS = 2
@@ -24,7 +24,7 @@ class AdditiveScreen:
     def __init__(self, scores: Tensor, causes: Tensor) -> None:
         self._grams = Grams(*sum_over_rows(_grams, scores, causes))
         # Every column holds the same normal scores, in its own order.
-        self._jacobian = Jacobian(*binned_slopes(scores[0]))
+        self._jacobian = flow_jacobian(scores[:1], torch.ones_like(scores[:1]))
         self._baseline = -scores[0].square().sum() / 2
 
     @torch.inference_mode()
@@ -38,7 +38,7 @@ class AdditiveScreen:
             self._grams.cross[effects[:, None], chosen],
             self._grams.terms[effects],
         )
-        shapes = prior_shapes(parents.shape[1], _N_UNITS, False, parents.device)
+        shapes = _profiles(parents.shape[1]).to(parents.device)
         fit = fit_gaussian(grams, self._jacobian, shapes, _PRIOR_ROUNDS)
         return fit.log_evidence - self._baseline
 
@@ -48,3 +48,18 @@ def _grams(scores: Tensor, causes: Tensor) -> Grams:
     units = torch.cat([torch.ones_like(scores[:1]), column_units(causes, _N_UNITS).flatten(0, 1)])
     terms = flow_terms(scores)[0]
     return Grams(units @ units.T, (terms @ units.T).mT, terms @ terms.mT)
+
+
+def column_units(scores: Tensor, n_units: int) -> Tensor:
+    """A line and cosines: (..., n) -> (..., n_units, n)."""
+    waves = cosines(torch.pi * torch.special.ndtr(scores / 1.3), n_units - 1)
+    return torch.cat([scores.unsqueeze(-2), waves], -2)
+
+
+def _profiles(n_parents: int) -> Tensor:
+    frequency = torch.arange(_N_UNITS, dtype=torch.float64)
+    linear = (frequency == 0).double()
+    smooth = (1 - linear) * (-((frequency / 4) ** 2)).exp()
+    rough = (1 - linear) * frequency.clamp(min=2) ** -3.0
+    own = torch.stack([linear, smooth, rough])
+    return torch.block_diag(linear.new_ones(1, 1), *[own] * n_parents)

@@ -1,8 +1,14 @@
-"""Newton's method for stacks of flows with Gaussian noise.
+"""Flows under Gaussian noise, where h integrates out and the data enter only as Gram matrices.
 
-A model's noise is ``e = a @ terms - w @ units`` and its Jacobian is ``a @ slopes``, with ``a > 0``.
-Under Gaussian noise and a Gaussian prior, ``w`` integrates out. What remains is the small convex
-problem ``a Q a / 2 - sum(log(a @ slopes))``. The leading axis of every tensor is the stack.
+The noise is ``e = a @ terms - w @ units`` with ``a > 0``, and its Jacobian is ``a @ slopes``. With
+U the units, T the terms and a prior w ~ N(0, V), the log evidence is
+
+    sum(log(a @ slopes)) - a'Qa / 2 - log det(I + V U U') / 2,
+    Q = T T' - T U' (U U' + 1 / V)^-1 U T',
+
+which is concave in a. V is a positive mixture of fixed variance profiles, whose strengths follow
+MacKay's fixed-point rule (MacKay 1992, "Bayesian interpolation", section 5). The first axis of
+every tensor is a stack of independent problems.
 """
 
 from typing import NamedTuple
@@ -10,10 +16,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .passes import sum_over_rows
-
-# Weight of the log barrier that keeps every flow weight positive.
-BARRIER = 0.5
+from .newton import BARRIER, keep_positive
 
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
@@ -31,29 +34,23 @@ class Grams(NamedTuple):
 class Jacobian(NamedTuple):
     """The terms' slopes at some points, and how many rows each point stands for."""
 
-    slopes: Tensor  # (m or 1, k, points)
-    counts: Tensor  # (points,)
+    slopes: Tensor  # (1, k, points)
+    counts: Tensor  # (m or 1, points)
 
-    def at(self, weights: Tensor) -> Tensor:
-        """The Jacobian at each point: (m, k) -> (m, points)."""
-        return weigh(weights, self.slopes)
+    @classmethod
+    def of_a_line(cls, n_rows: Tensor) -> "Jacobian":
+        """For one term of slope 1, and each member's rows (m,)."""
+        return cls(n_rows.new_ones(1, 1, 1), n_rows[:, None])
 
-    def objective(self, weights: Tensor) -> Tensor:
-        """The summed log Jacobian plus the barrier: (m, k) -> (m,)."""
-        return self.at(weights).log() @ self.counts + BARRIER * weights.log().sum(-1)
+    def log_total(self, weights: Tensor) -> Tensor:
+        """The summed log Jacobian: (m, k) -> (m,)."""
+        return ((weights @ self.slopes[0]).log() * self.counts).sum(-1)
 
     def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
-        """Gradient (m, k) and negative Hessian (m, k, k) of `objective`."""
-
-        def sums(slopes: Tensor, counts: Tensor) -> tuple[Tensor, Tensor]:
-            ratios = slopes / (weights[:, None] @ slopes)
-            counted = ratios * counts
-            return counted.sum(-1), counted @ ratios.mT
-
-        gradient, hessian = sum_over_rows(sums, self.slopes, self.counts)
-        barrier = BARRIER / weights
-        hessian.diagonal(0, -2, -1).addcdiv_(barrier, weights)
-        return gradient.add_(barrier), hessian
+        """Gradient (m, k) and negative Hessian (m, k, k) of `log_total`."""
+        ratios = self.slopes / (weights @ self.slopes[0])[:, None]
+        counted = ratios * self.counts[:, None]
+        return counted.sum(-1), counted @ ratios.mT
 
 
 class GaussianFit(NamedTuple):
@@ -70,43 +67,45 @@ def weigh(weights: Tensor, rows: Tensor) -> Tensor:
     return (weights[:, None] @ rows)[:, 0]
 
 
-def keep_positive(step: Tensor, weights: Tensor) -> Tensor:
-    """Shorten each member's step so that its leading weights keep a tenth of their size."""
-    overshoot = (step[:, : weights.shape[1]] / weights).amax(-1, keepdim=True) / 0.9
-    return step / overshoot.clamp(min=1)
-
-
 def solve_flow(
     quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = None, max_steps: int = _MAX_STEPS
 ) -> Tensor:
-    """Minimise ``a Q a / 2 - jacobian.objective(a)``: (m, k, k) -> weights (m, k)."""
+    """Maximise ``jacobian.log_total(a) - a Q a / 2`` and the barrier: (m, k, k) -> a (m, k)."""
     if start is None:
         start = torch.full_like(quadratic[:, 0], 0.2)
         start[:, 0] = 1
     # The best overall scale has a closed form, and Newton would take a step per doubling.
     size = (weigh(start, quadratic) * start).sum(-1, keepdim=True)
-    weights = start * (jacobian.counts.sum() / size).sqrt()
-    for _ in range(max_steps):
-        pull, curvature = jacobian.derivatives(weights)
-        gradient = weigh(weights, quadratic) - pull
-        step = torch.linalg.solve(quadratic + curvature, gradient)
-        weights = weights - keep_positive(step, weights)
-        if (step * gradient).sum(-1).max() < _TOLERANCE:
+    weights = start * (jacobian.counts.sum(-1, keepdim=True) / size.clamp(min=1e-12)).sqrt()
+    moving = torch.ones_like(size, dtype=torch.bool)
+    for _ in range(max_steps if weights.shape[1] > 1 else 0):
+        rise, curvature = jacobian.derivatives(weights)
+        barrier = BARRIER / weights
+        curvature.diagonal(0, -2, -1).addcdiv_(barrier, weights)
+        gradient = weigh(weights, quadratic) - rise - barrier
+        step = torch.linalg.solve_ex(curvature.add_(quadratic), gradient).result
+        weights = weights - keep_positive(step, weights) * moving
+        moving &= (step * gradient).sum(-1, keepdim=True) >= _TOLERANCE
+        if not moving.any():
             break
     return weights
 
 
 def fit_gaussian(
-    grams: Grams, jacobian: Jacobian, shapes: Tensor, rounds: int, interim_steps: int = _MAX_STEPS
+    grams: Grams,
+    jacobian: Jacobian,
+    profiles: Tensor,
+    rounds: int,
+    interim_steps: int = _MAX_STEPS,
 ) -> GaussianFit:
-    """Fit the flow, h and the strength of each prior shape, by marginal likelihood.
+    """Fit the flow, h and the strength of each of the prior's profiles (s, p).
 
     While the prior is still moving, the flow gets at most `interim_steps` steps a round.
     """
-    strengths = shapes.new_ones(len(grams.units), len(shapes))
+    strengths = profiles.new_ones(len(grams.units), len(profiles))
     flow_weights = None
     for remaining in reversed(range(rounds)):
-        variances = strengths @ shapes
+        variances = strengths @ profiles
         factor = torch.linalg.cholesky(grams.units + variances.reciprocal().diag_embed())
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
@@ -115,19 +114,24 @@ def fit_gaussian(
         target = explained @ flow_weights[..., None]
         unit_weights = torch.linalg.solve_triangular(factor.mT, target, upper=True)[..., 0]
         if remaining:
-            strengths = _restrengthen(strengths, shapes, factor, unit_weights)
+            strengths = update_strengths(strengths, profiles, factor, unit_weights)
     assert flow_weights is not None
     misfit = (weigh(flow_weights, quadratic) * flow_weights).sum(-1)
     occam = factor.diagonal(0, -2, -1).log().sum(-1) + variances.log().sum(-1) / 2
-    log_evidence = jacobian.at(flow_weights).log() @ jacobian.counts - misfit / 2 - occam
+    log_evidence = jacobian.log_total(flow_weights) - misfit / 2 - occam
     return GaussianFit(flow_weights, unit_weights, variances, log_evidence)
 
 
-def _restrengthen(strengths: Tensor, shapes: Tensor, factor: Tensor, weights: Tensor) -> Tensor:
-    """MacKay's fixed-point update: each shape's fitted size over the size that chance gives."""
-    variances = strengths @ shapes
+def update_strengths(
+    strengths: Tensor, profiles: Tensor, factor: Tensor, weights: Tensor
+) -> Tensor:
+    """Multiply each strength by its profile's fitted size over the size that chance gives.
+
+    `factor` is the Cholesky factor of the weights' posterior precision.
+    """
+    variances = strengths @ profiles
     identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
     posterior = torch.linalg.solve_triangular(factor, identity, upper=False).square().sum(-2)
-    fitted = (weights / variances).square() @ shapes.T
-    chance = ((1 - posterior / variances).clamp(min=1e-12) / variances) @ shapes.T
+    fitted = (weights / variances).square() @ profiles.T
+    chance = ((1 - posterior / variances).clamp(min=1e-12) / variances) @ profiles.T
     return (strengths * fitted / chance).clamp(1e-5, 1e5)

@@ -80,13 +80,13 @@ class LogitFlow:
         """Shape (m, 1, n)."""
         return self._density - self._below - self._above
 
-    def gradients(self, pull: Tensor) -> list[Tensor]:
-        """Gradients of the mean of ``pull * value - log_slope`` in the mixture's parameters.
+    def gradients(self, on_value: Tensor) -> list[Tensor]:
+        """Gradients of the mean of ``on_value * value - log_slope`` in the mixture's parameters.
 
         Written out because autograd's bookkeeping costs more than the arithmetic at these sizes.
         """
         share_below, share_above, share = self._parts / self._totals
-        on_below, on_above = 1 + pull, 1 - pull
+        on_below, on_above = 1 + on_value, 1 - on_value
         on_weights = on_below * share_below + on_above * share_above - share
         hazards = on_below * (self._density - self._below).exp()
         hazards -= on_above * (self._density - self._above).exp()

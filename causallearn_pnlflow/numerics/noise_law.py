@@ -1,8 +1,11 @@
 """A flexible density for each member's noise, tabulated on a grid.
 
-The log density is a Gaussian's, with exponential tails, plus a cosine series. The series is fitted
-under several prior strengths and the marginal likelihood picks one, so Gaussian noise stays
-Gaussian while sharp edges, skew and several modes are still within reach.
+    log f(e) = -huber(e) + sum_j c_j b_j(e) - log Z(c),    c ~ N(0, strength)
+
+The b_j are cosines, so this is a log-spline density (Kooperberg and Stone 1991) around a Gaussian
+with exponential tails. The plain Gaussian and the series at several strengths compete by their
+Laplace evidence, so Gaussian noise stays Gaussian while sharp edges, skew and several modes are
+within reach.
 """
 
 import math
@@ -13,10 +16,14 @@ import torch
 from torch import Tensor
 
 from .gaussian import weigh
+from .mixture import normal_log_density
 
+# Near zero, points are 0.05 standard deviations apart, and the fastest cosine's period is 0.8.
 _N_POINTS = 161
 _N_COSINES = 20
+# For noise that is nearly Gaussian, clearly not, and sharp-edged.
 _PRIOR_STRENGTHS = (0.1, 3.0, 100.0)
+# In standard deviations. Noise beyond this counts as an outlier, at a fixed cost.
 _REACH = 12.0
 # Grid points are even in asinh(noise / _KNEE): dense where the rows are, sparse in the tails.
 _KNEE = 1.5
@@ -25,6 +32,7 @@ _SPACING = 2 * _HALF_SPAN / (_N_POINTS - 1)
 
 
 class _Grid(NamedTuple):
+    noise: Tensor  # (points,)
     log_widths: Tensor  # (points,)
     log_base_mass: Tensor  # (points,)
     series: Tensor  # (points, coefficients)
@@ -46,7 +54,7 @@ def _grid(device: torch.device) -> _Grid:
     precisions[:, 2:] /= even.new_tensor(_PRIOR_STRENGTHS)[:, None]
     differentiate = torch.gradient(torch.eye(_N_POINTS).to(even), spacing=(noise,), dim=1)[0]
     products = (series[:, :, None] * series[:, None]).flatten(1)
-    return _Grid(log_widths, log_widths - base, series, products, precisions, differentiate)
+    return _Grid(noise, log_widths, log_widths - base, series, products, precisions, differentiate)
 
 
 class Placement(NamedTuple):
@@ -69,17 +77,19 @@ class Placement(NamedTuple):
         lower, upper = table.gather(1, self.below), table[:, 1:].gather(1, self.below)
         return torch.lerp(lower, upper, self.fraction)
 
-    def histogram(self) -> Tensor:
+    def histogram(self, row_weights: Tensor) -> Tensor:
         """The rows' mass at each grid point, shape (m, points)."""
         mass = self.fraction.new_zeros(len(self.below), _N_POINTS)
-        mass.scatter_add_(1, self.below, 1 - self.fraction)
-        return mass.scatter_add_(1, self.below + 1, self.fraction)
+        upper = self.fraction * row_weights
+        mass.scatter_add_(1, self.below, row_weights - upper)
+        return mass.scatter_add_(1, self.below + 1, upper)
 
 
 class NoiseLaw(NamedTuple):
     """A stack of fitted densities."""
 
-    log_density: Tensor  # (m, points)
+    log_density: Tensor  # (m, points), with a floor that caps what an outlier can cost
+    unfloored: Tensor  # (m, points)
     complexity: Tensor  # (m,), the evidence lost to the series' freedom
     coefficients: Tensor  # (m, strengths, coefficients), to start the next fit from
 
@@ -88,18 +98,23 @@ class NoiseLaw(NamedTuple):
         mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
         return noise.read(mass.cumsum(-1) - mass / 2)
 
-    def derivatives(self, noise: Placement) -> tuple[Tensor, Tensor]:
-        """First and second derivative of the negative log density at each row."""
-        differentiate = _grid(self.log_density.device).differentiate
-        first = -self.log_density @ differentiate
-        return noise.read(first), noise.read(first @ differentiate)
+    def slope(self, noise: Placement) -> Tensor:
+        """The log density's derivative at each row."""
+        return noise.read(self.log_density @ _grid(self.log_density.device).differentiate)
 
 
-def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -> NoiseLaw:
+def noise_grid() -> Tensor:
+    """The points at which densities are tabulated."""
+    return _grid(torch.device("cpu")).noise
+
+
+def fit_noise_law(
+    noise: Placement, row_weights: Tensor, steps: int, start: NoiseLaw | None = None
+) -> NoiseLaw:
     """Take Newton steps on the densities of noise whose spread is near 1."""
-    n_members, n_rows = noise.below.shape
     grid = _grid(noise.below.device)
-    counts = noise.histogram()
+    counts = noise.histogram(row_weights)
+    n_members, n_rows = len(counts), counts.sum(-1)[:, None, None]
     observed = (counts @ grid.series)[:, None]
     coefficients = (
         start.coefficients if start else counts.new_zeros(n_members, *grid.precisions.shape)
@@ -108,7 +123,7 @@ def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -
         mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
         mean = mass @ grid.series
         hessian = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
-        hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows)
+        hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows[..., None])
         hessian.diagonal(0, -2, -1).add_(grid.precisions)
         factor = torch.linalg.cholesky(hessian)
         gradient = observed - n_rows * mean - grid.precisions * coefficients
@@ -120,9 +135,12 @@ def fit_noise_law(noise: Placement, steps: int, start: NoiseLaw | None = None) -
     log_mass = (coefficients @ grid.series.T + grid.log_base_mass).log_softmax(-1)
     complexity = (grid.precisions * coefficients.square() - grid.precisions.log()).sum(-1) / 2
     complexity += factor.diagonal(0, -2, -1).log().sum(-1)
-    best = (weigh(counts, log_mass.mT) - complexity).argmax(-1)
-    members = torch.arange(n_members, device=best.device)
-    # One row's worth of mass, spread over the grid, caps what an outlier can cost.
-    floor = counts.new_tensor(-math.log(2 * _REACH * n_rows))
-    log_density = torch.logaddexp(log_mass[members, best] - grid.log_widths, floor)
-    return NoiseLaw(log_density, complexity[members, best], coefficients)
+    gaussian = normal_log_density(grid.noise) + grid.log_widths
+    log_mass = torch.cat([log_mass, gaussian.expand(n_members, 1, -1)], 1)
+    complexity = torch.nn.functional.pad(complexity, (0, 1))
+    # One row's worth of mass, spread over the grid, is the floor.
+    unfloored = log_mass - grid.log_widths
+    log_density = torch.logaddexp(unfloored, -(2 * _REACH * n_rows).log())
+    best = (weigh(counts, log_density.mT) - complexity).argmax(-1)
+    chosen = torch.arange(n_members, device=best.device), best
+    return NoiseLaw(log_density[chosen], unfloored[chosen], complexity[chosen], coefficients)

@@ -54,6 +54,14 @@ def gram(functions: Tensor) -> Tensor:
     )
 
 
+def weighted_gram(functions: Tensor, row_weights: Tensor) -> Tensor:
+    """`gram` with weights on the rows: (m, p, n) and (m, n) -> (m, p, p)."""
+    if (row_weights == 1).all():
+        return sum_over_rows(lambda rows: [gram(rows)], functions)[0]
+    roots = row_weights.sqrt()[:, None]
+    return sum_over_rows(lambda rows, roots: [gram(rows * roots)], functions, roots)[0]
+
+
 def _passes(function: RowFunction, tensors: Sequence[Tensor]) -> Iterator[Sequence[Tensor]]:
     size = _pass_size(tensors[0])
     if tensors[0].shape[-1] <= size:

@@ -1,4 +1,4 @@
-"""The one Adam loop. It trains a stack whose members do not affect each other."""
+"""Adam with early stopping, for a stack whose members do not affect each other."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,7 +26,6 @@ class Schedule(NamedTuple):
     batch_size: int
     epochs: int
     patience: int
-    annealed: bool = False  # whether the rate falls to zero over the last half of the steps
 
 
 def train(
@@ -53,7 +52,6 @@ def train(
     best_loss = torch.full_like(weights[:, 0], math.inf)
     best_epoch = torch.zeros_like(members)
     n_steps = 0
-    max_steps = schedule.epochs * math.ceil(training.shape[-1] / schedule.batch_size)
     for epoch in range(schedule.epochs):
         views = _unflatten(weights, shapes)
         shuffled = _shuffle(training, [generators[member] for member in members.tolist()])
@@ -63,8 +61,7 @@ def train(
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient.square_(), 1 - _BETAS[1])
             scale = (square / (1 - _BETAS[1] ** n_steps)).sqrt_().add_(_EPSILON)
-            pace = min(1, 2 * (1 - (n_steps - 1) / max_steps)) if schedule.annealed else 1
-            rate = pace * schedule.learning_rate / (1 - _BETAS[0] ** n_steps)
+            rate = schedule.learning_rate / (1 - _BETAS[0] ** n_steps)
             weights.addcdiv_(mean, scale, value=-rate)
 
         current = loss(views, validation).mean(-1)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import partial
-from itertools import repeat
 
 import numpy as np
 import torch
@@ -12,9 +11,9 @@ from torch import Tensor
 from ..independence.exact_hsic import exact_hsic, hsic_row_terms
 from ..independence.hsic import Hsic
 from ..inputs.table import Table
+from ..mechanisms.stack import ParentSet
 from ..numerics.workers import run_tasks
-from ..search.fitter import Fit, Mechanism
-from .model import fit_paper_model
+from .model import PaperFit, fit_paper_model
 from .networks import Member, stack_size
 from .settings import PaperRecipe
 
@@ -22,7 +21,7 @@ _TRAINING_SHARE = 0.6
 
 
 class PaperFitter:
-    """A `Fitter` on standardised columns. A mechanism's seed comes from its columns' content."""
+    """Fits standardised columns. A model's seed comes from its columns' content."""
 
     def __init__(
         self,
@@ -38,46 +37,44 @@ class PaperFitter:
         rows = torch.as_tensor(np.random.default_rng(seed).permutation(n_rows), device=device)
         self._training, self._held_out = rows.tensor_split([round(_TRAINING_SHARE * n_rows)])
 
-    def fit(self, mechanisms: Sequence[Mechanism]) -> list[Fit]:
-        """Fit mechanisms that each have at least one parent."""
+    def fit(self, parent_sets: Sequence[ParentSet]) -> list[PaperFit]:
+        """Fit parent sets that each have at least one parent."""
         size = stack_size(self._values.shape[1], self._recipe.hidden_size)
-        stacks = (mechanisms[start : start + size] for start in range(0, len(mechanisms), size))
+        stacks = (parent_sets[start : start + size] for start in range(0, len(parent_sets), size))
         tasks = (
             partial(fit_paper_model, list(map(self._member, stack)), self._training, self._recipe)
             for stack in stacks
         )
-        fits: list[Fit] = []
-        for noise, log_likelihood, *curve in run_tasks(tasks, self._n_jobs):
-            fits += map(Fit, repeat("pnl"), noise, log_likelihood[:, self._held_out], *curve)
+        fits: list[PaperFit] = []
+        for noise, log_likelihood, location in run_tasks(tasks, self._n_jobs):
+            fits += map(PaperFit, noise, log_likelihood[:, self._held_out], location)
         return fits
 
-    def choose_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
-        """The published method regresses on every candidate."""
-        return list(candidates)
-
-    def dependence(self, fits: Sequence[Fit], columns: Sequence[int]) -> Hsic:
+    def dependence(self, fits: Sequence[PaperFit], columns: Sequence[int]) -> Hsic:
         """Exact HSIC of each fit's unscaled noise with each column, on the held-out rows."""
         return exact_hsic(*self._held_out_rows(fits, columns))
 
-    def independence(self, fits: Sequence[Fit]) -> float:
+    def independence(self) -> float:
         """Exact HSIC's test of the two columns, on all rows."""
         columns = torch.as_tensor(self._values, device=self._training.device)
         return float(exact_hsic(columns[:1], columns[1:]).p_value)
 
-    def compare(self, fits: Sequence[Fit], dependence: Tensor) -> tuple[float, float]:
+    def compare(self, fits: Sequence[PaperFit], dependence: Tensor) -> tuple[float, float]:
         """Backward HSIC less forward HSIC (algorithm 1), and its first-order standard error."""
         terms = hsic_row_terms(torch.cat(self._held_out_rows(fits, [0, 1])))[0]
         difference = terms[1, 3] - terms[0, 2]
         standard_error = 2 * float(difference.std()) / math.sqrt(len(difference))
         return float(dependence[1] - dependence[0]), standard_error
 
-    def _member(self, mechanism: Mechanism) -> Member:
-        effect, parents = mechanism
+    def _member(self, parent_set: ParentSet) -> Member:
+        effect, parents = parent_set
         keys = [self._fingerprints[j] for j in (effect, *parents)]
         generator = np.random.default_rng([self._seed, *keys])
         return Member(self._values[effect], self._values[list(parents)], generator)
 
-    def _held_out_rows(self, fits: Sequence[Fit], columns: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def _held_out_rows(
+        self, fits: Sequence[PaperFit], columns: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
         noise = torch.stack([fit.noise for fit in fits])
         values = torch.as_tensor(self._values[list(columns)], device=noise.device)
         return noise[:, self._held_out], values[:, self._held_out]

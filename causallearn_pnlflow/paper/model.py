@@ -1,12 +1,12 @@
 """The published post-nonlinear model: a learnt CDF flow, a ReLU network and Gaussian noise."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..mechanisms.models import ModelFit
 from ..numerics.mixture import LogitFlow, Mixture, normal_log_density
 from .adam import Schedule, train
 from .networks import Member, apply_network, initial_network, network_gradients, stack_rows
@@ -15,10 +15,18 @@ from .settings import PaperRecipe
 _VALIDATION_SHARE = 0.2
 
 
+class PaperFit(NamedTuple):
+    """Each row's part in a fit, or in a stack of fits. Rows are last."""
+
+    noise: Tensor
+    log_likelihood: Tensor
+    location: Tensor  # h of the parents
+
+
 @torch.inference_mode()
 def fit_paper_model(
     members: Sequence[Member], training_rows: Tensor, recipe: PaperRecipe
-) -> ModelFit:
+) -> PaperFit:
     """Train on some rows, given in random order. The fields (m, n) cover all rows."""
     rows = stack_rows(members, training_rows.device)
     flow = [member.generator.normal(size=(3, recipe.n_components, 1)) for member in members]
@@ -39,7 +47,7 @@ def fit_paper_model(
     parameters, rows = [parameter.double() for parameter in parameters], rows.double()
     noise, log_likelihood = noise_and_log_likelihood(parameters, rows)
     location = apply_network(parameters[3:], rows[:, 1:])[0][:, 0]
-    return ModelFit(noise, log_likelihood, location + noise, location)
+    return PaperFit(noise, log_likelihood, location)
 
 
 def noise_and_log_likelihood(parameters: Sequence[Tensor], rows: Tensor) -> tuple[Tensor, Tensor]:

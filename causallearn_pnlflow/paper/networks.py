@@ -58,15 +58,15 @@ def apply_network(parameters: Sequence[Tensor], inputs: Tensor) -> tuple[Tensor,
 
 
 def network_gradients(
-    parameters: Sequence[Tensor], inputs: Tensor, hidden: Tensor, pull: Tensor
+    parameters: Sequence[Tensor], inputs: Tensor, hidden: Tensor, on_output: Tensor
 ) -> list[Tensor]:
-    """Gradients of the mean over rows of ``pull * output``, for a network with one output."""
-    pull = pull / pull.shape[-1]
-    on_hidden = hidden.sign().mul_(pull)
+    """Gradients of the mean over rows of ``on_output * output``, for a network with one output."""
+    on_output = on_output / on_output.shape[-1]
+    on_hidden = hidden.sign().mul_(on_output)
     second = parameters[2].mT
     return [
         on_hidden @ inputs.mT * second,
         on_hidden.sum(-1, keepdim=True) * second,
-        pull @ hidden.mT,
-        pull.sum(-1, keepdim=True),
+        on_output @ hidden.mT,
+        on_output.sum(-1, keepdim=True),
     ]

@@ -1,6 +1,6 @@
 """The settings of the published recipe."""
 
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 from ..inputs.options import check_count, check_size
 
@@ -53,17 +53,3 @@ class PaperRecipe:
                 check_size(field.name, value, positive=True)
             # Plain Python numbers, so that equal recipes are written alike in a cache file.
             object.__setattr__(self, field.name, int(value) if field.type is int else float(value))
-
-
-def paper_settings(recipe: str | PaperRecipe) -> PaperRecipe | None:
-    """The published recipe's settings, or None for the fast recipe."""
-    if isinstance(recipe, PaperRecipe):
-        return recipe
-    if recipe not in ("fast", "paper"):
-        raise ValueError(f"recipe must be 'fast', 'paper' or a PaperRecipe, not {recipe!r}.")
-    return PaperRecipe() if recipe == "paper" else None
-
-
-def describe_recipe(paper: PaperRecipe | None) -> str | dict[str, float]:
-    """A recipe as files record it."""
-    return asdict(paper) if paper else "fast"

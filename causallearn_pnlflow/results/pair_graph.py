@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -46,6 +46,16 @@ class DirectionFit:
     def __post_init__(self) -> None:
         for name in ("noise", "transformed", "fitted"):
             object.__setattr__(self, name, np.array(getattr(self, name), dtype=float))
+
+
+class PairEvidence(NamedTuple):
+    """What a recipe finds in columns 0 and 1."""
+
+    score: float  # positive for 0 --> 1
+    standard_error: float
+    forward: DirectionFit
+    backward: DirectionFit
+    independence_p_value: float
 
 
 class PairGraph(ResultGraph):

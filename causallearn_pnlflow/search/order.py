@@ -12,7 +12,7 @@ from ..inputs.screening import screen_for_search
 from ..interop.constraints import BackgroundKnowledge
 from ..paper.settings import PaperRecipe
 from ..results.ordered_graph import OrderedGraph
-from .graph_search import GraphSearch
+from .graph_search import learn_graph
 
 
 def cafpono_order(
@@ -85,8 +85,9 @@ def cafpono_order(
     """
     table = read_table(data, node_names)
     screen_for_search(table)
-    search = GraphSearch(
+    return learn_graph(
         table,
+        None,
         alpha,
         indep_test,
         background_knowledge=background_knowledge,
@@ -96,7 +97,6 @@ def cafpono_order(
         n_jobs=n_jobs,
         device=device,
     )
-    return search.prune(search.find_order())
 
 
 def prune_order(
@@ -137,8 +137,9 @@ def prune_order(
     table = read_table(data, node_names)
     positions = read_order(order, table.names)
     screen_for_search(table)
-    search = GraphSearch(
+    return learn_graph(
         table,
+        positions,
         alpha,
         indep_test,
         background_knowledge=background_knowledge,
@@ -148,4 +149,3 @@ def prune_order(
         n_jobs=n_jobs,
         device=device,
     )
-    return search.prune(positions)

@@ -1,20 +1,21 @@
 """The best parents for a column among some candidates, by penalised likelihood."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from heapq import nlargest
 
+import torch
 from scipy.special import chdtri
 from torch import Tensor
 
 from ..independence.query import Query
 from ..interop.constraints import Constraints
-from ..mechanisms.additive_screen import AdditiveScreen
-from ..mechanisms.hidden_layer import column_units
-from ..numerics.mixture import normal_log_density
+from ..mechanisms.additive_screen import AdditiveScreen, column_units
+from ..mechanisms.scales import SCORES
+from ..mechanisms.stack import ParentSet
 from ..numerics.passes import sum_over_rows
 from ..numerics.ranks import normal_scores
-from .fitter import Fit, Mechanism
+from .local_score import LocalScore
 from .stacks import positions, stacks
 
 # Log prior odds against each edge.
@@ -32,31 +33,27 @@ class ParentSearch:
     The quick score assumes an additive h and Gaussian noise. The full score uses `fit`.
     """
 
-    def __init__(
-        self,
-        scores: Tensor,
-        causes: Tensor,
-        fit: Callable[[Sequence[Mechanism]], list[Fit]],
-        constraints: Constraints,
-    ) -> None:
-        self._scores, self._fit, self._constraints = scores, fit, constraints
+    def __init__(self, score: LocalScore, constraints: Constraints) -> None:
+        scores = torch.stack([column.effects[SCORES] for column in score.columns])
+        causes = torch.stack([column.causes[SCORES] for column in score.columns])
+        self._scores, self._fit, self._constraints = scores, score.fits, constraints
         self._screen = AdditiveScreen(scores, causes)
         waves = column_units(causes, 3)[:, 1:]
         self._waves = (waves - waves.mean(-1, keepdim=True)).flatten(0, 1).float()
-        roots = [Mechanism(j, ()) for j in range(len(scores))]
+        roots = [ParentSet(j, ()) for j in range(len(scores))]
         self._quick = dict.fromkeys(roots, 0.0)
         self._full = dict.fromkeys(roots, 0.0)
         self._hints = {root: self._joint_causes(scores[root.effect]) for root in roots}
-        self._climbed: dict[Mechanism, Mechanism] = {}
+        self._climbed: dict[ParentSet, ParentSet] = {}
         self._shortlists = [set(range(len(scores))) - {j} for j in range(len(scores))]
         if len(scores) > 2 * _SHORTLISTED + 1:
             self._shortlists = self._narrowed_shortlists()
 
-    def quick_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
+    def quick_parents(self, candidates: Sequence[ParentSet]) -> list[ParentSet]:
         """Add or drop one parent at a time while the quick score rises, for all at once."""
         candidates = [self._optional(candidate) for candidate in candidates]
         climbing = {
-            c: Mechanism(c.effect, self._constraints.required_parents(c.effect))
+            c: ParentSet(c.effect, self._constraints.required_parents(c.effect))
             for c in candidates
             if c not in self._climbed
         }
@@ -71,7 +68,7 @@ class ParentSearch:
                     climbing[candidate] = best
         return [self._climbed[candidate] for candidate in candidates]
 
-    def full_parents(self, candidates: Sequence[Mechanism]) -> list[Mechanism]:
+    def full_parents(self, candidates: Sequence[ParentSet]) -> list[ParentSet]:
         """The quick choice, extended by parents that its noise hints at while the score rises."""
         chosen = self.quick_parents(candidates)
         self._score_fully(chosen)
@@ -85,18 +82,18 @@ class ParentSearch:
                 return chosen
             chosen = better
 
-    def quick_scores(self, candidates: Sequence[Mechanism]) -> list[float]:
+    def quick_scores(self, candidates: Sequence[ParentSet]) -> list[float]:
         """The quick score of each column's best parents."""
         return [self._quick[mechanism] for mechanism in self.quick_parents(candidates)]
 
-    def full_scores(self, candidates: Sequence[Mechanism]) -> list[float]:
+    def full_scores(self, candidates: Sequence[ParentSet]) -> list[float]:
         """The full score of each column's best parents."""
         return [self._full[mechanism] for mechanism in self.full_parents(candidates)]
 
     def log_bayes_factors(self, queries: Sequence[Query]) -> list[float]:
         """The full score's evidence that x is a parent of y, beside the given ones."""
-        without = [Mechanism(y, given) for _, y, given in queries]
-        with_x = [Mechanism(y, tuple(sorted((x, *given)))) for x, y, given in queries]
+        without = [ParentSet(y, given) for _, y, given in queries]
+        with_x = [ParentSet(y, tuple(sorted((x, *given)))) for x, y, given in queries]
         self._score_fully(without + with_x)
         return [
             self._full[a] - self._full[b] + _EDGE_COST for a, b in zip(with_x, without, strict=True)
@@ -107,14 +104,14 @@ class ParentSearch:
 
         Children can hide a parent among the best predictors, but not when each is scored alone.
         """
-        everything = [Mechanism(j, tuple(sorted(s))) for j, s in enumerate(self._shortlists)]
+        everything = [ParentSet(j, tuple(sorted(s))) for j, s in enumerate(self._shortlists)]
         blankets = self.quick_parents(everything)
         shortlists = []
         for candidate, (effect, blanket) in zip(everything, blankets, strict=True):
             shortlist = {*blanket, *(other.effect for other in blankets if effect in other.parents)}
             outsiders = [j for j in self._optional(candidate).parents if j not in blanket]
             for base in ((), blanket):
-                trials = {Mechanism(effect, tuple(sorted((*base, j)))): j for j in outsiders}
+                trials = {ParentSet(effect, tuple(sorted((*base, j)))): j for j in outsiders}
                 self._score_quickly(list(trials))
                 shortlist.update(
                     trials[m] for m in nlargest(_SHORTLISTED, trials, self._quick.__getitem__)
@@ -122,24 +119,23 @@ class ParentSearch:
             shortlists.append(shortlist)
         return shortlists
 
-    def _optional(self, candidate: Mechanism) -> Mechanism:
+    def _optional(self, candidate: ParentSet) -> ParentSet:
         """The candidates that are shortlisted, and neither forbidden nor required."""
         effect, required = candidate.effect, self._constraints.required_parents(candidate.effect)
         listed = self._shortlists[effect].intersection(candidate.parents).difference(required)
-        return Mechanism(effect, self._constraints.allowed_parents(effect, listed))
+        return ParentSet(effect, self._constraints.allowed_parents(effect, listed))
 
-    def _score_quickly(self, mechanisms: Sequence[Mechanism]) -> None:
+    def _score_quickly(self, mechanisms: Sequence[ParentSet]) -> None:
         fresh = [mechanism for mechanism in mechanisms if mechanism not in self._quick]
         for stack in stacks(fresh, _MAX_STACKED_PARENTS):
             effects, parents = positions(stack, self._scores.device)
             gains = self._screen.gains(effects, parents) - _EDGE_COST * parents.shape[1]
             self._quick.update(zip(stack, gains.tolist(), strict=True))
 
-    def _score_fully(self, mechanisms: Sequence[Mechanism]) -> None:
+    def _score_fully(self, mechanisms: Sequence[ParentSet]) -> None:
         fresh = sorted(set(mechanisms) - self._full.keys())
-        baseline = normal_log_density(self._scores[0]).sum()
         for mechanism, fit in zip(fresh, self._fit(fresh), strict=True):
-            gain = float(fit.log_likelihood.sum() - baseline)
+            gain = fit.evidence + 2.5 * len(mechanism.parents)
             self._full[mechanism] = gain - _EDGE_COST * len(mechanism.parents)
             self._hints[mechanism] = self._joint_causes(normal_scores(fit.noise))
 
@@ -156,12 +152,12 @@ class ParentSearch:
         places = strength.argsort(descending=True)[: int((strength > threshold).sum())]
         return [set(divmod(place, n_columns)) for place in places.tolist()]
 
-    def _extended(self, mechanism: Mechanism, candidates: Sequence[int]) -> Mechanism:
+    def _extended(self, mechanism: ParentSet, candidates: Sequence[int]) -> ParentSet:
         parents = set(mechanism.parents)
         allowed = set(self._constraints.allowed_parents(mechanism.effect, candidates))
         for hint in self._hints[mechanism]:
             if hint <= allowed and len(parents) < len(parents | hint) <= _MAX_PARENTS:
-                return Mechanism(mechanism.effect, tuple(sorted(parents | hint)))
+                return ParentSet(mechanism.effect, tuple(sorted(parents | hint)))
         return mechanism
 
 
@@ -170,8 +166,8 @@ def _product_moments(waves: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
     return weighted @ waves.T, weighted.square() @ waves.square().T
 
 
-def _neighbours(current: Mechanism, candidates: Sequence[int]) -> list[Mechanism]:
+def _neighbours(current: ParentSet, candidates: Sequence[int]) -> list[ParentSet]:
     """The mechanism itself, then each that has one candidate more or fewer."""
     parents = set(current.parents)
     toggled = candidates if len(parents) < _MAX_PARENTS else sorted(parents & set(candidates))
-    return [current, *(Mechanism(current.effect, tuple(sorted(parents ^ {j}))) for j in toggled)]
+    return [current, *(ParentSet(current.effect, tuple(sorted(parents ^ {j}))) for j in toggled)]

@@ -1,16 +1,14 @@
 """Test each edge that a causal order allows."""
 
-from collections.abc import Callable, Sequence
-from copy import copy
-from functools import partial
+from collections.abc import Sequence
 
 import numpy as np
 
+from ..independence.edge_tests import bayes_factor_p_value, edge_p_values
 from ..independence.query import Query, Tester
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints, Mask
-from ..numerics.workers import run_tasks
-from .fitter import Mechanism, bayes_factor_p_value
+from ..mechanisms.stack import ParentSet
 from .parent_search import ParentSearch
 
 _MAX_ROUNDS = 12
@@ -18,33 +16,15 @@ _MAX_ROUNDS = 12
 _BORDERLINE = (1e-6, 0.05)
 
 
-def complete_mechanisms(order: Sequence[int], constraints: Constraints) -> list[Mechanism]:
+def complete_parent_sets(order: Sequence[int], constraints: Constraints) -> list[ParentSet]:
     """Each column with all of its predecessors that are not forbidden, by column."""
     places = enumerate(order)
-    return sorted(Mechanism(j, constraints.allowed_parents(j, order[:at])) for at, j in places)
-
-
-def edge_p_values(
-    complete: Sequence[Mechanism], current: Sequence[Mechanism], tester: Tester
-) -> Floats:
-    """P-values (d, d) of each possible parent of a column, given its other `current` ones.
-
-    With the complete mechanisms as the current ones, this is algorithm 3 of the paper.
-    """
-    queries = [
-        Query(cause, effect, tuple(j for j in given if j != cause))
-        for effect, given in current
-        for cause in complete[effect].parents
-    ]
-    p_values = np.full((len(complete), len(complete)), np.nan)
-    for query, p_value in zip(queries, tester(queries), strict=True):
-        p_values[query.x, query.y] = p_value
-    return p_values
+    return sorted(ParentSet(j, constraints.allowed_parents(j, order[:at])) for at, j in places)
 
 
 def retested_p_values(
-    complete: Sequence[Mechanism],
-    start: Sequence[Mechanism],
+    complete: Sequence[ParentSet],
+    start: Sequence[ParentSet],
     tester: Tester,
     alpha: float,
     required: Mask,
@@ -68,24 +48,6 @@ def retested_p_values(
     return p_values
 
 
-def shared_out(tester: Tester, n_jobs: int | None, count: Callable[[int], object]) -> Tester:
-    """Make a task of the queries about each effect, and `count` them as they finish."""
-
-    def test(queries: Sequence[Query]) -> list[float]:
-        by_effect: dict[int, list[Query]] = {}
-        for query in queries:
-            by_effect.setdefault(query.y, []).append(query)
-        # Each task has its own copy, as it would in another process, so threads share no store.
-        results = run_tasks((partial(copy(tester), group) for group in by_effect.values()), n_jobs)
-        p_values: dict[Query, float] = {}
-        for group, result in zip(by_effect.values(), results, strict=True):
-            p_values.update(zip(group, result, strict=True))
-            count(len(group))
-        return [p_values[query] for query in queries]
-
-    return test
-
-
 def corroborated(tester: Tester, search: ParentSearch) -> Tester:
     """Let a decisive likelihood settle an edge on which the test is borderline.
 
@@ -102,7 +64,7 @@ def corroborated(tester: Tester, search: ParentSearch) -> Tester:
     return test
 
 
-def _revise(mechanism: Mechanism, p_values: Floats, alpha: float) -> Mechanism:
+def _revise(mechanism: ParentSet, p_values: Floats, alpha: float) -> ParentSet:
     """Add the most dependent outsider, or else drop the least dependent parent.
 
     One change at a time, since two variables can each make the other look needless.
@@ -113,4 +75,4 @@ def _revise(mechanism: Mechanism, p_values: Floats, alpha: float) -> Mechanism:
         parents.add(min(outsiders, key=p_values.__getitem__))
     elif needless := sorted(parents - dependent):
         parents.remove(max(needless, key=p_values.__getitem__))
-    return Mechanism(mechanism.effect, tuple(sorted(parents)))
+    return ParentSet(mechanism.effect, tuple(sorted(parents)))

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
-from .fitter import Mechanism
+from ..mechanisms.stack import ParentSet
 from .parent_search import ParentSearch
 
-Scorer = Callable[[Sequence[Mechanism]], list[float]]
+Scorer = Callable[[Sequence[ParentSet]], list[float]]
 
 _MIN_IMPROVEMENT = 1e-6
 # A scorer sees the span of places that have the best few distinct totals under the one before it.
@@ -51,9 +51,9 @@ def _best_place(
 
 def _totals(rest: list[int], column: int, places: range, scorer: Scorer) -> Floats:
     """The order's score with the column at each place, up to a constant."""
-    own = [Mechanism(column, tuple(sorted(rest[:place]))) for place in places]
-    before = [Mechanism(rest[place], tuple(sorted(rest[:place]))) for place in places[:-1]]
-    after = [Mechanism(j, tuple(sorted([*parents, column]))) for j, parents in before]
+    own = [ParentSet(column, tuple(sorted(rest[:place]))) for place in places]
+    before = [ParentSet(rest[place], tuple(sorted(rest[:place]))) for place in places[:-1]]
+    after = [ParentSet(j, tuple(sorted([*parents, column]))) for j, parents in before]
     scores = np.array(scorer(own + before + after))
     own_scores, before_scores, after_scores = np.split(scores, [len(own), len(own) + len(before)])
     # Each step to the right takes the column away from one more variable's candidates.

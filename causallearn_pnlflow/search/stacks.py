@@ -6,10 +6,10 @@ from itertools import groupby
 import torch
 from torch import Tensor
 
-from .fitter import Mechanism
+from ..mechanisms.stack import ParentSet
 
 
-def stacks(mechanisms: Iterable[Mechanism], max_parents: int) -> Iterator[list[Mechanism]]:
+def stacks(mechanisms: Iterable[ParentSet], max_parents: int) -> Iterator[list[ParentSet]]:
     """Lists of mechanisms of one size.
 
     Memory is bounded by allowing a stack `max_parents` parents in all.
@@ -21,7 +21,7 @@ def stacks(mechanisms: Iterable[Mechanism], max_parents: int) -> Iterator[list[M
             yield members[start : start + size]
 
 
-def positions(stack: list[Mechanism], device: torch.device) -> tuple[Tensor, Tensor]:
+def positions(stack: list[ParentSet], device: torch.device) -> tuple[Tensor, Tensor]:
     """A stack's effects (m,) and parents (m, size)."""
     effects, parents = zip(*stack, strict=True)
     return torch.tensor(effects, device=device), torch.tensor(parents, device=device)

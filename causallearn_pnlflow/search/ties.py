@@ -1,25 +1,25 @@
 """Keep a pair's ties from deciding its direction."""
 
+from collections.abc import Sequence
+
 import numpy as np
-import torch
 
 from ..inputs.table import Table
-from ..numerics.ranks import spread_scores
+from ..mechanisms.columns import Column
+from ..mechanisms.scales import SCORES
 
-_NEGLIGIBLE_TIE_CHANCE = 0.001
 
-
-def match_ties(pair: Table, seed: int) -> Table:
+def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     """Round the finer column, by rank, into the same groups as the coarser one.
 
-    Rounding an effect breaks its model far more than rounding a cause does, so the coarser column
-    tends to look like the cause. With equal ties, neither has that advantage.
+    Rounding a cause breaks its effect's model, and rounding an effect does not, so rounding alone
+    would favour one direction. With equal ties, neither has that advantage.
     """
-    coarse = int(pair.tie_chances.argmax())
-    if pair.tie_chances[coarse] < _NEGLIGIBLE_TIE_CHANCE:
+    coarse = int(np.argmax([kind.tie_chance for kind in pair.kinds]))
+    if not pair.kinds[coarse].tied or any(kind.categorical for kind in pair.kinds):
         return pair
     sizes, fine = np.bincount(pair.levels[coarse]), 1 - coarse
-    scores = spread_scores(pair, seed, torch.device("cpu")).numpy()
+    scores = [column.effects[SCORES].cpu().numpy() for column in columns]
     rows = np.argsort(scores[fine])
     # A floor in one column of a falling relation is a ceiling in the other.
     if scores[0] @ scores[1] < 0:
@@ -31,5 +31,9 @@ def match_ties(pair: Table, seed: int) -> Table:
 
 
 def tie_balance(pair: Table) -> float:
-    """How far to trust the columns as they are: 1 for equal ties, 0 if only one column has any."""
-    return float(pair.tie_chances.min() / pair.tie_chances.max()) ** 0.25
+    """How far to trust the columns as they are: 1 for equal ties, near 0 if only one has any.
+
+    It is never quite 0, since a rounded copy leaves nothing else to force a direction by.
+    """
+    least, most = sorted(kind.tie_chance for kind in pair.kinds)
+    return max(1e-9, (least / most) ** 0.25)

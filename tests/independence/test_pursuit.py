@@ -3,11 +3,16 @@ import torch
 
 from causallearn_pnlflow.independence.lcit.columns import prepare_column
 from causallearn_pnlflow.independence.lcit.pursuit import missing_units
+from causallearn_pnlflow.inputs.kinds import kind_of
 
 
 def taken_for_labels(values, residual):
     residual = torch.as_tensor(residual)
-    return bool(missing_units([prepare_column(values, torch.device("cpu"))], residual, residual))
+    return bool(
+        missing_units(
+            [prepare_column(values, kind_of(values), torch.device("cpu"))], residual, residual
+        )
+    )
 
 
 def test_a_rounded_measurement_is_no_label_even_if_its_rare_values_are_noisy(rng):

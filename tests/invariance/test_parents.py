@@ -5,8 +5,8 @@ import torch
 
 from causallearn_pnlflow import invariant_parents, load_graph, simulate
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.invariance.judge import Judge
 from causallearn_pnlflow.invariance.repair import best_invariant_set
+from causallearn_pnlflow.invariance.set_tests import SetTests
 
 
 @pytest.fixture(scope="module")
@@ -31,8 +31,8 @@ def test_the_parents_are_found_by_name_or_by_position_and_saved(sites, tmp_path)
 def test_the_repair_drops_children_and_adds_parents(start):
     data, labels, _, _ = simulate.environments("X3", 400, intervention="do", scope="neighbours")
     table = read_table(data[["X1", "X2", "X4", "X5", "X6", "X3"]])
-    judge = Judge(table, labels, 0.05, 0, torch.device("cpu"))
-    assert best_invariant_set(start, 5, judge, 0.05) == (0, 1)
+    tests = SetTests(table, labels, 0.05, 0, torch.device("cpu"))
+    assert best_invariant_set(start, 5, tests, 0.05) == (0, 1)
 
 
 def test_a_changed_mechanism_gives_no_guess(sites):

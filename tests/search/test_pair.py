@@ -27,11 +27,17 @@ def test_swapping_the_columns_negates_the_score_even_with_ties(chain):
     assert np.array_equal(swapped.backward.noise, graph.forward.noise)
 
 
-def test_units_and_a_wild_outlier_change_nothing(chain):
-    wild = chain.b.mask(chain.b == chain.b.max(), 1e300)
+def test_units_change_nothing(chain):
     expected = pytest.approx(cafpono_pair(chain.a, chain.b).score)
     assert cafpono_pair(chain.a * 1e-150, chain.b * 1e150).score == expected
-    assert cafpono_pair(chain.a, wild).score == expected
+
+
+def test_a_wild_outlier_counts_as_a_rank_and_its_size_changes_nothing(chain):
+    wild, wilder = (chain.b.mask(chain.b == chain.b.max(), size) for size in (1e3, 1e300))
+    assert cafpono_pair(chain.a, wilder).score == cafpono_pair(chain.a, wild).score
+    assert cafpono_pair(chain.a, wilder).cause == "a"
+    by_ranks = [cafpono_pair(chain.a, b, model="pnl").score for b in (chain.b, wilder)]
+    assert by_ranks[0] == by_ranks[1]
 
 
 @pytest.mark.filterwarnings("ignore:Too few")

@@ -8,10 +8,9 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
+from ...inputs.kinds import Kind
 from ...inputs.table import Floats
 
-# Above this chance that two rows tie, a column is not treated as having a density.
-_MAX_TIE_CHANCE = 0.03
 _N_KNOTS = 9
 # The span of angles below which a twentieth of the distinct values counts as a pile.
 _CROWDED_SPAN = 0.025
@@ -40,7 +39,7 @@ class Column(NamedTuple):
         return Column(*(field[rows] if isinstance(field, Tensor) else field for field in self))  # type: ignore[arg-type]
 
 
-def prepare_column(values: Floats, device: torch.device) -> Column:
+def prepare_column(values: Floats, kind: Kind, device: torch.device) -> Column:
     """Describe a column in ways that its units and its two most extreme rows do not affect."""
     n_rows = len(values)
     levels, level_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
@@ -66,7 +65,7 @@ def prepare_column(values: Floats, device: torch.device) -> Column:
     tensors = torch.as_tensor(views, device=device)
     return Column(
         scores=tensors[0],
-        continuous=bool(np.square(counts / n_rows).sum() < _MAX_TIE_CHANCE + 1 / n_rows),
+        continuous=not kind.tied,
         linear=tensors[1],
         compressed=tensors[2],
         angles=tensors[3],

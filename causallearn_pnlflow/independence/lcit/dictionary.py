@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...numerics.cosines import cosines
 from .columns import Column
 
 # Cosines for each column and for all together, at 1,000 rows.
@@ -20,19 +21,13 @@ class Units(NamedTuple):
     """Functions evaluated at the rows, and the variance profiles of the prior on their weights."""
 
     values: Tensor  # (p, n)
-    shapes: Tensor  # (s, p)
+    profiles: Tensor  # (s, p)
 
 
 def join(blocks: Sequence[Units]) -> Units:
     """Several blocks as one, each keeping its own profiles."""
-    values, shapes = zip(*blocks, strict=True)
-    return Units(torch.cat(values), torch.block_diag(*shapes))
-
-
-def cosines(angles: Tensor, count: int) -> Tensor:
-    """Frequencies 1..count: (..., n) -> (..., count, n)."""
-    frequencies = torch.arange(1, count + 1, dtype=angles.dtype, device=angles.device)
-    return (angles.unsqueeze(-2) * frequencies[:, None]).cos_()
+    values, profiles = zip(*blocks, strict=True)
+    return Units(torch.cat(values), torch.block_diag(*profiles))
 
 
 def score_angles(standardised: Tensor) -> Tensor:
@@ -45,9 +40,9 @@ def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
     frequency = torch.arange(-1, count + 1).to(angles)
     waves = (frequency > 0) * frequency.clamp(min=2) ** -3
     smooth = (frequency >= 0) * (-((frequency / 4) ** 2)).exp()
-    values = torch.outer(frequency, angles)
+    values = angles.new_empty(count + 2, len(angles))
     values[0], values[1] = linear, linear.square() / 2
-    values[2:].cos_()
+    cosines(angles, count, values[2:])
     return Units(values, torch.stack([(frequency < 0).to(angles), smooth, waves]))
 
 

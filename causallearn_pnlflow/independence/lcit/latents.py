@@ -7,10 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ...numerics.cosines import cosines
 from ...numerics.passes import gram
 from ...numerics.ranks import normal_scores
 from .columns import Column
-from .dictionary import cosines
 from .regression import Conditioning, regress
 
 _N_FUNCTIONS = 6

@@ -8,10 +8,11 @@ import torch
 from scipy.special import chdtri
 from torch import Tensor
 
+from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
 from ...numerics.ranks import normal_scores
 from .columns import Column
-from .dictionary import Units, cosines, curve, join, score_angles, surface
+from .dictionary import Units, curve, join, score_angles, surface
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
@@ -119,8 +120,8 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     ridge = curve(index, score_angles(index), 14)
     # Small errors of aim are linear in these units.
     steering = derivative * coordinates / derivative.std().clamp(min=1e-12)
-    shapes = torch.block_diag(ridge.shapes, torch.full_like(steering[None, :, 0], 0.1))
-    return Units(torch.cat([ridge.values, steering]), shapes)
+    profiles = torch.block_diag(ridge.profiles, torch.full_like(steering[None, :, 0], 0.1))
+    return Units(torch.cat([ridge.values, steering]), profiles)
 
 
 def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...mechanisms.cdf_flow import binned_slopes, flow_terms
+from ...numerics.cdf_flow import flow_jacobian, flow_terms
 from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
 from ...numerics.passes import gram
 from .columns import Column
@@ -47,7 +47,7 @@ class Conditioning:
     @cached_property
     def plain_smoother(self) -> Smoother:
         """The regression under a prior that no variable has tuned."""
-        return Smoother(self.units, self.gram, self.units.shapes.sum(0))
+        return Smoother(self.units, self.gram, self.units.profiles.sum(0))
 
 
 class Regression(NamedTuple):
@@ -71,10 +71,11 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
     """
     scores, given = column.scores, conditioning.given
     if column.continuous:
-        terms, jacobian = flow_terms(scores)[0], Jacobian(*binned_slopes(scores))
+        terms = flow_terms(scores)[0]
+        jacobian = flow_jacobian(scores[None], torch.ones_like(scores[None]))
     else:
         terms = scores[None]
-        jacobian = Jacobian(scores.new_ones(1, 1, 1), scores.new_full((1,), len(scores)))
+        jacobian = Jacobian.of_a_line(scores.new_full((1,), len(scores)))
     regression = _fit(terms, jacobian, conditioning.units, conditioning.gram)
 
     base = conditioning.units
@@ -100,7 +101,7 @@ def _fit(terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor) -> 
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
     grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
-    fit = fit_gaussian(grams, jacobian, units.shapes, _PRIOR_ROUNDS, interim_steps=2)
+    fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS, interim_steps=2)
     smoother = Smoother(units, unit_gram, _UNDERSMOOTHING * fit.prior_variances[0])
     transformed = fit.flow_weights[0] @ terms
     fitted = smoother.smooth(transformed)

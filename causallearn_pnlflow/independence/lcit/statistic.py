@@ -6,7 +6,7 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
-from .dictionary import cosines
+from ...numerics.cosines import cosines
 from .latents import Latent
 
 # Each kind of dependence gets a share of the level. One pooled statistic would drown the common

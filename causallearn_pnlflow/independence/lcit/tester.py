@@ -27,7 +27,10 @@ class FastLcit:
     def __init__(
         self, table: Table, device: torch.device, screen_level: float | None = None
     ) -> None:
-        self._columns = [prepare_column(values, device) for values in table.values.T]
+        self._columns = [
+            prepare_column(*column, device)
+            for column in zip(table.values.T, table.kinds, strict=True)
+        ]
         self._screen_level = screen_level
         self._store = _empty_store()
 

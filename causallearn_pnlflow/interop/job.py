@@ -1,0 +1,47 @@
+"""Everything that a recipe needs to learn one graph."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from tqdm.auto import tqdm
+
+from ..inputs.table import Table
+from .constraints import Constraints
+
+
+class Progress:
+    """One bar for all the stages of a search. It appears with the first stage."""
+
+    def __init__(self, shown: bool) -> None:
+        self._shown = shown
+
+    def begin(self, stage: str) -> None:
+        """Name the stage that the next steps belong to."""
+        self._bar.set_description(stage)
+
+    def update(self, steps: int = 1) -> None:
+        """Count finished steps."""
+        self._bar.update(steps)
+
+    def close(self) -> None:
+        """Finish the bar, if it appeared."""
+        if "_bar" in vars(self):
+            self._bar.close()
+
+    @cached_property
+    def _bar(self) -> tqdm:
+        return tqdm(unit=" steps", disable=not self._shown)
+
+
+class Job(NamedTuple):
+    """The table holds only columns that vary, and every option has been checked."""
+
+    table: Table
+    constraints: Constraints
+    indep_test: str | None
+    alpha: float
+    seed: int
+    device: torch.device
+    n_jobs: int | None
+    progress: Progress

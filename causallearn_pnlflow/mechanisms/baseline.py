@@ -1,0 +1,63 @@
+"""A column's baseline: the evidence for its own distribution, when it has no parents.
+
+A mechanism on ranks explains a column by its baseline and a copula. One on measured values explains
+it outright, so the two compare only once the baseline has a likelihood and a complexity too.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from scipy.special import exprel, ndtr, ndtri
+
+from ..inputs.table import Floats
+from ..numerics.noise_law import Placement, fit_noise_law
+from .scales import Standardised
+
+# The spacings of quantiles, in normal scores, for smooth columns and those with piles or gaps.
+_SPACINGS = (0.7, 0.35, 0.15)
+# Half a nat undoes a quantile's overfitting, and the rest is its Occam factor.
+_NATS_PER_QUANTILE = 1.0
+
+
+def fit_baseline(values: Floats, scales: Sequence[Standardised]) -> tuple[Floats, float]:
+    """Each row's log density under the candidate with the most evidence, and its complexity.
+
+    On each of some standardised scales the mechanisms' own noise law is a candidate, so that a
+    linear Gaussian pair has the same evidence both ways. Quantiles serve where it cannot follow.
+    """
+    scaled = torch.tensor(np.array([scale.forward(values) for scale in scales]))
+    noise = Placement.of(scaled)
+    law = fit_noise_law(noise, torch.ones_like(scaled), steps=4)
+    densities = noise.read(law.log_density).numpy() + [scale.log_slope(values) for scale in scales]
+    candidates = list(zip(densities, law.complexity.tolist(), strict=True))
+    rows = values.argsort()
+    for spacing in _SPACINGS:
+        in_order, n_quantiles = _between_quantiles(values[rows], spacing)
+        log_density = np.empty_like(in_order)
+        log_density[rows] = in_order
+        candidates.append((log_density, _NATS_PER_QUANTILE * n_quantiles))
+    return max(candidates, key=lambda candidate: candidate[0].sum() - candidate[1])
+
+
+def _between_quantiles(ordered: Floats, spacing: float) -> tuple[Floats, int]:
+    """The log density if the values grow exponentially in the normal score s between quantiles.
+
+    On a piece from (s0, y0) to (s1, y1), y - y0 is proportional to exp(g t) - 1, where t is the
+    share of the way from s0 to s1. The rate g comes from the neighbouring pieces' slopes. This
+    follows a column over many orders of magnitude with few pieces.
+    """
+    n_rows, reach = len(ordered), round(6 / spacing)
+    ranks = ndtr(np.arange(-reach, reach + 1) * spacing) * n_rows
+    ranks = np.r_[0, ranks[(ranks > 3) & (ranks < n_rows - 3)], n_rows - 1].astype(int)
+    ranks = ranks[np.r_[True, np.diff(ordered[ranks]) > 0]]
+    scores, rises = ndtri((ranks + 0.5) / n_rows), np.diff(ordered[ranks])
+    runs = np.diff(scores)
+    log_slopes = np.log(rises) - np.log(runs)
+    trend = np.gradient(log_slopes, scores[1:] - runs / 2) if len(runs) > 1 else 0
+    rates = (trend * runs).clip(-10, 10) + 1e-9
+    piece = (ranks.searchsorted(np.arange(n_rows), "right") - 1).clip(max=len(runs) - 1)
+    growth = np.log1p((ordered - ordered[ranks][piece]) / rises[piece] * np.expm1(rates)[piece])
+    score = scores[piece] + growth * (runs / rates)[piece]
+    log_slope = growth + (log_slopes - np.log(exprel(rates)))[piece]
+    return -log_slope - (score**2 + np.log(2 * np.pi)) / 2, len(ranks)

@@ -1,0 +1,120 @@
+"""The likelihood of a binary or nominal effect: a multinomial logit.
+
+    P(class c) = exp(h_c(parents)) / sum over classes of exp(h(parents))
+
+Each class has its own weights, and none is a reference, so that their order changes nothing.
+"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..numerics.gaussian import update_strengths
+from ..numerics.newton import Evaluation, maximise
+from ..numerics.passes import sum_over_rows
+from .codings import ClassCoding
+from .columns import Column
+from .families import CURVE_COST
+from .scales import MEASURED, SCORES
+from .stack import Fit, Parameters, Stack
+
+# The rarer classes share one logit, and split it in fixed proportions whatever the parents.
+MAX_LOGITS = 12
+
+# A standard deviation of a parent, or a change of its class, moves a log odds by about 2.
+_LINEAR_VARIANCE = 2.0
+# The constant is all but free, as the baseline's shares are.
+_CONSTANT_VARIANCE = 1e4
+_N_COSINES = 6
+_STEPS, _PRIOR_ROUNDS = 6, 3
+
+
+def n_logits(effect: Column) -> int:
+    """How many classes get a logit."""
+    return min(effect.n_levels, MAX_LOGITS)
+
+
+def logit_likelihood(
+    classes: Tensor, units: Tensor, row_weights: Tensor, weights: Tensor
+) -> Evaluation:
+    """For indicators (m, c, n) of the classes, units (m, p, n) and weights (m, c, p).
+
+    The curvature keeps each class's own block. The blocks between classes can at most double it, as
+    they do for two classes, and the steps are damped to allow for them.
+    """
+    log_shares = (weights @ units).log_softmax(1)
+
+    def sums(shares: Tensor, classes: Tensor, units: Tensor, rows: Tensor) -> list[Tensor]:
+        variances = (shares * (1 - shares) * rows[:, None]).float()
+        single = units.float()
+        distinct = variances.unbind(1)[: 1 if len(weights[0]) == 2 else None]
+        blocks = torch.stack([(single * v[:, None]) @ single.mT for v in distinct], 1)
+        return [((classes - shares) * rows[:, None]) @ units.mT, blocks.double()]
+
+    def derivatives() -> tuple[Tensor, Tensor]:
+        gradient, blocks = sum_over_rows(sums, log_shares.exp(), classes, units, row_weights)
+        # Single precision is enough for a curvature, once its diagonal allows for the rounding.
+        blocks.diagonal(0, -2, -1).mul_(1 + 1e-5)
+        damping = max(1.5, len(weights[0]) / (len(weights[0]) - 1))
+        return gradient, damping * blocks.expand(-1, len(weights[0]), -1, -1)
+
+    return Evaluation(((log_shares * classes).sum(1) * row_weights).sum(-1), derivatives)
+
+
+def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
+    """Each member's place, with its fit by lines and then by curves."""
+    size, basis = n_logits(stack.effects[0]), stack.basis
+    levels = torch.stack([effect.levels for effect in stack.effects]).clamp(max=size - 1)
+    classes = (levels[:, None] == torch.arange(size, device=stack.device)[:, None]).double()
+    baseline = classes.new_tensor(np.array([_log_shares(effect, size) for effect in stack.effects]))
+    weights = baseline.new_zeros(len(levels), size, basis.size)
+    weights[..., 0] = baseline - baseline.mean(1, keepdim=True)
+    lines = basis.lines(MEASURED)
+    curves = sorted({*lines, *basis.slowest(_N_COSINES)})
+    has_curves = any(not nominal and width > 3 for nominal, width in basis.blocks)
+    for family, chosen in [("linear", lines), ("additive", curves)][: 1 + has_curves]:
+        units, start = stack.units[:, chosen], weights[..., chosen]
+        likelihood = partial(logit_likelihood, classes, units, stack.row_weights)
+        profiles = basis.profiles(stack.device, MEASURED)[1:, chosen]
+        profiles = profiles[profiles.any(1)]
+        strengths = profiles.new_full((len(levels), len(profiles)), _LINEAR_VARIANCE)
+        for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
+            variances = strengths @ profiles
+            variances[:, 0] = _CONSTANT_VARIANCE
+            precision = 1 / variances[:, None]
+            steps = 2 if remaining else _STEPS
+            posterior = maximise(likelihood, start, precision, 0, steps)
+            start = posterior.weights
+            if remaining:
+                factor = torch.linalg.cholesky(posterior.hessian[..., 1:, 1:])
+                each = update_strengths(strengths[:, None], profiles[:, 1:], factor, start[..., 1:])
+                strengths = each.mean(1)
+        # Adding one function to every logit changes nothing, so one class's worth is not spent.
+        constant = (posterior.hessian[..., 0, 0] * _CONSTANT_VARIANCE).log() / 2
+        complexity = (posterior.complexity - constant).sum(1) * (size - 1) / size
+        complexity += CURVE_COST * len(basis.blocks) * (family == "additive")
+        log_shares = (start @ units).log_softmax(1)
+        gains = ((log_shares - baseline[..., None]) * classes).sum(1)
+        evidence = ((gains * stack.row_weights).sum(-1) - complexity).tolist()
+        noise = _latent_noise(stack, levels, log_shares.exp())
+        weights = torch.zeros_like(weights).index_copy_(2, levels.new_tensor(chosen), start)
+        for j, own in enumerate(weights):
+            no_pairs, no_flow = levels.new_empty(0, 2), own.new_empty(0)
+            parameters = Parameters(family, MEASURED, basis, no_pairs, no_flow, own, None, None)
+            yield j, Fit(parameters, noise[j], gains[j], float(complexity[j]), evidence[j])
+
+
+def _log_shares(effect: Column, size: int) -> np.ndarray:
+    assert isinstance(effect.coding, ClassCoding)
+    return np.log(np.bincount(effect.coding.classes.clip(max=size - 1), effect.coding.shares))
+
+
+def _latent_noise(stack: Stack, levels: Tensor, shares: Tensor) -> Tensor:
+    """Randomised quantile residuals (Dunn and Smyth 1996), which are normal if the model fits."""
+    own, through = (s.gather(1, levels[:, None])[:, 0] for s in (shares, shares.cumsum(1)))
+    below, above = torch.stack([effect.shares for effect in stack.effects]).unbind(1)
+    place = (torch.special.ndtr(stack.targets[:, SCORES]) - below) / (above - below)
+    return torch.special.ndtri((through - own * (1 - place)).clamp(1e-12, 1 - 1e-12))

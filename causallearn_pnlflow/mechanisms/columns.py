@@ -1,0 +1,89 @@
+"""A column as tensors, ready to be a cause or an effect."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from torch import Tensor
+
+from ..inputs.kinds import Kind
+from ..inputs.table import Floats, Table, pull_in_wild_values
+from .baseline import fit_baseline
+from .codings import ClassCoding, Coding, NumericCoding
+from .scales import LOGS, MEASURED, SCORES
+
+
+class Column(NamedTuple):
+    """Rows are last in every tensor, and hold harmless numbers at gaps."""
+
+    kind: Kind
+    coding: Coding
+    n_levels: int  # distinct values, or classes after the rare ones are merged
+    scales: tuple[int, ...]  # on which it can be modelled as an effect
+    complexity: float  # of its baseline
+    observed: Tensor  # (n,), 0 at gaps and else 1
+    levels: Tensor  # (n,), the value's position in increasing order, or the class's in frequency
+    causes: Tensor  # (3, n), on the three scales, the same for tied rows
+    effects: Tensor  # (3, n), likewise, with ties spread over their cell
+    # (3, n). Added to a log density of `effects`, these give its gain over the baseline.
+    offsets: Tensor
+    shares: Tensor  # (2, n), of the rows below the value, and of those up to and with it
+
+    def on(self, rows: Tensor) -> "Column":
+        """The same column at some rows."""
+        return Column(*(f[..., rows] if isinstance(f, Tensor) else f for f in self))  # type: ignore[arg-type]
+
+
+def prepare_columns(table: Table, seed: int, device: torch.device) -> list[Column]:
+    """Ties are spread in a seeded random order, from a stream for each column.
+
+    A shared stream would make tied columns dependent.
+    """
+    keys = table.fingerprints
+    streams = [
+        np.random.default_rng([seed, key, keys[:j].count(key)]) for j, key in enumerate(keys)
+    ]
+    return [
+        _prepare(values, kind, stream, device)
+        for values, kind, stream in zip(table.values.T, table.kinds, streams, strict=True)
+    ]
+
+
+def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device) -> Column:
+    observed = ~np.isnan(values)
+    values = values[observed]
+    n_rows, levels = len(values), np.unique(values, return_inverse=True)[1]
+    if kind.categorical:
+        coding: Coding = (class_coding := ClassCoding.of(values, kind))
+        levels = class_coding.classes[levels]
+    counts = np.bincount(levels)
+    shares = np.array([counts.cumsum() - counts, counts.cumsum()])[:, levels] / n_rows
+    spread_shares = shares.mean(0)
+    if kind.tie_chance:
+        spread_shares[np.argsort(levels + rng.random(n_rows))] = (np.arange(n_rows) + 0.5) / n_rows
+    effects = np.tile(ndtri(spread_shares), (3, 1))
+    offsets, scales, complexity = (effects**2 + np.log(2 * np.pi)) / 2, [SCORES], 0.0
+    if kind.categorical:
+        causes = coding.causes(values)
+    else:
+        values = pull_in_wild_values(values[:, None])[:, 0]
+        coding = numeric = NumericCoding.of(values, kind)
+        measured, _, logs = numeric.scales
+        causes = np.array([measured.forward(values), ndtri(shares.mean(0)), logs.forward(values)])
+    if kind.has_units:
+        own = {MEASURED: measured} if logs is measured else {MEASURED: measured, LOGS: logs}
+        spread = values + kind.step * (spread_shares - shares.mean(0)) / (shares[1] - shares[0])
+        baseline, complexity = fit_baseline(spread, list(own.values()))
+        for place, scale in own.items():
+            effects[place] = scale.forward(spread)
+            offsets[place] = scale.log_slope(spread) - baseline + complexity / n_rows
+        scales += own
+        # Spreading ties over their cells makes steps, which are no part of the column's shape.
+        complexity *= not kind.tied
+    # A gap borrows the numbers of an observed row, and weighs nothing.
+    source = (observed.cumsum() - 1).clip(min=0)
+    arrays = (levels, causes, effects, offsets, shares)
+    tensors = (torch.as_tensor(array.take(source, -1), device=device) for array in arrays)
+    present = torch.as_tensor(observed, device=device).double()
+    return Column(kind, coding, len(counts), tuple(scales), complexity, present, *tensors)

@@ -1,0 +1,186 @@
+"""A mechanism as parameters, which evaluates and inverts on new rows in the columns' own units.
+
+Beyond the observed range, h's lines carry on and its curves level off, the spread stays within
+the range that it was given, and each scale continues as `scales` describes.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.special import log_softmax, logsumexp
+from torch import Tensor
+
+from ..inputs.table import Floats
+from ..numerics.cdf_flow import flow_inverse, flow_terms
+from ..numerics.noise_distribution import NoiseDistribution
+from ..numerics.passes import map_over_rows
+from .codings import ClassCoding, Coding, NumericCoding
+from .scales import Scale
+from .spread import MAX_LOG_SPREAD
+from .stack import Parameters
+
+
+@dataclass(frozen=True, eq=False)
+class FittedMechanism(ABC):
+    """One column given its parents. Every `parents` below has shape (parents, n)."""
+
+    parameters: Parameters
+    parent_codings: Sequence[Coding]
+
+    @abstractmethod
+    def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:
+        """Noise for new rows."""
+
+    @abstractmethod
+    def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:
+        """Noise that gives each row's effect: a draw, if a range of noise does."""
+
+    @abstractmethod
+    def effect(self, noise: Floats, parents: Floats) -> Floats:
+        """The effect that some noise gives."""
+
+    @abstractmethod
+    def log_density(self, effect: Floats, parents: Floats) -> Floats:
+        """In the effect's units, or the log probability of a value that has a mass of its own."""
+
+    @abstractmethod
+    def surprise(self, effect: Floats, parents: Floats) -> Floats:
+        """Minus the log probability of an effect that is at least as unusual."""
+
+    def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
+        causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
+        rows = torch.tensor(np.reshape(causes, (1, len(parents), 3, parents.shape[1])))
+        _, _, basis, pairs, _, weights, log_spread, _ = self.parameters
+
+        def evaluate(causes: Tensor) -> list[Tensor]:
+            units = basis.units(causes)[0]
+            spread = 0 * units[0] if log_spread is None else log_spread.cpu() @ units
+            if basis.n_pairs:
+                units = torch.cat([units, basis.products(causes, pairs.cpu()[None])[0]])
+            return [weights.cpu() @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)]
+
+        h, spread = map_over_rows(evaluate, rows)
+        return h.numpy(), spread.numpy()
+
+
+@dataclass(frozen=True, eq=False)
+class NumericMechanism(FittedMechanism):
+    """``flow(scale(y)) = h(parents) + spread(parents) * noise``, then rounded and clipped."""
+
+    coding: NumericCoding
+
+    @cached_property
+    def distribution(self) -> NoiseDistribution:
+        """Of the noise."""
+        assert self.parameters.log_density is not None
+        return NoiseDistribution(self.parameters.log_density.cpu().numpy())
+
+    def transform(self, effect: Floats, side: str = "middle") -> Floats:
+        """The increasing map of the effect under which the noise is additive."""
+        return self._flow(self._scale.forward(effect, side))[0]
+
+    def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
+        return self.distribution.quantile(rng.random(n_rows))
+
+    def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        lower, upper, _ = self._noise_range(effect, parents)
+        return self.distribution.within(lower, upper, rng.random(len(effect)))
+
+    def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
+        return self.coding.nearest(self.unrounded(noise, parents))
+
+    def unrounded(self, noise: Floats, parents: Floats) -> Floats:
+        """`effect`, before it is rounded and clipped."""
+        h, log_spread = self._h_and_log_spread(parents)
+        flowed, flow = h + np.exp(log_spread) * noise, self.parameters.flow.cpu()
+        scaled = (
+            flowed / float(flow) if len(flow) == 1 else flow_inverse(flow, torch.tensor(flowed))
+        )
+        return self._scale.inverse(np.asarray(scaled))
+
+    def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        lower, upper, log_spread = self._noise_range(effect, parents)
+        log_slope = self._flow(self._scale.forward(effect))[1] + self._scale.log_slope(effect)
+        with np.errstate(invalid="ignore"):
+            density = self.distribution.log_density(lower) + log_slope - log_spread
+        return np.where(upper > lower, self.distribution.log_mass(lower, upper), density)
+
+    def surprise(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        lower, upper, _ = self._noise_range(effect, parents)
+        tail = np.minimum(self.distribution.log_below(upper), self.distribution.log_above(lower))
+        return (-tail - np.log(2)).clip(min=0)
+
+    @property
+    def _scale(self) -> Scale:
+        return self.coding.scales[self.parameters.scale]
+
+    def _flow(self, scaled: Floats) -> tuple[Floats, Floats]:
+        """The flow's value and its log slope."""
+        flow = self.parameters.flow.cpu()
+        if len(flow) == 1:
+            return float(flow) * scaled, np.full_like(scaled, float(flow.log()))
+        values, slopes = map_over_rows(
+            lambda rows: [flow @ part for part in flow_terms(rows)], torch.tensor(scaled)
+        )
+        return values.numpy(), slopes.log().numpy()
+
+    def _noise_range(self, effect: Floats, parents: Floats) -> tuple[Floats, Floats, Floats]:
+        """The least and the most noise that give each effect, and the log spread."""
+        (h, log_spread), half = self._h_and_log_spread(parents), self.coding.step / 2
+        low, high = self.coding.bounds
+        lower = np.where(effect == low, -np.inf, self.transform(effect - half, "left"))
+        upper = np.where(effect == high, np.inf, self.transform(effect + half, "right"))
+        return (lower - h) / np.exp(log_spread), (upper - h) / np.exp(log_spread), log_spread
+
+
+@dataclass(frozen=True, eq=False)
+class CategoricalMechanism(FittedMechanism):
+    """The value whose log probability plus its own Gumbel noise is largest.
+
+    This gives counterfactuals that do not depend on the order of the values (Oberst and Sontag
+    2019, "Counterfactual off-policy evaluation with Gumbel-max structural causal models").
+    """
+
+    coding: ClassCoding
+
+    def log_shares(self, parents: Floats) -> Floats:
+        """Each value's log probability, shape (values, n)."""
+        logits = log_softmax(self._h_and_log_spread(parents)[0], axis=0)
+        logit = self.coding.classes.clip(max=len(logits) - 1)
+        within = self.coding.shares / np.bincount(logit, self.coding.shares)[logit]
+        return logits[logit] + np.log(within)[:, None]
+
+    def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
+        return rng.gumbel(size=(len(self.coding.values), n_rows))
+
+    def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        # The winner's sum is a standard Gumbel draw, and the others' are truncated below it.
+        log_shares, noise = self.log_shares(parents), self.draw_noise(len(effect), rng)
+        winners = self.coding.places(effect), np.arange(len(effect))
+        sums = -np.logaddexp(-(log_shares + noise), -noise[winners])
+        sums[winners] = noise[winners] + 1e-9
+        return sums - log_shares
+
+    def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
+        return self.coding.values[(self.log_shares(parents) + noise).argmax(0)]
+
+    def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        return self.log_shares(parents)[self.coding.places(effect), np.arange(len(effect))]
+
+    def surprise(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        log_shares = self.log_shares(parents)
+        own = log_shares[self.coding.places(effect), np.arange(len(effect))]
+        return (-logsumexp(log_shares, axis=0, b=log_shares <= own)).clip(min=0)
+
+
+def fitted_mechanism(
+    parameters: Parameters, coding: Coding, parent_codings: Sequence[Coding]
+) -> FittedMechanism:
+    """From a fit, with the parents' codings in their blocks' order."""
+    if isinstance(coding, ClassCoding):
+        return CategoricalMechanism(parameters, parent_codings, coding)
+    return NumericMechanism(parameters, parent_codings, coding)

@@ -1,0 +1,88 @@
+"""Fit any column to any parents, with the likelihoods that its kind calls for."""
+
+import math
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor
+
+from .basis import Block
+from .categorical import fit_categorical, n_logits
+from .columns import Column
+from .continuous import fit_continuous
+from .interval import fit_intervals
+from .scales import LOGS, MEASURED, SCORES
+from .stack import Fit, ParentSet, Stack
+
+# The scales that each choice of `model` allows.
+MODELS = {"auto": {MEASURED, SCORES, LOGS}, "pnl": {SCORES}, "location-scale": {MEASURED}}
+
+# Units times rows in one stack: large enough to hide the cost of a call, and within a CPU's cache.
+_MAX_STACK_CELLS = 2**20
+
+Columns = Mapping[int, Column] | Sequence[Column]
+
+
+def in_block_order(parent_set: ParentSet, columns: Columns) -> list[int]:
+    """The parents in the order of their blocks, in which a fit's parameters hold them."""
+    n_parents = len(parent_set.parents)
+    return sorted(parent_set.parents, key=lambda j: Block.of(columns[j], n_parents))
+
+
+def stacks(parent_sets: Sequence[ParentSet], columns: Columns) -> Iterator[list[ParentSet]]:
+    """Lists of parent sets that `fit_stack` can take at once."""
+    groups: dict[tuple[Hashable, tuple[Block, ...]], list[ParentSet]] = {}
+    for parent_set in sorted(parent_sets):
+        effect, n_parents = columns[parent_set.effect], len(parent_set.parents)
+        blocks = tuple(sorted(Block.of(columns[j], n_parents) for j in parent_set.parents))
+        kind = effect.kind
+        sort = n_logits(effect) if kind.categorical else (kind.tied, kind.has_units)
+        groups.setdefault((sort, blocks), []).append(parent_set)
+    for (_, blocks), group in groups.items():
+        cells = (16 + sum(block.width for block in blocks)) * len(columns[group[0].effect].levels)
+        size = max(1, _MAX_STACK_CELLS // cells)
+        yield from (group[start : start + size] for start in range(0, len(group), size))
+
+
+@torch.inference_mode()
+def fit_stack(
+    parent_sets: Sequence[ParentSet], columns: Columns, row_weights: Tensor, model: str = "auto"
+) -> list[Fit]:
+    """The best fit of each parent set, for weights (m, n) on the rows. Gaps must weigh nothing."""
+    parents = [[columns[j] for j in in_block_order(s, columns)] for s in parent_sets]
+    stack = Stack([columns[s.effect] for s in parent_sets], parents, row_weights)
+    best: dict[int, Fit] = {}
+    for member, fit in chain(*_candidates(stack, MODELS[model])):
+        if member not in best or fit.evidence > best[member].evidence:
+            best[member] = fit
+    fits = (best[member] for member in range(len(parent_sets)))
+    return list(map(_finished, fits, stack.effects, stack.n_rows.tolist()))
+
+
+CREDIT = 1.0
+
+
+def _finished(fit: Fit, effect: Column, n_rows: float) -> Fit:
+    """Credit a fit with its effect's complexity, in the share that the parents explain.
+
+    An odd distribution is more often made by a mechanism than given as a root's. This settles
+    monotone pairs with little noise, whose two directions fit about equally well.
+    """
+    credit = -CREDIT * effect.complexity * math.expm1(-2 * max(0, fit.evidence) / n_rows)
+    # A view would keep its whole stack alive.
+    noise, gains = fit.noise.clone(), fit.gains.clone()
+    return Fit(fit.parameters, noise, gains, fit.complexity - credit, fit.evidence + credit)
+
+
+def _candidates(stack: Stack, scales: set[int]) -> Iterator[Iterator[tuple[int, Fit]]]:
+    kind = stack.effects[0].kind
+    if kind.categorical:
+        yield fit_categorical(stack)
+        return
+    scales = scales if kind.has_units else {SCORES}
+    if kind.tied and SCORES in scales:
+        yield fit_intervals(stack)
+        scales = scales - {SCORES}
+    if scales:
+        yield enumerate(fit_continuous(stack, scales))

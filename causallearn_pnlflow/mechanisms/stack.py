@@ -1,0 +1,78 @@
+"""A stack of mechanisms that are fitted at once, and what a fit returns."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..numerics.passes import weighted_gram
+from .basis import Basis, Block
+from .columns import Column
+
+
+class ParentSet(NamedTuple):
+    """A column and its presumed parents, as positions; the parents are sorted."""
+
+    effect: int
+    parents: tuple[int, ...]
+
+
+class Parameters(NamedTuple):
+    """One fitted model, whose noise is ``(flow(effect) - h(parents)) / spread(parents)``.
+
+    A categorical effect has no flow, and `weights` has a row of h's weights for each class.
+    """
+
+    family: str
+    scale: int  # of the effect
+    basis: Basis
+    pairs: Tensor  # (pairs, 2), the places among the parents of those that interact
+    flow: Tensor  # the weights of the flow's terms, or of the scale alone
+    weights: Tensor  # of the basis's units
+    log_spread: Tensor | None  # the weights of the additive units in the spread's log
+    log_density: Tensor | None  # of the noise, on the noise law's grid
+
+
+class Fit(NamedTuple):
+    """A fitted mechanism, and each row's part in it. Rows of weight 0 are predicted."""
+
+    parameters: Parameters
+    noise: Tensor  # (n,)
+    gains: Tensor  # (n,), log likelihood over the column's baseline
+    complexity: float  # what the log evidence falls short of the weighted gains
+    evidence: float
+
+
+class Stack:
+    """Effects of one sort, each with parents whose blocks are alike, and weights (m, n) on rows."""
+
+    def __init__(
+        self, effects: Sequence[Column], parents: Sequence[Sequence[Column]], row_weights: Tensor
+    ) -> None:
+        self.effects, self.row_weights = effects, row_weights
+        self.n_rows = row_weights.sum(-1)
+        self.basis = Basis(tuple(Block.of(column, len(parents[0])) for column in parents[0]))
+        flat = [column for columns in parents for column in columns]
+        causes = (
+            torch.stack([column.causes for column in flat]) if flat else row_weights.new_empty(0)
+        )
+        self.causes = causes.view(len(effects), len(parents[0]), 3, row_weights.shape[1])
+        self.units = self.basis.units(self.causes)
+        self.device = row_weights.device
+
+    @cached_property
+    def targets(self) -> Tensor:
+        """The effects on their three scales, shape (m, 3, n)."""
+        return torch.stack([effect.effects for effect in self.effects])
+
+    @cached_property
+    def offsets(self) -> Tensor:
+        """Shape (m, 3, n)."""
+        return torch.stack([effect.offsets for effect in self.effects])
+
+    @cached_property
+    def gram(self) -> Tensor:
+        """The units' weighted inner products, shape (m, p, p)."""
+        return weighted_gram(self.units, self.row_weights)

@@ -1,0 +1,111 @@
+"""One penalised Newton solver for any likelihood, with the Laplace approximation of its evidence.
+
+For a log likelihood l(w) and a Gaussian prior of diagonal precision A, the solver maximises
+
+    l(w) - w'Aw / 2 + BARRIER * sum(log w[:k]),
+
+where the barrier keeps the k weights of a flow positive. With H the negative Hessian at the
+optimum, the log evidence is l(w) less the complexity
+
+    w'Aw / 2 + log det(H / A) / 2
+
+over the weights that have a prior (MacKay 1992, "Bayesian interpolation"). The flow's prior is
+improper, so it pays one nat for each weight that the data, and not the barrier, holds in place.
+
+The first axis of every tensor is a stack of independent problems.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+# This is a Gamma(1.5) prior on each positive weight: enough to keep it off zero, and no more.
+BARRIER = 0.5
+
+# A step that promises under a tenth of a nat is not worth its cost.
+_TOLERANCE = 0.2
+_STEP_LENGTHS = (1.0, 0.3, 0.09)
+
+
+class Evaluation(NamedTuple):
+    """A likelihood at weights (m, ..., p). Middle axes are blocks whose curvatures are separate."""
+
+    log_likelihood: Tensor  # (m,)
+    # The gradient (m, ..., p), and a positive stand-in for the negative Hessian (m, ..., p, p).
+    derivatives: Callable[[], tuple[Tensor, Tensor]]
+
+
+Likelihood = Callable[[Tensor], Evaluation]
+
+
+class Posterior(NamedTuple):
+    """The Laplace approximation."""
+
+    weights: Tensor
+    hessian: Tensor
+    precision: Tensor
+    n_positive: int
+
+    @property
+    def complexity(self) -> Tensor:
+        """What the log evidence falls short of the log likelihood, shape (m, ...)."""
+        k = self.n_positive
+        weights, precision = self.weights[..., k:], self.precision[..., k:]
+        # With the flow last, the factor's two corners give both a determinant and its variances.
+        factor = torch.linalg.cholesky_ex(self.hessian.roll((-k, -k), (-2, -1))).L
+        free = weights.shape[-1]
+        occam = factor.diagonal(0, -2, -1)[..., :free].log().sum(-1)
+        occam += (precision * weights.square() - precision.log()).sum(-1) / 2
+        if not k:
+            return occam
+        variances = torch.cholesky_inverse(factor[..., free:, free:]).diagonal(0, -2, -1)
+        held_by_barrier = BARRIER * variances / self.weights[..., :k].square()
+        return occam + (1 - held_by_barrier).clamp(min=0).sum(-1)
+
+
+def maximise(
+    likelihood: Likelihood, weights: Tensor, precision: Tensor, n_positive: int, max_steps: int
+) -> Posterior:
+    """Take damped Newton steps from some weights. Each member stops on its own."""
+    k, per_member = n_positive, (-1,) + (1,) * (weights.dim() - 1)
+
+    def objective(weights: Tensor, at: Evaluation) -> Tensor:
+        prior = BARRIER * weights[..., :k].log().flatten(1).sum(1)
+        return at.log_likelihood + prior - (precision * weights.square()).flatten(1).sum(1) / 2
+
+    at = likelihood(weights)
+    current = objective(weights, at)
+    moving = torch.ones_like(current, dtype=torch.bool)
+    for _ in range(max_steps):
+        gradient, curvature = at.derivatives()
+        gradient, diagonal = gradient - precision * weights, precision.expand_as(weights).clone()
+        gradient[..., :k] += BARRIER / weights[..., :k]
+        diagonal[..., :k] += BARRIER / weights[..., :k].square()
+        hessian = curvature + diagonal.diag_embed()
+        step = torch.linalg.solve_ex(hessian, gradient).result
+        moving &= (step * gradient).flatten(1).sum(1) > _TOLERANCE
+        if not moving.any():
+            break
+        step = -keep_positive(-step, weights[..., :k]) if k else step
+        moved, waiting = weights, moving
+        for length in _STEP_LENGTHS:
+            moved = torch.where(waiting.view(per_member), weights + length * step, moved)
+            at = likelihood(moved)
+            reached = objective(moved, at)
+            waiting = waiting & ~(reached >= current)
+            if not waiting.any():
+                break
+        else:
+            moved, moving = torch.where(waiting.view(per_member), weights, moved), moving & ~waiting
+            at = likelihood(moved)
+            reached = objective(moved, at)
+        weights, current = moved, reached
+    return Posterior(weights, hessian, precision, k)
+
+
+def keep_positive(step: Tensor, weights: Tensor) -> Tensor:
+    """Shorten a step that is to be subtracted, so that the leading weights keep a tenth."""
+    overshoot = (step[..., : weights.shape[-1]] / weights).amax(-1, keepdim=True) / 0.9
+    return step / overshoot.clamp(min=1)

@@ -1,0 +1,36 @@
+import numpy as np
+import torch
+
+from causallearn_pnlflow.numerics.cdf_flow import N_TERMS, flow_inverse, flow_jacobian, flow_terms
+from causallearn_pnlflow.numerics.cosines import cosines
+from causallearn_pnlflow.numerics.ranks import score_grid
+
+
+def test_slopes_match_differences_and_any_positive_mix_increases_everywhere(rng):
+    points = torch.linspace(-40, 40, 801, dtype=torch.float64)
+    weights = torch.tensor(rng.exponential(size=N_TERMS))
+    slopes = weights @ flow_terms(points)[1]
+    rises = weights @ (flow_terms(points + 1e-6)[0] - flow_terms(points - 1e-6)[0]) / 2e-6
+    torch.testing.assert_close(slopes, rises)
+    assert slopes.min() > 0
+
+
+def test_the_inverse_undoes_the_flow_on_the_whole_line(rng):
+    points, weights = (
+        torch.linspace(-40, 40, 801).double(),
+        torch.tensor(rng.exponential(size=N_TERMS)),
+    )
+    torch.testing.assert_close(flow_inverse(weights, weights @ flow_terms(points)[0]), points)
+
+
+def test_bins_stand_in_for_weighted_rows(rng):
+    weights = torch.tensor(rng.exponential(size=(1, N_TERMS)))
+    scores, rows = score_grid(1000, torch.device("cpu")), torch.tensor(rng.uniform(0, 2, 1000))
+    exact = (weights @ flow_terms(scores)[1]).log() @ rows
+    assert abs(flow_jacobian(scores[None], rows[None]).log_total(weights) - exact) < 1
+
+
+def test_the_recurrence_gives_cosines(rng):
+    angles = rng.uniform(0, np.pi, (2, 50))
+    expected = np.cos(angles[:, None] * np.arange(1, 61)[:, None])
+    np.testing.assert_allclose(cosines(torch.tensor(angles), 60), expected, atol=1e-10)
