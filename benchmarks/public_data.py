@@ -12,6 +12,8 @@ PAPER_SETS = ["pnl_gaussian", "pnl_laplace", "pnl_uniform", "pnl_gp", "ls", "an"
 SIMULATED_SETS = [*PAPER_SETS, "an_s", "mn_u", "sim"]
 PAIR_SETS = [*SIMULATED_SETS, "tuebingen"]
 GRAPH_SIZES = [4, 7, 9, 11]
+OUTSIDE_SIMULATIONS = ["linear", "linear_gaussian", "network", "gp", "hidden", "mismeasured"]
+OUTSIDE_FAMILIES = [*OUTSIDE_SIMULATIONS, "syntren", "bnlearn"]
 
 
 def read_pairs(folder: Path, name: str) -> list[tuple[np.ndarray, int]]:
@@ -34,6 +36,20 @@ def read_sachs(folder: Path) -> Simulation:
     data = pd.read_csv(folder / "sachs" / "observational.csv")
     truth = pd.read_csv(folder / "sachs" / "truth.csv", index_col=0)
     return Simulation(data, ResultGraph(list(truth.columns), truth.to_numpy()))
+
+
+def read_outside(folder: Path, family: str) -> list[Simulation]:
+    """One of OUTSIDE_FAMILIES, or the tunnel's reference rows as "tunnel 1000" or "tunnel 10000"."""
+    if family.startswith("tunnel"):
+        data, truth = read_with_truth(folder / "outside" / "tunnel")
+        rows, size = data[data.pop("environment") == "reference"], int(family.split()[1])
+        return [Simulation(rows[start : start + size], truth) for start in range(0, 10_000, size)]
+    return [read_with_truth(path) for path in sorted((folder / "outside/graphs" / family).iterdir())]
+
+
+def read_with_truth(folder: Path) -> Simulation:
+    truth = pd.read_csv(folder / "truth.csv", index_col=0)
+    return Simulation(pd.read_csv(folder / "data.csv"), ResultGraph(list(truth), truth.to_numpy()))
 
 
 def read_auto_mpg(folder: Path) -> pd.DataFrame:

@@ -17,6 +17,7 @@ from .lcit import LCIT
 from .metrics import Comparison
 from .paper.settings import PaperRecipe
 from .results.consensus_graph import ConsensusGraph
+from .results.decided_graph import DecidedGraph
 from .results.edge_stability import EdgeStability
 from .results.graph import ResultGraph
 from .results.ordered_graph import OrderedGraph
@@ -28,6 +29,7 @@ from .simulate import Experiment, Simulation
 _CLASSES: dict[str, type] = {
     "Comparison": Comparison,
     "ConsensusGraph": ConsensusGraph,
+    "DecidedGraph": DecidedGraph,
     "DirectionFit": DirectionFit,
     "EdgeStability": EdgeStability,
     "Experiment": Experiment,
@@ -64,6 +66,7 @@ _MOVED = {
     "interop.result_file": ["ResultFile"],
     "recipes": ["PaperRecipe"],
     "search.edge_frequencies": ["EdgeStability"],
+    "simulate.post_nonlinear": ["Simulation"],
 }
 
 
@@ -77,7 +80,7 @@ class _Retired:
 def blank(key: str, *fields: object) -> object:
     """An instance for pickle to fill in. Only named tuples have `fields`."""
     kind = _CLASSES[key]
-    return kind.__new__(kind, *fields)  # type: ignore[call-overload]
+    return kind.__new__(kind, *fields)
 
 
 def _reduce(instance: object) -> tuple[object, ...]:

@@ -4,6 +4,7 @@ import warnings
 
 from .names import quoted
 from .readers import constant_names
+from .relations import exact_relation
 from .table import Table
 
 MIN_LEVELS_TO_ORIENT = 5
@@ -25,6 +26,12 @@ def screen_for_search(table: Table) -> None:
         seen[shape] = name
         if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or kind.largest_tie > 0.8:
             coarse.append(name)
+    if group := exact_relation(table):
+        raise ValueError(
+            f"A formula ties the columns {quoted(group)} together, as it does a total and its "
+            "parts, a ratio and its terms, or all the dummies of a category. No noise tells their "
+            "directions. Drop the derived column, or pass the category as one column of labels."
+        )
     if constant := constant_names(table):
         _warn(f"Constant columns are left as isolated nodes: {quoted(constant)}.")
     if coarse:

@@ -18,6 +18,8 @@ from .scales import Standardised
 _SPACINGS = (0.7, 0.35, 0.15)
 # Half a nat undoes a quantile's overfitting, and the rest is its Occam factor.
 _NATS_PER_QUANTILE = 1.0
+# The price of the two ends of a uniform law.
+_UNIFORM_COMPLEXITY = 2.0
 
 
 def fit_baseline(values: Floats, scales: Sequence[Standardised]) -> tuple[Floats, float]:
@@ -31,6 +33,9 @@ def fit_baseline(values: Floats, scales: Sequence[Standardised]) -> tuple[Floats
     law = fit_noise_law(noise, torch.ones_like(scaled), steps=4)
     densities = noise.read(law.log_density).numpy() + [scale.log_slope(values) for scale in scales]
     candidates = list(zip(densities, law.complexity.tolist(), strict=True))
+    # Settings that an experimenter chose are often uniform, which takes no parameter but its ends.
+    span = np.ptp(values) * (len(values) + 1) / (len(values) - 1)
+    candidates.append((np.full(len(values), -np.log(span)), _UNIFORM_COMPLEXITY))
     rows = values.argsort()
     for spacing in _SPACINGS:
         in_order, n_quantiles = _between_quantiles(values[rows], spacing)

@@ -1,15 +1,15 @@
 """The units of h, and the prior on their weights.
 
-    h(parents) = w0 + sum over parents of (lines + cosines) + sum over some pairs of products
+    h(parents) = w0 + sum over parents of (line + cosines) + sum over some pairs of products
 
-A parent's lines are its values on the three scales. Its cosines have rising frequencies in a
-squashed normal score, so they level off beyond the data, where the lines carry on. A nominal parent
-has an indicator for each class but the commonest.
+A parent's line is its value on one of the three scales. Its cosines have rising frequencies in a
+squashed normal score, so they level off beyond the data, where the line carries on. A nominal
+parent has an indicator for each class but the commonest.
 """
 
 import math
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 import torch
@@ -19,10 +19,8 @@ from ..numerics.cosines import cosines
 from .columns import Column
 from .scales import MEASURED, SCORES
 
-N_LINES = 3
-LINES = {1: [[1e-14, 1, 1e-14]], 0: [[1e-14, 1, 1e-14]]}
-N_FACTORS = 3
-
+# For each of one, two, three and more parents.
+_N_COSINES = (21, 11, 9, 7)
 # The frequencies of the two parents' cosines in each product. Their lines are multiplied too.
 _PRODUCTS = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2)]
 # Above 1, this leaves the tails more of the cosines' range than their share of the rows.
@@ -40,16 +38,15 @@ class Block(NamedTuple):
         """Each of many parents gets fewer cosines, since the rows must teach all of them."""
         if column.kind.name == "nominal":
             return cls(True, column.n_levels - 1)
-        if column.n_levels == 2:
-            return cls(False, N_LINES)
-        n_cosines = max(3, min(21, 9 + 18 // n_parents, 160 // n_parents - 1))
-        return cls(False, N_LINES + min(n_cosines, 3 * column.n_levels // 2))
+        n_cosines = _N_COSINES[min(n_parents, len(_N_COSINES)) - 1]
+        return cls(False, 1 + (column.n_levels > 2) * min(n_cosines, 3 * column.n_levels // 2))
 
 
 class Basis(NamedTuple):
     """The layout of h's units: a constant, a block for each parent, and one for each pair."""
 
     blocks: tuple[Block, ...]
+    scale: int = SCORES  # of the lines
     n_pairs: int = 0
 
     @property
@@ -57,63 +54,57 @@ class Basis(NamedTuple):
         """Where each parent's block begins, and where the last one ends."""
         return list(accumulate((block.width for block in self.blocks), initial=1))
 
-    @property
-    def size(self) -> int:
-        """The number of units."""
-        return self.starts[-1] + self.n_pairs * (1 + len(_PRODUCTS))
+    def limited(self, n_cosines: int, scale: int = SCORES) -> "Basis":
+        """The additive basis with at most so many cosines for each parent."""
+        widths = (width if nominal else min(width, 1 + n_cosines) for nominal, width in self.blocks)
+        return Basis(tuple(map(Block, (b.nominal for b in self.blocks), widths)), scale)
 
-    def lines(self, scale: int) -> list[int]:
-        """The units of a model that is linear on one scale."""
-        chosen = [0]
-        for start, (nominal, width) in zip(self.starts, self.blocks, strict=False):
-            chosen += range(start, start + width) if nominal else [start + scale]
-        return chosen
-
-    def slowest(self, n_cosines: int) -> list[int]:
-        """The constant, the indicators, and each parent's score and first cosines."""
-        chosen = [0]
-        for start, (nominal, width) in zip(self.starts, self.blocks, strict=False):
-            waves = range(start + N_LINES, start + min(width, N_LINES + n_cosines))
-            chosen += range(start, start + width) if nominal else [start + SCORES, *waves]
-        return chosen
+    def places(self, limited: "Basis") -> list[int]:
+        """Where the units of a `limited` basis with the same lines are among this one's."""
+        spans = zip(self.starts, limited.blocks, strict=False)
+        return [0, *(start + j for start, block in spans for j in range(block.width))]
 
     def units(self, causes: Tensor) -> Tensor:
         """The additive units (m, p, n), from the parents' `causes` (m, parents, 3, n)."""
         units = causes.new_empty(len(causes), self.starts[-1], causes.shape[-1])
-        units[:, 0] = 1
-        for start, block, cause in zip(self.starts, self.blocks, causes.unbind(1), strict=False):
-            own = units[:, start : start + block.width]
-            if block.nominal:
-                own.copy_(cause[:, :1] == torch.arange(1, block.width + 1).to(cause)[:, None])
+        units[:, 0], done = 1, 0
+        for (nominal, width), alike in groupby(self.blocks):
+            count, start = len(list(alike)), self.starts[done]
+            own = units[:, start : start + count * width].unflatten(1, (count, width))
+            cause, done = causes[:, done : done + count], done + count
+            if nominal:
+                own.copy_(cause[:, :, :1] == torch.arange(1, width + 1).to(cause)[:, None])
             else:
-                own[:, :N_LINES] = cause
-                cosines(_angles(cause[:, SCORES]), block.width - N_LINES, own[:, N_LINES:])
+                own[:, :, 0] = cause[:, :, self.scale]
+                if width > 1:
+                    cosines(_angles(cause[:, :, SCORES]), width - 1, own[:, :, 1:])
         return units
 
-    def factors(self, causes: Tensor) -> Tensor:
-        """What products are made of: (m, parents, 3, n) -> (m, parents, 1 + N_FACTORS, n)."""
-        factors = torch.cat(
-            [causes[:, :, MEASURED, None], cosines(_angles(causes[:, :, SCORES]), N_FACTORS)], 2
-        )
+    def waves(self, causes: Tensor, count: int = 2) -> Tensor:
+        """Each parent's first cosines or centred indicators, shape (m, parents, count, n)."""
+        waves = cosines(_angles(causes[:, :, SCORES]), count)
         for j, block in enumerate(self.blocks):
             if block.nominal:
-                classes = causes.new_tensor([3, 0, 1, 2])[:, None]
-                factors[:, j] = (causes[:, j, :1] == classes) - 0.25
-        return factors
+                waves[:, j] = (causes[:, j, :1] == torch.arange(count).to(causes)[:, None]) - 1 / 3
+        return waves
 
     def products(self, causes: Tensor, pairs: Tensor) -> Tensor:
         """The units (m, p, n) of each member's pairs of parents (m, pairs, 2)."""
-        factors, members = self.factors(causes), torch.arange(len(causes), device=pairs.device)
-        left, right = (factors[members[:, None], pairs[..., side]] for side in (0, 1))
-        first, second = (list(side) for side in zip((0, 0), *_PRODUCTS, strict=True))
-        return left[:, :, first].mul_(right[:, :, second]).flatten(1, 2)
+        numeric = causes.new_tensor([not block.nominal for block in self.blocks])[:, None, None]
+        factors = torch.cat([causes[:, :, MEASURED, None] * numeric, self.waves(causes, 3)], 2)
+        members = torch.arange(len(causes), device=pairs.device)[:, None]
+        left, right = (factors[members, pairs[..., side]].unbind(2) for side in (0, 1))
+        products = causes.new_empty(*pairs.shape[:2], 1 + len(_PRODUCTS), causes.shape[-1])
+        for (i, j), product in zip([(0, 0), *_PRODUCTS], products.unbind(2), strict=True):
+            torch.mul(left[i], right[j], out=product)
+        return products.flatten(1, 2)
 
-    def profiles(self, device: torch.device, scale: int = 1) -> Tensor:
+    def profiles(self, device: torch.device) -> Tensor:
         """Variance profiles, shape (profiles, p), whose positive mixtures are the priors on h.
 
         The data sets their strengths, so a weak parent or an absent interaction costs little.
         """
-        return _profiles(self, scale, device)
+        return _profiles(self, device)
 
 
 def _angles(scores: Tensor) -> Tensor:
@@ -121,16 +112,16 @@ def _angles(scores: Tensor) -> Tensor:
 
 
 @cache
-def _profiles(basis: Basis, scale: int, device: torch.device) -> Tensor:
+def _profiles(basis: Basis, device: torch.device) -> Tensor:
     one = torch.ones(1, 1, dtype=torch.float64)
     blocks = [one]
     for nominal, width in basis.blocks:
         if nominal:
             blocks.append(one.expand(1, width))
             continue
-        blocks.append(torch.tensor(LINES[scale]).double())
-        if width > N_LINES:
-            frequency = torch.arange(1, width - N_LINES + 1).double()
+        blocks.append(one)
+        if width > 1:
+            frequency = torch.arange(1, width).double()
             smooth, rough = (-((frequency / 4) ** 2)).exp(), frequency.clamp(min=2) ** -3
             blocks.append(torch.stack([smooth, rough]))
     blocks += [one, one.new_tensor([[(i * j) ** -1.5 for i, j in _PRODUCTS]])] * basis.n_pairs

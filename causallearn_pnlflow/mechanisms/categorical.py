@@ -66,20 +66,19 @@ def logit_likelihood(
 
 def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
     """Each member's place, with its fit by lines and then by curves."""
-    size, basis = n_logits(stack.effects[0]), stack.basis
+    size = n_logits(stack.effects[0])
     levels = torch.stack([effect.levels for effect in stack.effects]).clamp(max=size - 1)
     classes = (levels[:, None] == torch.arange(size, device=stack.device)[:, None]).double()
     baseline = classes.new_tensor(np.array([_log_shares(effect, size) for effect in stack.effects]))
-    weights = baseline.new_zeros(len(levels), size, basis.size)
-    weights[..., 0] = baseline - baseline.mean(1, keepdim=True)
-    lines = basis.lines(MEASURED)
-    curves = sorted({*lines, *basis.slowest(_N_COSINES)})
-    has_curves = any(not nominal and width > 3 for nominal, width in basis.blocks)
-    for family, chosen in [("linear", lines), ("additive", curves)][: 1 + has_curves]:
-        units, start = stack.units[:, chosen], weights[..., chosen]
+    lines, curves = stack.basis.limited(0, MEASURED), stack.basis.limited(_N_COSINES)
+    for family, basis in [("linear", lines), ("additive", curves)][
+        : 1 + (lines.blocks != curves.blocks)
+    ]:
+        units = basis.units(stack.causes)
+        start = baseline.new_zeros(len(levels), size, units.shape[1])
+        start[..., 0] = baseline - baseline.mean(1, keepdim=True)
         likelihood = partial(logit_likelihood, classes, units, stack.row_weights)
-        profiles = basis.profiles(stack.device, MEASURED)[1:, chosen]
-        profiles = profiles[profiles.any(1)]
+        profiles = basis.profiles(stack.device)[1:]
         strengths = profiles.new_full((len(levels), len(profiles)), _LINEAR_VARIANCE)
         for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
             variances = strengths @ profiles
@@ -100,10 +99,11 @@ def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
         gains = ((log_shares - baseline[..., None]) * classes).sum(1)
         evidence = ((gains * stack.row_weights).sum(-1) - complexity).tolist()
         noise = _latent_noise(stack, levels, log_shares.exp())
-        weights = torch.zeros_like(weights).index_copy_(2, levels.new_tensor(chosen), start)
-        for j, own in enumerate(weights):
+        for j, own in enumerate(start):
             no_pairs, no_flow = levels.new_empty(0, 2), own.new_empty(0)
-            parameters = Parameters(family, MEASURED, basis, no_pairs, no_flow, own, None, None)
+            parameters = Parameters(
+                family, MEASURED, basis, no_pairs, no_flow, own, basis, None, None
+            )
             yield j, Fit(parameters, noise[j], gains[j], float(complexity[j]), evidence[j])
 
 

@@ -73,7 +73,9 @@ def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch
         causes = np.array([measured.forward(values), ndtri(shares.mean(0)), logs.forward(values)])
     if kind.has_units:
         own = {MEASURED: measured} if logs is measured else {MEASURED: measured, LOGS: logs}
-        spread = values + kind.step * (spread_shares - shares.mean(0)) / (shares[1] - shares[0])
+        spread = values + _cells(values, levels, kind) * (spread_shares - shares.mean(0)) / (
+            shares[1] - shares[0]
+        )
         baseline, complexity = fit_baseline(spread, list(own.values()))
         for place, scale in own.items():
             effects[place] = scale.forward(spread)
@@ -87,3 +89,11 @@ def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch
     tensors = (torch.as_tensor(array.take(source, -1), device=device) for array in arrays)
     present = torch.as_tensor(observed, device=device).double()
     return Column(kind, coding, len(counts), tuple(scales), complexity, present, *tensors)
+
+
+def _cells(values: Floats, levels: np.ndarray, kind: Kind) -> Floats | float:
+    """The width that each row's value stands for: the grid's, or else a tie's nearer gap."""
+    if kind.step or not kind.tie_chance:
+        return kind.step
+    gaps = np.r_[np.inf, np.diff(np.sort(values)[np.bincount(levels).cumsum() - 1]), np.inf]
+    return np.minimum(gaps[:-1], gaps[1:])[levels]

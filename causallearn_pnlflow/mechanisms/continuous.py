@@ -1,75 +1,102 @@
 """Choose a numeric effect's family by evidence, under a learnt noise law.
 
-Every family gets a Gaussian fit and a noise law. Fitting the two together costs more than both, so
-it is kept for the families that could still win.
+Every family gets a Gaussian fit, whose noise is then appraised by a histogram. Only the leaders are
+enlarged, and only those that could still win are fitted together with a smooth noise law.
 """
 
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from ..numerics.gaussian import weigh
 from ..numerics.newton import Evaluation, maximise
-from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law
+from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, rough_log_likelihood
 from .families import Regression, additive, linear, post_nonlinear
 from .interactions import with_interactions
-from .scales import LOGS, MEASURED, SCORES
-from .spread import with_varying_spread
+from .scales import MEASURED, SCORES
+from .spread import spread_basis, with_varying_spread
 from .stack import Fit, Parameters, Stack
 
 # How far behind the leader a family may be and go on: in nats, plus nats per row.
 _MARGIN, _MARGIN_PER_ROW = 6.0, 0.004
-_JOINT_ROUNDS, _JOINT_STEPS = 2, 2
+_JOINT_STEPS = 2
+_MAX_FINALISTS = 2
+# Newton steps for a noise law from scratch, and after the weights have moved.
+_FIRST_LAW_STEPS, _LAST_LAW_STEPS = 4, 2
 
 
-def fit_continuous(stack: Stack, scales: set[int]) -> list[Fit]:
-    """Each member's best fit among the families on some scales."""
-    regressions = [
-        r
-        for r in _families(stack, scales)
-        if r
-        and len(r.members)
-        and r.family[0] + str(r.scale) + ("s" if r.log_spread is not None else "-") not in OFF
+class _Candidate(NamedTuple):
+    regression: Regression
+    noise: Tensor
+    evidence: Tensor  # a rough figure for each member of the stack, or -inf if it has no such fit
+
+    def where(self, wanted: Tensor) -> tuple[Regression, Tensor]:
+        """The fits and noise of the stack's wanted members."""
+        places = wanted[self.regression.members].nonzero()[:, 0]
+        return self.regression.among(places), self.noise[places]
+
+
+def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
+    """Each member's place, with its best fits among the families on some scales."""
+    candidates = _candidates(stack, scales)
+    evidence = torch.stack([candidate.evidence for candidate in candidates])
+    ranked = evidence.topk(min(_MAX_FINALISTS, len(evidence)), 0).values
+    cutoff = torch.maximum(ranked[-1], ranked[0] - _MARGIN - _MARGIN_PER_ROW * stack.n_rows)
+    wanted = (evidence >= cutoff) & (evidence > -torch.inf)
+    finalists = [c.where(own) for c, own in zip(candidates, wanted, strict=True) if own.any()]
+    noise = Placement.of(torch.cat([noise for _, noise in finalists]))
+    members = [regression.members for regression, _ in finalists]
+    law = fit_noise_law(noise, stack.row_weights[torch.cat(members)], steps=_FIRST_LAW_STEPS)
+    laws = zip(*(field.split(list(map(len, members))) for field in law), strict=True)
+    for (regression, _), own in zip(finalists, laws, strict=True):
+        yield from _fit_jointly(stack, regression, NoiseLaw(*own))
+
+
+def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:
+    straight = [
+        _appraised(stack, r) for scale in sorted(scales) if len((r := linear(stack, scale)).members)
     ]
-    members = torch.cat([regression.members for regression in regressions])
-    row_weights = stack.row_weights[members]
-    noise = Placement.of(torch.cat([r.noise(r.weights) for r in regressions]))
-    law = fit_noise_law(noise, row_weights, steps=3)
-    others = [_jacobian_gains(stack, r, r.weights) for r in regressions]
-    gains = noise.read(law.log_density).add_(torch.cat(others))
-    evidence = gains.mul_(row_weights).sum(-1) - law.complexity
-    evidence -= torch.cat([regression.occam + regression.cost for regression in regressions])
-    leaders = torch.full_like(stack.n_rows, -torch.inf).scatter_reduce(0, members, evidence, "amax")
-    contending = evidence >= (leaders - _MARGIN - _MARGIN_PER_ROW * stack.n_rows)[members]
+    flow = post_nonlinear(stack) if SCORES in scales else None
+    plain = additive(stack, flow) if MEASURED in scales else None
+    curved = [_appraised(stack, regression) for regression in (flow, plain) if regression]
+    for candidate, leading in zip(list(curved), _leading(curved), strict=True):
+        curved += [
+            _appraised(stack, r) for r in with_interactions(stack, *candidate.where(leading))
+        ]
+    candidates = straight + curved
+    if not plain:
+        return candidates
+    best = torch.stack([candidate.evidence for candidate in candidates]).amax(0)
+    for group in (straight, curved):
+        measured = [candidate for candidate in group if candidate.regression.scale == MEASURED]
+        for candidate, leading in zip(measured, _leading(measured), strict=True):
+            regression, noise = candidate.where(leading)
+            shortfall = (best - candidate.evidence)[regression.members]
+            candidates += [
+                _appraised(stack, r)
+                for r in with_varying_spread(stack, regression, noise, shortfall)
+            ]
+    return candidates
 
-    best: dict[int, Fit] = {}
-    places = torch.arange(len(members), device=stack.device)
-    for regression, own in zip(
-        regressions, places.split([len(r.members) for r in regressions]), strict=True
-    ):
-        if len(kept := contending[own].nonzero()[:, 0]):
-            start = NoiseLaw(*(field[own[kept]] for field in law))
-            for member, fit in _fit_jointly(stack, regression.among(kept), start):
-                if member not in best or fit.evidence > best[member].evidence:
-                    best[member] = fit
-    return [best[member] for member in range(len(stack.effects))]
+
+def _leading(candidates: list[_Candidate]) -> Tensor:
+    """Whether each candidate is each member's best, shape (candidates, m)."""
+    evidence = torch.stack([candidate.evidence for candidate in candidates])
+    return evidence == evidence.amax(0)
 
 
-def _families(stack: Stack, scales: set[int]) -> Iterator[Regression | None]:
-    if SCORES in scales:
-        flow = post_nonlinear(stack)
-        yield from (linear(stack, SCORES), flow, with_interactions(stack, flow))
-    if LOGS in scales:
-        yield linear(stack, LOGS)
-    if MEASURED in scales:
-        straight, curved = linear(stack, MEASURED), additive(stack)
-        joint = with_interactions(stack, curved)
-        yield from (straight, curved, joint)
-        if stack.basis.blocks:
-            yield from (with_varying_spread(stack, r) for r in (straight, curved, joint) if r)
+def _appraised(stack: Stack, regression: Regression) -> _Candidate:
+    noise, row_weights = regression.noise(regression.weights), stack.row_weights[regression.members]
+    own = (_jacobian_gains(stack, regression, regression.weights) * row_weights).sum(-1)
+    own += rough_log_likelihood(noise, row_weights) - regression.occam - regression.cost
+    evidence = torch.full_like(stack.n_rows, -torch.inf)
+    return _Candidate(
+        regression, noise, evidence.index_copy_(0, regression.members, own.nan_to_num(-1e300))
+    )
 
 
 def noise_likelihood(
@@ -104,35 +131,31 @@ def noise_likelihood(
 
 def _fit_jointly(stack: Stack, regression: Regression, law: NoiseLaw) -> Iterator[tuple[int, Fit]]:
     row_weights, weights = stack.row_weights[regression.members], regression.weights
-    for _ in range(_JOINT_ROUNDS):
-        likelihood = partial(noise_likelihood, regression, law, row_weights)
-        posterior = maximise(
-            likelihood, weights, regression.precision, regression.n_terms, _JOINT_STEPS
-        )
-        weights = posterior.weights
-        noise = regression.noise(weights)
-        placement = Placement.of(noise)
-        law = fit_noise_law(placement, row_weights, steps=1, start=law)
-    gains = placement.read(law.log_density).add_(_jacobian_gains(stack, regression, weights))
-    occam = posterior.complexity if regression.chosen is None else regression.occam
-    complexity = occam + law.complexity + regression.cost
-    return member_fits(
-        replace(regression, weights=weights), law, noise, gains, complexity, row_weights
+    likelihood = partial(noise_likelihood, regression, law, row_weights)
+    posterior = maximise(
+        likelihood, weights, regression.precision, regression.n_terms, _JOINT_STEPS
     )
+    weights = posterior.weights
+    noise = regression.noise(weights)
+    placement = Placement.of(noise)
+    law = fit_noise_law(placement, row_weights, steps=_LAST_LAW_STEPS, start=law)
+    gains = placement.read(law.log_density).add_(_jacobian_gains(stack, regression, weights))
+    occam = regression.occam if regression.family == "linear" else posterior.complexity
+    complexity = occam + law.complexity + regression.cost
+    return member_fits(stack, replace(regression, weights=weights), law, noise, gains, complexity)
 
 
 def member_fits(
+    stack: Stack,
     regression: Regression,
     law: NoiseLaw,
     noise: Tensor,
     gains: Tensor,
     complexity: Tensor,
-    row_weights: Tensor,
 ) -> Iterator[tuple[int, Fit]]:
     """Each member's place in its stack, and its own fit."""
     k, basis = regression.n_terms, regression.basis
-    weights = regression.weights.new_zeros(len(noise), basis.size)
-    weights[:, regression.chosen or slice(None)] = regression.weights[:, k:]
+    row_weights = stack.row_weights[regression.members]
     evidence = ((gains * row_weights).sum(-1) - complexity).nan_to_num(-torch.inf).tolist()
     for j, member in enumerate(regression.members.tolist()):
         parameters = Parameters(
@@ -141,14 +164,12 @@ def member_fits(
             basis,
             regression.pairs[j],
             regression.weights[j, :k],
-            weights[j],
+            regression.weights[j, k:],
+            spread_basis(stack.basis),
             None if regression.log_spread is None else regression.log_spread[j],
             law.unfloored[j],
         )
         yield member, Fit(parameters, noise[j], gains[j], float(complexity[j]), evidence[j])
-
-
-OFF = ""
 
 
 def _jacobian_gains(stack: Stack, regression: Regression, weights: Tensor) -> Tensor:

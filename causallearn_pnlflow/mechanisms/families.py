@@ -10,14 +10,14 @@ Every family is ``noise = (a @ terms(effect) - w @ units(parents)) * precision(p
 """
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from ..numerics.cdf_flow import flow_jacobian, flow_terms, grid_slopes
-from ..numerics.gaussian import Grams, Jacobian, fit_gaussian, weigh
-from ..numerics.passes import sum_over_rows
+from ..numerics.gaussian import Grams, Jacobian, fit_gaussian, weigh, with_diagonal
+from ..numerics.passes import sum_over_rows, weighted_gram
 from .basis import Basis
 from .scales import MEASURED, SCORES
 from .stack import Stack
@@ -38,7 +38,6 @@ class Regression:
     family: str
     scale: int
     basis: Basis
-    chosen: list[int] | None  # the basis's units that a linear family uses
     members: Tensor  # their places in the stack
     pairs: Tensor  # (m, pairs, 2)
     terms: Tensor  # (m, k, n)
@@ -48,9 +47,10 @@ class Regression:
     gram: Tensor  # (m, k + p, k + p), of the terms and the negated units
     weights: Tensor  # (m, k + p)
     precision: Tensor  # (m, k + p), of the prior
+    strengths: Tensor | None  # (m, profiles), of the prior; None for a linear family
     occam: Tensor  # (m,), of the weights under Gaussian noise
     cost: Tensor  # (m,), any other nats that the family must earn
-    log_spread: Tensor | None = None  # (m, additive units)
+    log_spread: Tensor | None = None  # (m, units of the spread)
     row_precision: Tensor | None = None  # (m, n)
 
     @property
@@ -63,7 +63,8 @@ class Regression:
         if len(places) == len(self.members):
             return self
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{k: v[places] for k, v in values.items() if isinstance(v, Tensor)})
+        changes: dict[str, Any] = {k: v[places] for k, v in values.items() if isinstance(v, Tensor)}
+        return replace(self, **changes)
 
     def noise(self, weights: Tensor) -> Tensor:
         """Shape (m, n)."""
@@ -86,83 +87,76 @@ class Regression:
 
 def linear(stack: Stack, scale: int) -> Regression:
     """Least squares on one scale, for the members whose effect has it."""
-    chosen = stack.basis.lines(scale)
-    terms, units = stack.targets[:, scale, None], stack.units[:, chosen]
-    grams = cross_grams(terms, units, stack.row_weights, stack.gram[:, chosen][:, :, chosen])
-    ridged = grams.units + _FLAT * torch.eye(len(chosen)).to(terms) * stack.n_rows[:, None, None]
-    slopes = torch.linalg.solve_ex(ridged, grams.cross).result[..., 0]
-    squares = grams.terms[:, 0, 0] - (slopes * grams.cross[..., 0]).sum(-1)
-    size = (stack.n_rows / squares.clamp(min=_FLAT * stack.n_rows)).sqrt()[:, None]
-    weights = torch.cat([size, size * slopes], 1)
-    regression = Regression(
-        family="linear",
-        scale=scale,
-        basis=stack.basis,
-        chosen=chosen,
-        members=torch.arange(len(terms), device=stack.device),
-        pairs=_no_pairs(stack),
-        terms=terms,
-        slopes=torch.ones_like(terms[..., :1]),
-        units=units,
-        counts=stack.n_rows[:, None],
-        gram=joined(grams),
-        weights=weights,
-        precision=torch.full_like(weights, _FLAT),
-        occam=(len(chosen) - 1) / 2 * stack.n_rows.log(),
-        cost=torch.zeros_like(stack.n_rows),
+    basis = stack.basis.limited(0, scale)
+    unfitted = _unfitted(stack, "linear", scale, basis, basis.units(stack.causes))
+    own = weighted_gram(unfitted.units, stack.row_weights)
+    regression = refitted(
+        unfitted, cross_grams(unfitted.terms, unfitted.units, stack.row_weights, own)
     )
     having = [j for j, effect in enumerate(stack.effects) if scale in effect.scales]
     return regression.among(regression.members[having])
 
 
-def additive(stack: Stack) -> Regression:
-    """Additive noise in the measured values."""
-    terms = stack.targets[:, MEASURED, None]
-    ones = torch.ones_like(terms[..., :1])
-    return _curved(stack, "additive", MEASURED, terms, ones, stack.n_rows[:, None])
-
-
 def post_nonlinear(stack: Stack) -> Regression:
     """Additive noise after an increasing map of the effect."""
-    scores = stack.targets[:, SCORES]
-    counts = flow_jacobian(scores, stack.row_weights).counts
-    return _curved(stack, "post-nonlinear", SCORES, *flow_terms(scores), counts)
-
-
-def _curved(
-    stack: Stack, family: str, scale: int, terms: Tensor, slopes: Tensor, counts: Tensor
-) -> Regression:
-    unfitted = torch.zeros_like(stack.n_rows)
-    regression = Regression(
-        family=family,
-        scale=scale,
-        basis=stack.basis,
-        chosen=None,
-        members=torch.arange(len(terms), device=stack.device),
-        pairs=_no_pairs(stack),
+    distinct = {id(effect): effect.effects[SCORES] for effect in stack.effects}
+    copies = [list(distinct).index(id(effect)) for effect in stack.effects]
+    terms, slopes = flow_terms(torch.stack(list(distinct.values())))
+    if len(distinct) < len(copies):
+        terms, slopes = terms[copies], slopes[copies]
+    unfitted = replace(
+        _unfitted(stack, "post-nonlinear", SCORES, stack.basis, stack.units),
         terms=terms,
         slopes=slopes,
-        units=stack.units,
-        counts=counts,
-        gram=unfitted,
-        weights=unfitted,
-        precision=unfitted,
-        occam=unfitted,
-        cost=unfitted + CURVE_COST * len(stack.basis.blocks),
+        counts=flow_jacobian(stack.targets[:, SCORES], stack.row_weights).counts,
     )
-    return refitted(regression, cross_grams(terms, stack.units, stack.row_weights, stack.gram))
+    return refitted(
+        unfitted, cross_grams(terms, stack.units, stack.row_weights, stack.gram), PRIOR_ROUNDS
+    )
 
 
-def refitted(regression: Regression, grams: Grams) -> Regression:
-    """The family's weights and prior for some Gram matrices."""
-    gram, jacobian = joined(grams), regression.jacobian
-    if regression.chosen is not None:
-        ridged = gram + regression.precision.diag_embed() * regression.counts[..., None]
-        column = torch.linalg.inv_ex(ridged).inverse[:, 0]
-        weights = column * (regression.counts / column[:, :1].abs()).sqrt()
-        return replace(regression, gram=gram, weights=weights)
-    profiles = regression.basis.profiles(gram.device, regression.scale)
-    fit = fit_gaussian(grams, jacobian, profiles, PRIOR_ROUNDS, interim_steps=2)
+def additive(stack: Stack, like: Regression | None) -> Regression:
+    """Additive noise in the measured values. Its prior starts as that of a fit `like` it."""
+    unfitted = _unfitted(stack, "additive", MEASURED, stack.basis, stack.units)
+    grams = cross_grams(unfitted.terms, stack.units, stack.row_weights, stack.gram)
+    if like is None:
+        return refitted(unfitted, grams, PRIOR_ROUNDS)
+    return refitted(replace(unfitted, strengths=like.strengths), grams)
+
+
+def _unfitted(stack: Stack, family: str, scale: int, basis: Basis, units: Tensor) -> Regression:
+    """With one term, the effect on its scale."""
+    terms, blank = stack.targets[:, scale, None], torch.zeros_like(stack.n_rows)
+    return Regression(
+        family=family,
+        scale=scale,
+        basis=basis,
+        members=torch.arange(len(terms), device=stack.device),
+        pairs=torch.empty(len(terms), 0, 2, dtype=torch.long, device=stack.device),
+        terms=terms,
+        slopes=torch.ones_like(terms[..., :1]),
+        units=units,
+        counts=stack.n_rows[:, None],
+        gram=blank,
+        weights=blank,
+        precision=blank,
+        strengths=None,
+        occam=blank,
+        cost=blank + CURVE_COST * len(basis.blocks) * (family != "linear"),
+    )
+
+
+def refitted(regression: Regression, grams: Grams, rounds: int = 1) -> Regression:
+    """The family's weights for some Gram matrices, and its prior after some rounds."""
+    gram, jacobian, n_rows = joined(grams), regression.jacobian, regression.counts
+    if regression.family == "linear":
+        column = torch.linalg.inv_ex(with_diagonal(gram, _FLAT * gram[:, :1, 0])).inverse[:, 0]
+        weights = column * (n_rows / column[:, :1].abs()).sqrt()
+        occam = (len(gram[0]) - 2) / 2 * n_rows[:, 0].log()
+        precision = torch.full_like(weights, _FLAT)
+        return replace(regression, gram=gram, weights=weights, precision=precision, occam=occam)
+    profiles = regression.basis.profiles(gram.device)
+    fit = fit_gaussian(grams, jacobian, profiles, rounds, regression.strengths)
     weights = torch.cat([fit.flow_weights, fit.unit_weights], 1)
     squares = (weigh(weights, gram) * weights).sum(-1)
     return replace(
@@ -170,6 +164,7 @@ def refitted(regression: Regression, grams: Grams) -> Regression:
         gram=gram,
         weights=weights,
         precision=torch.cat([0 * fit.flow_weights, 1 / fit.prior_variances], 1),
+        strengths=fit.strengths,
         occam=jacobian.log_total(fit.flow_weights) - squares / 2 - fit.log_evidence,
     )
 
@@ -188,7 +183,3 @@ def joined(grams: Grams) -> Tensor:
     """One matrix G, for which ``weights' G weights`` is the noise's sum of squares."""
     top = torch.cat([grams.terms, -grams.cross.mT], 2)
     return torch.cat([top, torch.cat([-grams.cross, grams.units], 2)], 1)
-
-
-def _no_pairs(stack: Stack) -> Tensor:
-    return torch.empty(len(stack.effects), 0, 2, dtype=torch.long, device=stack.device)

@@ -54,11 +54,13 @@ class FittedMechanism(ABC):
     def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
         rows = torch.tensor(np.reshape(causes, (1, len(parents), 3, parents.shape[1])))
-        _, _, basis, pairs, _, weights, log_spread, _ = self.parameters
+        _, _, basis, pairs, _, weights, spread_basis, log_spread, _ = self.parameters
 
         def evaluate(causes: Tensor) -> list[Tensor]:
             units = basis.units(causes)[0]
-            spread = 0 * units[0] if log_spread is None else log_spread.cpu() @ units
+            spread = torch.zeros_like(units[0])
+            if log_spread is not None:
+                spread = log_spread.cpu() @ spread_basis.units(causes)[0]
             if basis.n_pairs:
                 units = torch.cat([units, basis.products(causes, pairs.cpu()[None])[0]])
             return [weights.cpu() @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)]

@@ -60,16 +60,13 @@ def fit_stack(
     return list(map(_finished, fits, stack.effects, stack.n_rows.tolist()))
 
 
-CREDIT = 1.0
-
-
 def _finished(fit: Fit, effect: Column, n_rows: float) -> Fit:
     """Credit a fit with its effect's complexity, in the share that the parents explain.
 
     An odd distribution is more often made by a mechanism than given as a root's. This settles
     monotone pairs with little noise, whose two directions fit about equally well.
     """
-    credit = -CREDIT * effect.complexity * math.expm1(-2 * max(0, fit.evidence) / n_rows)
+    credit = -effect.complexity * math.expm1(-2 * max(0, fit.evidence) / n_rows)
     # A view would keep its whole stack alive.
     noise, gains = fit.noise.clone(), fit.gains.clone()
     return Fit(fit.parameters, noise, gains, fit.complexity - credit, fit.evidence + credit)
@@ -85,4 +82,4 @@ def _candidates(stack: Stack, scales: set[int]) -> Iterator[Iterator[tuple[int, 
         yield fit_intervals(stack)
         scales = scales - {SCORES}
     if scales:
-        yield enumerate(fit_continuous(stack, scales))
+        yield fit_continuous(stack, scales)

@@ -1,14 +1,16 @@
 """Products of parents, added to a fit whose noise they predict."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from ..numerics.passes import sum_over_rows, weighted_gram
-from .families import CURVE_COST, Regression, cross_grams, refitted
+from ..numerics.gaussian import Grams
+from ..numerics.passes import sum_over_rows
+from .families import CURVE_COST, PRIOR_ROUNDS, Regression, refitted
 from .stack import Stack
 
 # The chance that additive parents get a second fit, which costs time but not accuracy.
@@ -41,29 +43,46 @@ def product_threshold(n_columns: int, n_factors: int) -> float:
     return float(chdtri(n_factors**2, _LEVEL / max(1, math.comb(n_columns, 2))))
 
 
-def with_interactions(stack: Stack, regression: Regression) -> Regression | None:
-    """For the members that ask for it, a curved family with its strongest pairs of parents."""
+def with_interactions(stack: Stack, regression: Regression, noise: Tensor) -> Iterator[Regression]:
+    """For the members whose noise asks for it, a curved family with the pairs that stand out."""
     n_parents = len(stack.basis.blocks)
-    if n_parents < 2:
-        return None
+    if n_parents < 2 or not len(noise):
+        return
     causes, row_weights = stack.causes[regression.members], stack.row_weights[regression.members]
-    factors = stack.basis.factors(causes)[:, :, 1:3]
-    noise = regression.noise(regression.weights)
-    strengths = product_strengths(factors, noise, row_weights).flatten(1)
-    asking = (strengths.amax(1) > product_threshold(n_parents, 2)).nonzero()[:, 0]
-    if not len(asking):
-        return None
-    regression, row_weights = regression.among(asking), row_weights[asking]
-    n_pairs = min(_MAX_PAIRS, math.comb(n_parents, 2))
-    places = strengths[asking].topk(n_pairs).indices
-    pairs = torch.stack([places // n_parents, places % n_parents], -1)
-    units = torch.cat([regression.units, stack.basis.products(causes[asking], pairs)], 1)
+    strengths = product_strengths(stack.basis.waves(causes), noise, row_weights).flatten(1)
+    n_asking = (strengths > product_threshold(n_parents, 2)).sum(1)
+    # A strong pair hides weaker ones in the noise, so two runners-up come too.
+    sizes = (n_asking + 2 * (n_asking > 0)).clamp(max=min(_MAX_PAIRS, math.comb(n_parents, 2)))
+    sizes[sizes > 2] = sizes.max()
+    for n_pairs in sorted(set(sizes.tolist()) - {0}):
+        asking = (sizes == n_pairs).nonzero()[:, 0]
+        places = strengths[asking].topk(n_pairs).indices
+        pairs = torch.stack([places // n_parents, places % n_parents], -1)
+        products = stack.basis.products(causes[asking], pairs)
+        yield _enlarged(regression.among(asking), pairs, products, row_weights[asking])
+
+
+def _enlarged(
+    regression: Regression, pairs: Tensor, products: Tensor, row_weights: Tensor
+) -> Regression:
+    k, n_pairs, gram = regression.n_terms, pairs.shape[1], regression.gram
+    units = torch.cat([regression.units, products], 1)
+    with_terms, with_units = sum_over_rows(
+        lambda new, terms, units: [new @ terms.mT, new @ units.mT],
+        products * row_weights[:, None],
+        regression.terms,
+        units,
+    )
+    upper = torch.cat([gram[:, k:, k:], with_units[..., : -products.shape[1]].mT], 2)
+    cross = torch.cat([-gram[:, k:, :k], with_terms], 1)
+    assert regression.strengths is not None
     enlarged = replace(
         regression,
-        basis=stack.basis._replace(n_pairs=n_pairs),
+        basis=regression.basis._replace(n_pairs=n_pairs),
         pairs=pairs,
         units=units,
+        strengths=torch.nn.functional.pad(regression.strengths, (0, 2 * n_pairs), value=0.3),
         cost=regression.cost + CURVE_COST,
     )
-    own = weighted_gram(units, row_weights)
-    return refitted(enlarged, cross_grams(regression.terms, units, row_weights, own))
+    grams = Grams(torch.cat([upper, with_units], 1), cross, gram[:, :k, :k])
+    return refitted(enlarged, grams, PRIOR_ROUNDS - 1)

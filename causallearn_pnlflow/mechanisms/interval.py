@@ -38,9 +38,12 @@ _LEAST_MASS = 1e-14
 def fit_intervals(stack: Stack) -> Iterator[tuple[int, Fit]]:
     """Each member's place, with its fit by each family on the normal scores."""
     flow = post_nonlinear(stack)
-    for regression in (linear(stack, SCORES), flow, with_interactions(stack, flow)):
-        if regression:
-            yield from _fit(stack, regression)
+    for regression in (
+        linear(stack, SCORES),
+        flow,
+        *with_interactions(stack, flow, flow.noise(flow.weights)),
+    ):
+        yield from _fit(stack, regression)
 
 
 def interval_likelihood(
@@ -101,10 +104,10 @@ def _fit(stack: Stack, regression: Regression) -> Iterator[tuple[int, Fit]]:
     # One row's worth of mass caps what an outlier can cost, as it does for a density.
     gains = ((upper - lower).clamp(min=0) / widths + 1 / n_rows).log()
     gains += roughness(stack, regression, regression.log_slopes(posterior.weights))
-    complexity = posterior.complexity if regression.chosen is None else regression.occam
+    complexity = regression.occam if regression.family == "linear" else posterior.complexity
     complexity = complexity + law.complexity + regression.cost
     fitted = replace(regression, weights=posterior.weights)
-    return member_fits(fitted, law, noise, gains, complexity, row_weights)
+    return member_fits(stack, fitted, law, noise, gains, complexity)
 
 
 def _noise_at_ends(end_terms: Tensor, open_ends: Tensor, units: Tensor, weights: Tensor) -> Tensor:

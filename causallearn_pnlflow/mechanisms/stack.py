@@ -18,6 +18,10 @@ class ParentSet(NamedTuple):
     effect: int
     parents: tuple[int, ...]
 
+    def toggled(self, column: int) -> "ParentSet":
+        """With the column added, or dropped if it is a parent."""
+        return ParentSet(self.effect, tuple(sorted({*self.parents} ^ {column})))
+
 
 class Parameters(NamedTuple):
     """One fitted model, whose noise is ``(flow(effect) - h(parents)) / spread(parents)``.
@@ -31,7 +35,8 @@ class Parameters(NamedTuple):
     pairs: Tensor  # (pairs, 2), the places among the parents of those that interact
     flow: Tensor  # the weights of the flow's terms, or of the scale alone
     weights: Tensor  # of the basis's units
-    log_spread: Tensor | None  # the weights of the additive units in the spread's log
+    spread_basis: Basis
+    log_spread: Tensor | None  # the weights of the spread's own basis
     log_density: Tensor | None  # of the noise, on the noise law's grid
 
 
@@ -59,8 +64,12 @@ class Stack:
             torch.stack([column.causes for column in flat]) if flat else row_weights.new_empty(0)
         )
         self.causes = causes.view(len(effects), len(parents[0]), 3, row_weights.shape[1])
-        self.units = self.basis.units(self.causes)
         self.device = row_weights.device
+
+    @cached_property
+    def units(self) -> Tensor:
+        """Shape (m, p, n)."""
+        return self.basis.units(self.causes)
 
     @cached_property
     def targets(self) -> Tensor:

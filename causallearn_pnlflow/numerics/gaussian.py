@@ -21,6 +21,8 @@ from .newton import BARRIER, keep_positive
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
 _MAX_STEPS = 50
+# While the prior is still moving, the flow need not converge.
+_INTERIM_STEPS = 2
 
 
 class Grams(NamedTuple):
@@ -59,12 +61,20 @@ class GaussianFit(NamedTuple):
     flow_weights: Tensor  # (m, k)
     unit_weights: Tensor  # (m, p)
     prior_variances: Tensor  # (m, p)
+    strengths: Tensor  # (m, s), of the profiles
     log_evidence: Tensor  # (m,), without the noise density's constant
 
 
 def weigh(weights: Tensor, rows: Tensor) -> Tensor:
     """Weighted sums of rows: (m, k) and (m or 1, k, n) -> (m, n)."""
     return (weights[:, None] @ rows)[:, 0]
+
+
+def with_diagonal(matrices: Tensor, diagonal: Tensor) -> Tensor:
+    """A copy of matrices (..., p, p), with (..., p) added to their diagonals."""
+    total = matrices.clone()
+    total.diagonal(0, -2, -1).add_(diagonal)
+    return total
 
 
 def solve_flow(
@@ -96,20 +106,21 @@ def fit_gaussian(
     jacobian: Jacobian,
     profiles: Tensor,
     rounds: int,
-    interim_steps: int = _MAX_STEPS,
+    strengths: Tensor | None = None,
 ) -> GaussianFit:
     """Fit the flow, h and the strength of each of the prior's profiles (s, p).
 
-    While the prior is still moving, the flow gets at most `interim_steps` steps a round.
+    The strengths start at 1 unless they are given, and change in every round but the last.
     """
-    strengths = profiles.new_ones(len(grams.units), len(profiles))
+    if strengths is None:
+        strengths = profiles.new_ones(len(grams.units), len(profiles))
     flow_weights = None
     for remaining in reversed(range(rounds)):
         variances = strengths @ profiles
-        factor = torch.linalg.cholesky(grams.units + variances.reciprocal().diag_embed())
+        factor = torch.linalg.cholesky(with_diagonal(grams.units, 1 / variances))
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
-        max_steps = interim_steps if remaining else _MAX_STEPS
+        max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
         flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
         target = explained @ flow_weights[..., None]
         unit_weights = torch.linalg.solve_triangular(factor.mT, target, upper=True)[..., 0]
@@ -119,7 +130,7 @@ def fit_gaussian(
     misfit = (weigh(flow_weights, quadratic) * flow_weights).sum(-1)
     occam = factor.diagonal(0, -2, -1).log().sum(-1) + variances.log().sum(-1) / 2
     log_evidence = jacobian.log_total(flow_weights) - misfit / 2 - occam
-    return GaussianFit(flow_weights, unit_weights, variances, log_evidence)
+    return GaussianFit(flow_weights, unit_weights, variances, strengths, log_evidence)
 
 
 def update_strengths(

@@ -29,6 +29,8 @@ _REACH = 12.0
 _KNEE = 1.5
 _HALF_SPAN = math.asinh(_REACH / _KNEE)
 _SPACING = 2 * _HALF_SPAN / (_N_POINTS - 1)
+# About 30 of these hold Gaussian noise.
+_N_BINS = 50
 
 
 class _Grid(NamedTuple):
@@ -144,3 +146,16 @@ def fit_noise_law(
     best = (weigh(counts, log_density.mT) - complexity).argmax(-1)
     chosen = torch.arange(n_members, device=best.device), best
     return NoiseLaw(log_density[chosen], unfloored[chosen], complexity[chosen], coefficients)
+
+
+def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Tensor:
+    """A quick estimate (m,) of what a fitted law would give noise (m, n), from a histogram.
+
+    The bins are even in e / (2 + |e|), and each pays the half nat by which it overfits.
+    """
+    edges = torch.linspace(-1, 1, _N_BINS + 1).to(noise).clamp(-0.999, 0.999)
+    widths = (2 * edges / (1 - edges.abs())).diff()
+    bins = (noise / noise.abs().add_(2)).add_(1).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
+    counts = noise.new_zeros(len(noise), _N_BINS).scatter_add_(1, bins, row_weights)
+    densities = counts / (counts.sum(-1, keepdim=True) * widths)
+    return torch.xlogy(counts, densities).sum(-1) - (counts > 0).sum(-1) / 2

@@ -87,6 +87,9 @@ class PublishedSearch:
             for (_, parents), fit in zip(kept, self._fitter.fit(kept), strict=True)
         ]
 
+    def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> None:
+        """The paper gives its edges no probabilities."""
+
 
 def _direction(fit: PaperFit, effect: Floats, hsic: float, p_value: float) -> DirectionFit:
     noise, location = fit.noise.cpu().numpy(), fit.location.cpu().numpy()

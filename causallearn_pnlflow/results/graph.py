@@ -175,9 +175,9 @@ class ResultGraph(GeneralGraph):
         directed = np.ascontiguousarray((marks == _TAIL) & (marks.T == _ARROW))
         self.dpath = np.isfinite(shortest_path(directed, unweighted=True)).T.astype(int)
 
-    def _entry(self, matrix: NDArray[np.float64], source: str, target: str) -> float:
+    def _entry(self, matrix: NDArray[np.float64] | None, source: str, target: str) -> float:
         """An entry of a matrix over the search's nodes. Nodes added since have none."""
-        if source in self._positions and target in self._positions:
+        if matrix is not None and {source, target} <= self._positions.keys():
             return float(matrix[self._positions[source], self._positions[target]])
         return np.nan
 
@@ -185,6 +185,7 @@ class ResultGraph(GeneralGraph):
         names = self.get_node_names()
         edges = [
             f"{names[i]} {'-->' if directed else '---'} {names[j]}"
+            + self._doubt(names[i], names[j])
             for i, j, directed in self._edges()
         ]
         header = f"{type(self).__name__}: {len(names)} nodes, {len(edges)} edge"
@@ -203,6 +204,10 @@ class ResultGraph(GeneralGraph):
 
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
         return ()
+
+    def _doubt(self, source: str, target: str) -> str:
+        """What follows an edge in `repr`."""
+        return ""
 
     def _remarks(self) -> list[str]:
         return []

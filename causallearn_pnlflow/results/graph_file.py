@@ -15,6 +15,14 @@ EVIDENCE_FIELDS = {
         "required": "required",
         "kept": "diagnosed",
         "noise_p_values": "noise_p_values",
+        "probabilities": "probabilities",
+        "strengths": "strengths",
+    },
+    "DecidedGraph": {
+        "columns": "names",
+        "dag": "dag",
+        "probabilities": "probabilities",
+        "level": "level",
     },
     "PairGraph": {
         "columns": "names",

@@ -3,6 +3,7 @@
 import os
 
 from .consensus_graph import ConsensusGraph
+from .decided_graph import DecidedGraph
 from .graph import ResultGraph
 from .graph_file import GRAPH_FILE
 from .ordered_graph import OrderedGraph
@@ -11,7 +12,7 @@ from .parent_graph import ParentGraph
 
 _TYPES: dict[str, type[ResultGraph]] = {
     kind.__name__: kind
-    for kind in (ResultGraph, ConsensusGraph, OrderedGraph, PairGraph, ParentGraph)
+    for kind in (ResultGraph, ConsensusGraph, DecidedGraph, OrderedGraph, PairGraph, ParentGraph)
 }
 
 

@@ -1,15 +1,29 @@
 """The result of ordering variables and pruning the order's edges."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from ..inputs.options import check_alpha
+from ..inputs.table import Floats
+from .decided_graph import DecidedGraph, directions_of
 from .graph import ResultGraph
 
 MECHANISM_LEVEL = 0.01
+DECIDED_LEVEL = 0.9
+# An absent edge is a near miss if its two directions together are at least this probable.
+NEAR_MISS_PROBABILITY = 0.1
+
+
+class EdgeSupport(NamedTuple):
+    """The matrices (d, d) that an `OrderedGraph` keeps under the same names."""
+
+    probabilities: Floats
+    strengths: Floats
 
 
 class OrderedGraph(ResultGraph):
@@ -19,9 +33,17 @@ class OrderedGraph(ResultGraph):
     ----------
     order : list of str
         Names, causes first.
+    probabilities : ndarray of shape (d, d) or None
+        ``[i, j]`` is the chance of column i --> column j. It allows for sampling error and for
+        misfit that shows in the noise, but not for faults that leave no trace. From `prune_order`
+        it is conditional on the order. None with the published recipe, or from an old file.
+    strengths : ndarray of shape (d, d) or None
+        For edges and near misses, the share that i explains of what j's other parents leave: a
+        partial R squared that holds for curves and classes too. NaN elsewhere.
     p_values : ndarray of shape (d, d)
-        ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. With the
-        fast LCIT, a borderline p-value may be lowered to a bound from the edge's Bayes factor.
+        ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. It is
+        evidence of a dependence, and none for its direction. With the fast LCIT it may be a bound
+        from the edge's Bayes factor, and it is raised by an allowance for measurement error.
     alpha : float or None
         Edges with a p-value up to this were kept, as were required ones. None if none were tested.
     noise_p_values : dict of str to float
@@ -31,7 +53,11 @@ class OrderedGraph(ResultGraph):
         Whether that p-value exceeds 0.01, or None where it is NaN.
     """
 
-    _evidence_fields = ("p_value",)
+    _evidence_fields = ("p_value", "probability", "direction", "strength")
+    # Pickles from release 0.1.0 lack these.
+    probabilities: Floats | None = None
+    strengths: Floats | None = None
+    _directions: Floats | None = None
 
     def __init__(
         self,
@@ -42,7 +68,13 @@ class OrderedGraph(ResultGraph):
         required: ArrayLike,
         diagnosed: ArrayLike,
         noise_p_values: Mapping[str, float],
+        probabilities: ArrayLike | None = None,
+        strengths: ArrayLike | None = None,
     ) -> None:
+        if probabilities is not None:
+            self.probabilities = np.array(probabilities, dtype=float)
+            self.strengths = np.array(strengths, dtype=float)
+            self._directions = directions_of(self.probabilities)
         self.order, self.alpha = list(order), alpha
         self.p_values = np.array(p_values, dtype=float)
         self._required = np.array(required, dtype=bool)
@@ -63,6 +95,60 @@ class OrderedGraph(ResultGraph):
             for name, p_value in self.noise_p_values.items()
         }
 
+    def decided(self, level: float = DECIDED_LEVEL) -> DecidedGraph:
+        """The same edges, undirected where the data do not decide their direction.
+
+        Parameters
+        ----------
+        level : float
+            Keep an arrow if its probability is at least this share of both directions'.
+
+        Returns
+        -------
+        DecidedGraph
+            A new graph.
+        """
+        if isinstance(level, bool) or not isinstance(level, Real) or not 0 <= float(level) <= 1:
+            raise ValueError(f"level must be a probability from 0 to 1, not {level!r}.")
+        names = self.get_node_names()
+        probabilities = pd.DataFrame(self._known_probabilities(), self._names, self._names)
+        current = probabilities.reindex(index=names, columns=names, fill_value=0)
+        graph = DecidedGraph(names, self.to_numpy(), current, float(level))
+        graph.settings = dict(self.settings)
+        return graph
+
+    def to_frame(self, near_misses: bool = False) -> pd.DataFrame:
+        """The edges as a table.
+
+        Parameters
+        ----------
+        near_misses : bool
+            Append the absent edges whose probability, in either direction, is at least 0.1. Each
+            points its likelier way, and a column ``in_graph`` tells them from the edges.
+
+        Returns
+        -------
+        DataFrame
+            A row per edge: ``source``, ``target``, ``directed``, ``p_value``, ``probability``,
+            ``direction`` (the probability over that of either direction) and ``strength``.
+        """
+        edges = super().to_frame()
+        if not near_misses:
+            return edges
+        chances, present = self._known_probabilities(), set(self.get_node_names())
+        linked = set(map(frozenset, zip(edges["source"], edges["target"], strict=True)))
+        likelier = (chances > chances.T) | np.triu(chances == chances.T)
+        likely = np.argwhere(likelier & (chances + chances.T >= NEAR_MISS_PROBABILITY))
+        pairs = [
+            (self._names[i], self._names[j]) for i, j in sorted(likely, key=lambda e: -chances[*e])
+        ]
+        rows = [(*row, True) for row in edges.itertuples(index=False)] + [
+            (*pair, True, *self._evidence(*pair), False)
+            for pair in pairs
+            if set(pair) <= present and frozenset(pair) not in linked
+        ]
+        return pd.DataFrame(rows, columns=[*edges, "in_graph"])
+
     def with_alpha(self, alpha: float) -> "OrderedGraph":
         """Prune at another level, from the stored p-values and without refitting.
 
@@ -74,7 +160,10 @@ class OrderedGraph(ResultGraph):
         Returns
         -------
         OrderedGraph
-            A new graph. Its tests keep the conditioning sets that the search chose.
+            A new graph. It can differ from a search at this level, which would test each edge
+            again given the parents that it keeps. Here the tests keep their conditioning sets, so
+            two edges that stand in for each other enter or leave together. The order, the
+            probabilities and the strengths stay as they are.
         """
         alpha = check_alpha(alpha)
         if self.alpha is None:
@@ -97,16 +186,32 @@ class OrderedGraph(ResultGraph):
             "required": self._required.astype(int),
             "diagnosed": self._diagnosed.astype(int),
             "noise_p_values": self._diagnoses,
+            "probabilities": self.probabilities,
+            "strengths": self.strengths,
         }
 
+    def _known_probabilities(self) -> Floats:
+        if self.probabilities is None:
+            raise ValueError(
+                "This graph has no probabilities: it comes from the published recipe, or was saved "
+                "by release 0.1.0. Run cafpono_order with recipe='fast', or use edge_stability."
+            )
+        return self.probabilities
+
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
-        return (self._entry(self.p_values, source, target),)
+        matrices = self.p_values, self.probabilities, self._directions, self.strengths
+        return tuple(self._entry(matrix, source, target) for matrix in matrices)
+
+    def _doubt(self, source: str, target: str) -> str:
+        direction = self._entry(self._directions, source, target)
+        return f"  (direction in doubt: {direction:.2f})" if direction < DECIDED_LEVEL else ""
 
     def _remarks(self) -> list[str]:
         remarks = [f"order: {', '.join(self.order)}"]
         if misfits := [name for name, fits in self.mechanism_fits.items() if fits is False]:
             remarks.append(
                 f"The model does not fit {', '.join(misfits)}: the noise still depends on the "
-                "parents, as it would under a hidden common cause or a reversed edge."
+                "parents, as it would under a hidden common cause or a reversed edge. Doubt the "
+                "edges at these nodes."
             )
         return remarks

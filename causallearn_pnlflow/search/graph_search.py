@@ -49,6 +49,8 @@ def learn_graph(
     knowledge = read_constraints(background_knowledge, table.names)
     if order is not None:
         refuse_contrary_order(order, knowledge, table.names)
+        places = np.argsort(order)
+        knowledge = knowledge._replace(precedes=places[:, None] < places)
 
     with closing(Progress(show_progress)) as progress:
         varying, constraints = table.select(columns), knowledge.among(columns)
@@ -99,6 +101,11 @@ def _pruned(
     for (effect, parents), tests in zip(effects, search.noise_p_values(effects), strict=True):
         adjacency[[columns[j] for j in parents], columns[effect]] = True
         noise_p_values[names[columns[effect]]] = min(1.0, float(tests.min()) * len(tests))
+    support = search.support(kept, np.array([noise_p_values[names[j]] for j in columns]))
+    probabilities = strengths = None
+    if support:
+        probabilities, strengths = knowledge.required.astype(float), np.full_like(p_values, np.nan)
+        probabilities[np.ix_(columns, columns)], strengths[np.ix_(columns, columns)] = support
     return OrderedGraph(
         names,
         [names[j] for j in full_order],
@@ -107,4 +114,6 @@ def _pruned(
         knowledge.required,
         adjacency,
         noise_p_values,
+        probabilities,
+        strengths,
     )

@@ -1,5 +1,6 @@
 """Test each edge that a causal order allows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,12 +9,15 @@ from ..independence.edge_tests import bayes_factor_p_value, edge_p_values
 from ..independence.query import Query, Tester
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints, Mask
+from ..mechanisms.families import CURVE_COST
 from ..mechanisms.stack import ParentSet
-from .parent_search import ParentSearch
+from .local_score import LocalScore
 
 _MAX_ROUNDS = 12
 # The test's p-values for which the likelihood gets a say: suggestive, yet short of conclusive.
 _BORDERLINE = (1e-6, 0.05)
+# A log Bayes factor whose bound on the p-value, 2e-8, is far below any level in use.
+_DECISIVE = 20.0
 
 
 def complete_parent_sets(order: Sequence[int], constraints: Constraints) -> list[ParentSet]:
@@ -48,7 +52,7 @@ def retested_p_values(
     return p_values
 
 
-def corroborated(tester: Tester, search: ParentSearch) -> Tester:
+def corroborated(tester: Tester, score: LocalScore) -> Tester:
     """Let a decisive likelihood settle an edge on which the test is borderline.
 
     The model is far more sensitive than a general test when the noise has sharp edges.
@@ -57,11 +61,44 @@ def corroborated(tester: Tester, search: ParentSearch) -> Tester:
     def test(queries: Sequence[Query]) -> list[float]:
         p_values = dict(zip(queries, tester(queries), strict=True))
         borderline = [q for q in queries if _BORDERLINE[0] < p_values[q] < _BORDERLINE[1]]
-        for query, log_factor in zip(borderline, search.log_bayes_factors(borderline), strict=True):
+        for query, log_factor in zip(borderline, log_bayes_factors(score, borderline), strict=True):
             p_values[query] = min(p_values[query], bayes_factor_p_value(log_factor))
         return [p_values[query] for query in queries]
 
     return test
+
+
+def with_leaks(
+    tester: Tester, score: LocalScore, graph: Sequence[ParentSet], leaks: Floats
+) -> Tester:
+    """Raise each p-value by the edge's allowance for leaks, given in nats with shape (d, d).
+
+    An edge of the search's `graph` whose evidence is decisive beyond that needs no test.
+    """
+
+    def test(queries: Sequence[Query]) -> list[float]:
+        chosen = [q for q in queries if q.x in graph[q.y].parents]
+        p_values = {
+            q: bayes_factor_p_value(log_factor - leaks[q.x, q.y])
+            for q, log_factor in zip(chosen, log_bayes_factors(score, chosen), strict=True)
+            if log_factor - leaks[q.x, q.y] > _DECISIVE
+        }
+        rest = [q for q in queries if q not in p_values]
+        for q, p_value in zip(rest, tester(rest), strict=True):
+            p_values[q] = math.exp(min(0, math.log(max(p_value, 1e-300)) + leaks[q.x, q.y]))
+        return [p_values[query] for query in queries]
+
+    return test
+
+
+def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float]:
+    """The evidence that x is a parent of y beside the given ones, without the prior against it."""
+    without = [ParentSet(y, given) for _, y, given in queries]
+    with_x = [
+        parent_set.toggled(query.x) for parent_set, query in zip(without, queries, strict=True)
+    ]
+    evidence = np.array(score(without + with_x))
+    return (evidence[len(queries) :] - evidence[: len(queries)] + CURVE_COST).tolist()
 
 
 def _revise(mechanism: ParentSet, p_values: Floats, alpha: float) -> ParentSet:

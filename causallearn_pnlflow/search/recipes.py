@@ -11,6 +11,7 @@ from ..interop.job import Job
 from ..mechanisms.stack import ParentSet
 from ..paper.recipe import PublishedRecipe
 from ..paper.settings import PaperRecipe
+from ..results.ordered_graph import EdgeSupport
 from ..results.pair_graph import PairEvidence
 from .fast_recipe import FastRecipe
 
@@ -26,6 +27,9 @@ class GraphSearch(Protocol):
 
     def noise_p_values(self, kept: Sequence[ParentSet]) -> list[Floats]:
         """For each parent set that is not empty, a test of its noise against each parent."""
+
+    def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport | None:
+        """Given each column's kept parents and its noise's p-value. None if the recipe has none."""
 
 
 class Recipe(Protocol):

@@ -1,6 +1,8 @@
 """Seeded data sets whose causal graph is known."""
 
+from .graphs import graph, sensors
 from .interventions import Experiment, environments
-from .post_nonlinear import Simulation, graph, pair
+from .pairs import pair
+from .parts import Simulation
 
-__all__ = ["Experiment", "Simulation", "environments", "graph", "pair"]
+__all__ = ["Experiment", "Simulation", "environments", "graph", "pair", "sensors"]

@@ -101,7 +101,7 @@ def _fit(terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor) -> 
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
     grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
-    fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS, interim_steps=2)
+    fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS)
     smoother = Smoother(units, unit_gram, _UNDERSMOOTHING * fit.prior_variances[0])
     transformed = fit.flow_weights[0] @ terms
     fitted = smoother.smooth(transformed)

@@ -1,0 +1,41 @@
+"""Columns that a formula ties together, such as a total and its parts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.linalg import qr, solve_triangular
+
+from .table import Floats, Table
+
+# The error, relative to a formula's terms, of numbers that were saved with six digits.
+_TOLERANCE = 2e-5
+
+
+def exact_relation(table: Table) -> list[str]:
+    """The first group of columns in which one is a sum, or a product of powers, of the others."""
+    values, tame = table.values, table.without_wild_values().values
+    numeric = np.array([kind.name != "nominal" for kind in table.kinds])
+    rows = (values == tame).all(1)
+    positive = numeric & (values[rows] > 0).all(0)
+    for usable, scale in ((numeric, np.asarray), (positive, np.log)):
+        columns = np.flatnonzero(usable)
+        if rows.any() and (group := next(_sums(scale(values[np.ix_(rows, columns)])), None)):
+            return [table.names[j] for j in columns[group]]
+    return []
+
+
+def _sums(values: Floats) -> Iterator[list[int]]:
+    """Regress each column on the earlier ones, and yield the groups that leave no residual."""
+    varying = np.flatnonzero((values != values[0]).any(0))
+    # Among more columns than this, some relation would hold by chance.
+    varying = varying[: len(values) // 2]
+    scaled = values[:, varying] / np.abs(values[:, varying]).max(0)
+    scaled -= np.median(scaled, 0)
+    terms = np.column_stack([np.ones(len(values)), scaled / np.abs(scaled).mean(0)])
+    triangle = qr(terms, mode="raw")[1]
+    for j in np.flatnonzero(np.abs(triangle.diagonal()) < _TOLERANCE * len(values) ** 0.5):
+        weights = np.r_[solve_triangular(triangle[:j, :j], triangle[:j, j]), -1]
+        sizes = np.abs(terms[:, : j + 1]) @ np.abs(weights)
+        # With long tails, a few rows dominate a regression. The formula must hold in the rest too.
+        if np.mean(np.abs(terms[:, : j + 1] @ weights) <= 10 * _TOLERANCE * sizes + 1e-12) > 0.9:
+            yield varying[:j][np.abs(weights[1:]) > 100 * _TOLERANCE].tolist()

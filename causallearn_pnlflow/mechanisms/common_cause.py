@@ -1,0 +1,86 @@
+"""A hidden common cause, as a rival to both directions of a pair.
+
+    p(x, y) = sum over k of share_k * N(x; a_k, s_k) * N(y; b_k, t_k)
+
+Given the hidden value k, the columns are independent. The hidden cause is either a few populations,
+each with its own means and spreads, or a normal variable on a grid, of which each column is a cubic
+plus noise (Janzing, Peters, Mooij and Schoelkopf 2009, "Identifying confounders using additive
+noise models"). Both are fitted by expectation-maximisation.
+"""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.polynomial.hermite_e import hermevander
+
+from ..inputs.table import Floats
+from .columns import Column
+from .scales import MEASURED, SCORES
+
+# More rows would sharpen a comparison that these already settle.
+MAX_ROWS = 2000
+
+_GRID = np.linspace(-3.2, 3.2, 25)
+_CUBIC = hermevander(_GRID, 3)
+_STEPS = 20
+# In units of a column's variance. A narrower component could sit on a tie.
+_MIN_VARIANCE = 2e-3
+
+# From the sums (starts, k, 5) of 1, x, y, x^2, y^2, to log shares, means and variances.
+_Update = Callable[[Floats], tuple[Floats, Floats, Floats]]
+
+
+def common_cause_evidence(pair: Sequence[Column], rows: np.ndarray) -> float:
+    """The best rival's log evidence over the two baselines, on some rows."""
+    scales = [MEASURED if MEASURED in column.scales else SCORES for column in pair]
+    values, offsets, scores = (
+        np.array([tensors[s].cpu().numpy()[rows] for tensors, s in zip(field, chosen, strict=True)])
+        for field, chosen in (
+            ([column.effects for column in pair], scales),
+            ([column.offsets for column in pair], scales),
+            ([column.effects for column in pair], [SCORES, SCORES]),
+        )
+    )
+    powers = np.vstack([np.ones(len(rows)), values, values**2]).astype(np.float32)
+    # Each column in turn is the first guess at the hidden cause.
+    on_grid = np.exp(-((scores[:, None] - _GRID[:, None]) ** 2) / 0.4)
+    halves = np.stack([scores < 0, scores >= 0], 1) + 0.01
+    price = np.log(len(rows)) / 2
+    # The baselines' evidence leaves two means and two spreads unpaid, so these do too.
+    return float(offsets.sum()) + max(
+        _fit(powers, on_grid, _smooth) - 6 * price, _fit(powers, halves, _populations) - 5 * price
+    )
+
+
+def _fit(powers: Floats, memberships: Floats, update: _Update) -> float:
+    """The highest log likelihood from some starting memberships (starts, k, n)."""
+    memberships = memberships.astype(np.float32)
+    totals = memberships.sum(1, keepdims=True)
+    for _ in range(_STEPS):
+        log_shares, means, variances = update(
+            (memberships @ (powers / totals).swapaxes(1, 2)).astype(float)
+        )
+        constants = log_shares - (means**2 / variances + np.log(2 * np.pi * variances)).sum(-1) / 2
+        natural = np.concatenate([constants[..., None], means / variances, -0.5 / variances], -1)
+        memberships = np.exp((natural.astype(np.float32) @ powers).clip(min=-40))
+        totals = memberships.sum(1, keepdims=True)
+    # As in a noise law, a floor caps what an outlier can cost.
+    return float(np.log(totals + 0.01 / powers.shape[1]).sum(-1, dtype=float).max())
+
+
+def _populations(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    sizes = sums[..., :1] + 1e-9
+    means = sums[..., 1:3] / sizes
+    variances = (sums[..., 3:] / sizes - means**2).clip(min=_MIN_VARIANCE)
+    return np.log(sizes / sizes.sum(1, keepdims=True))[..., 0], means, variances
+
+
+def _smooth(sums: Floats) -> tuple[Floats, Floats, Floats]:
+    sizes, totals = sums[..., :1], sums[..., 1:3]
+    means = _CUBIC @ np.linalg.solve(
+        _CUBIC.T @ (sizes * _CUBIC) + 1e-6 * np.eye(4), _CUBIC.T @ totals
+    )
+    squares = (sums[..., 3:] - 2 * means * totals + sizes * means**2).sum(1, keepdims=True)
+    variances = (squares / sizes.sum(1, keepdims=True)).clip(min=_MIN_VARIANCE)
+    log_shares = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
+    return log_shares, means, np.broadcast_to(variances, means.shape)

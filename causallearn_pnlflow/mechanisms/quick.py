@@ -1,0 +1,123 @@
+"""Quick scores, which propose parent sets at a cost that does not grow with the rows.
+
+A quick score is the log evidence of a ridge regression with Gaussian noise and a fixed prior,
+
+    -n/2 log(unexplained share) - log det(G + A) / 2 + log det(A) / 2,
+
+where G is the Gram matrix of the parents' units and A the prior's precision. It needs only one
+Gram matrix of all columns' units, and one factorisation scores every set that differs by a parent.
+"""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from ..numerics.passes import sum_over_rows
+from .basis import Basis, Block
+from .columns import Column
+from .scales import MEASURED, SCORES
+
+_N_UNITS = 8
+_MAX_BATCH_CELLS = 2**20
+
+
+class Ridge:
+    """Regressions of targets (d, t, n) on units (d, b, n), with prior variances (d, b).
+
+    Each column's `t` targets are rivals, unless it has `summed` (d,) set, as classes do.
+    """
+
+    def __init__(self, units: Tensor, variances: Tensor, targets: Tensor, summed: Tensor) -> None:
+        d, self._width, self._n_rows = units.shape
+        # One more column, of zeros, pads parent sets to one length.
+        units = torch.nn.functional.pad(units * variances.sqrt()[..., None], (0, 0, 0, 0, 0, 1))
+        self._gram, cross = sum_over_rows(
+            lambda u, t: [u @ u.T, t @ u.T], units.flatten(0, 1), targets.flatten(0, 1)
+        )
+        self._gram.diagonal().add_(1)
+        self._cross = cross.view(d, targets.shape[1], -1) / math.sqrt(self._n_rows)
+        blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
+        self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1)
+        self._summed, self._padding = summed, d
+
+    def scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        """Of effects (m,) given padded parents (m, k), and (m, d) with each column toggled."""
+        size = max(1, _MAX_BATCH_CELLS // (len(self._gram) * self._width * parents.shape[1]))
+        own, toggled = zip(
+            *map(self._scores, effects.split(size), parents.split(size)), strict=True
+        )
+        return torch.cat(own), torch.cat(toggled)
+
+    def _scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        (m, k), b = parents.shape, self._width
+        chosen = (b * parents[..., None] + torch.arange(b, device=parents.device)).flatten(1)
+        real = (parents != self._padding).repeat_interleave(b, 1)
+        rows, cross = self._gram[chosen] * real[..., None], self._cross[effects]
+        gram = rows.gather(2, chosen[:, None].expand(-1, k * b, -1)) + (~real).diag_embed()
+        factor = torch.linalg.cholesky_ex(gram).L
+        whitener = torch.linalg.solve_triangular(factor, torch.eye(k * b).to(gram), upper=False)
+        fitted = cross.gather(2, chosen[:, None].expand(-1, cross.shape[1], -1)) @ whitener.mT
+        unexplained = 1 - fitted.square().sum(-1)
+        occam = factor.diagonal(0, -2, -1).log().sum(-1)
+
+        # Adding a column regresses what is left of the targets on what is left of its units.
+        shared = whitener @ rows
+        left = (cross - fitted @ shared).view(m, -1, len(self._own), b).permute(0, 2, 3, 1)
+        shared = shared.view(m, k * b, -1, b).transpose(1, 2)
+        explained, cost = _block_terms(self._own - _block_gram(shared), left)
+        toggled = self._evidence(effects, unexplained[:, None] - explained, occam[:, None] + cost)
+        # Dropping one undoes its weights, at the price that their posterior covariance sets.
+        weights = (fitted @ whitener).view(m, -1, k, b).permute(0, 2, 3, 1)
+        lost, cost = _block_terms(_block_gram(whitener.view(m, -1, k, b).transpose(1, 2)), weights)
+        dropped = self._evidence(effects, unexplained[:, None] + lost, occam[:, None] + cost)
+        toggled.scatter_(1, parents, dropped)
+        return self._evidence(effects, unexplained[:, None], occam[:, None])[:, 0], toggled[:, :-1]
+
+    def _evidence(self, effects: Tensor, unexplained: Tensor, occam: Tensor) -> Tensor:
+        each = unexplained.clamp(min=1e-12).log_().mul_(-self._n_rows / 2).sub_(occam[..., None])
+        total = each.clamp(min=0).sum(-1) + each.amax(-1).clamp(max=0)
+        return torch.where(self._summed[effects, None], total, each.amax(-1)).nan_to_num(-1e30)
+
+
+def ridges(columns: Sequence[Column]) -> tuple[list[Ridge], Ridge]:
+    """Regressions on lines in the measured values and in the scores, and one on curves."""
+    no = torch.zeros(len(columns), dtype=torch.bool, device=columns[0].causes.device)
+    lines = [
+        _standardised(torch.stack([c.causes[s, None] for c in columns])) for s in (MEASURED, SCORES)
+    ]
+    straight = [Ridge(line, torch.ones_like(line[..., 0]), line, no) for line in lines]
+    units, variances, targets = map(torch.stack, zip(*map(_curve, columns), strict=True))
+    nominal = no.new_tensor([column.kind.name == "nominal" for column in columns])
+    targets = targets if nominal.any() else targets[:, :2]
+    return straight, Ridge(units, variances, _standardised(targets), nominal)
+
+
+def _curve(column: Column) -> tuple[Tensor, Tensor, Tensor]:
+    """Centred units, their prior variances, and the targets."""
+    if column.kind.name == "nominal":
+        units = Basis((Block(True, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
+        return units - units.mean(-1, keepdim=True), torch.ones_like(units[:, 0]), units
+    units = Basis((Block(False, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
+    variances = 0.3 / torch.arange(_N_UNITS).to(units).clamp(min=1) ** 2
+    targets = column.causes[[MEASURED] + [SCORES] * (_N_UNITS - 1)]
+    return units - units.mean(-1, keepdim=True), variances, targets
+
+
+def _standardised(rows: Tensor) -> Tensor:
+    centred = rows - rows.mean(-1, keepdim=True)
+    return centred / centred.square().mean(-1, keepdim=True).sqrt().clamp(min=1e-12)
+
+
+def _block_gram(blocks: Tensor) -> Tensor:
+    return blocks.square().sum(-2, keepdim=True) if blocks.shape[-1] == 1 else blocks.mT @ blocks
+
+
+def _block_terms(matrices: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """``v' M^-1 v`` for each of vectors (..., b, t), and half the log determinant of M."""
+    if matrices.shape[-1] == 1:
+        return (vectors.square() / matrices)[..., 0, :], matrices[..., 0, 0].abs().log() / 2
+    factor = torch.linalg.cholesky_ex(matrices).L
+    whitened = torch.linalg.solve_triangular(factor, vectors, upper=False)
+    return whitened.square_().sum(-2), factor.diagonal(0, -2, -1).abs().log().sum(-1)

@@ -1,0 +1,112 @@
+"""The fast recipe's steps from a table to a graph and its probabilities."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import torch
+
+from ..independence.edge_tests import edge_p_values, shared_out
+from ..independence.hsic import hsic
+from ..independence.lcit.tester import FastLcit
+from ..inputs.table import Floats
+from ..interop.host_tests import named_test
+from ..interop.job import Job
+from ..mechanisms.quick import ridges
+from ..mechanisms.scales import SCORES
+from ..mechanisms.stack import ParentSet
+from ..numerics.ranks import normal_scores
+from ..results.ordered_graph import EdgeSupport
+from .hints import interaction_hints
+from .leaks import leak_allowance, pairwise_evidence
+from .local_score import LocalScore
+from .orders import OrderSearch
+from .pool import Places
+from .probabilities import edge_support
+from .prune import corroborated, retested_p_values, with_leaks
+from .stepwise import Stepwise
+
+# A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
+_SCREEN_LEVEL = 0.1
+# The log prior odds against each edge.
+_EDGE_COST = 1.0
+# How many orders each quick score follows at once.
+_N_STARTS = 3
+
+
+class FastSearch:
+    """A `GraphSearch` on a `LocalScore`."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._rng = job, np.random.default_rng(job.seed)
+        self._score = LocalScore(job.table, job.seed, job.device, n_jobs=job.n_jobs)
+        lines, curves = ridges(self._score.columns)
+        self._linear = Stepwise(lines[:1], job.constraints, job.device)
+        self._quick = Stepwise([*lines, curves], job.constraints, job.device)
+        self._pairwise = pairwise_evidence(self._quick, len(job.table.names))
+        self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
+        if job.indep_test == "lcit":
+            lcit = FastLcit(job.table, job.device, max(_SCREEN_LEVEL, 10 * job.alpha))
+            self._test = shared_out(lcit, job.n_jobs, job.progress.update)
+        elif job.indep_test:
+            test = named_test(job.table, job.indep_test, job.seed)
+            self._test = shared_out(test, job.n_jobs, job.progress.update)
+
+    def find_order(self) -> list[int]:
+        """Causes first."""
+        return self._best.argsort()[0].tolist()
+
+    def edge_p_values(self, complete: Sequence[ParentSet]) -> Floats:
+        """Given the parents that the evidence chooses, or all predecessors for CAM's regression."""
+        job, test = self._job, self._test
+        if job.indep_test == "cam":
+            return edge_p_values(complete, complete, test)
+        (start,) = self._search.graphs(self._best)
+        if job.indep_test == "lcit":
+            leaks = leak_allowance(self._pairwise)
+            test = with_leaks(corroborated(test, self._score), self._score, start, leaks)
+        return retested_p_values(complete, start, test, job.alpha, job.constraints.required)
+
+    def noise_p_values(self, kept: Sequence[ParentSet]) -> list[Floats]:
+        """HSIC's test of each noise against each parent, both as normal scores."""
+        scores = torch.stack([column.effects[SCORES] for column in self._score.columns])
+        return [
+            hsic(normal_scores(fit.noise[None]), scores[list(parents)]).p_value[0].cpu().numpy()
+            for (_, parents), fit in zip(kept, self._score.fits(kept), strict=True)
+        ]
+
+    def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport:
+        """By replicates of the search within its pool, which gains the sets that pruning kept."""
+        (best,), constraints = self._search.graphs(self._best), self._job.constraints
+        kept = kept if self._job.indep_test else best
+        optional = [
+            (s, i) for s in kept for i in s.parents if not constraints.required[i, s.effect]
+        ]
+        self._search.add([*kept, *(parent_set.toggled(i) for parent_set, i in optional)])
+        return edge_support(
+            self._search, self._score, self._best, kept, noise_p_values, self._pairwise, self._rng
+        )
+
+    def _posterior(self, parent_sets: Sequence[ParentSet]) -> list[float]:
+        self._job.progress.update(len(parent_sets))
+        scored = zip(parent_sets, self._score(parent_sets), strict=True)
+        return [evidence - _EDGE_COST * len(parents) for (_, parents), evidence in scored]
+
+    @cached_property
+    def _best(self) -> Places:
+        """The best order, shape (1, d). The full score climbs from the quick scores' best."""
+        search, constraints = self._search, self._job.constraints
+        starts: list[Places] = []
+        for quick in (self._linear, self._quick):
+            n_before = constraints.precedes.sum(0)
+            at_random = (
+                (n_before + self._rng.random((_N_STARTS, len(n_before)))).argsort().argsort()
+            )
+            scout = OrderSearch(quick, quick, constraints, self._rng)
+            starts.append(scout.climb(np.vstack([*starts, at_random]), _N_STARTS)[:1])
+            search.add(scout.graphs(starts[-1])[0])
+        self._job.progress.begin("Refining")
+        best = search.climb(np.vstack(starts), 1)[:1]
+        while search.add(interaction_hints(self._score, search.graphs(best)[0], constraints)):
+            best = search.climb(search.best_orders(best, 1), 1)
+        return best

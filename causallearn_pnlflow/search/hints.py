@@ -1,0 +1,41 @@
+"""Parents that act only together, which no additive score can propose."""
+
+from collections.abc import Sequence
+
+import torch
+
+from ..interop.constraints import Constraints
+from ..mechanisms.basis import Basis, Block
+from ..mechanisms.interactions import product_strengths, product_threshold
+from ..mechanisms.scales import SCORES
+from ..mechanisms.stack import ParentSet
+from .local_score import LocalScore
+from .stepwise import MAX_PARENTS
+
+_N_PAIRS = 2
+
+
+@torch.inference_mode()
+def interaction_hints(
+    score: LocalScore, graph: Sequence[ParentSet], constraints: Constraints
+) -> list[ParentSet]:
+    """Each set with the pairs of columns added whose products best predict its noise."""
+    columns, d = score.columns, len(graph)
+    basis = Basis(tuple(Block.of(column, d) for column in columns))
+    factors = basis.waves(torch.stack([column.causes for column in columns])[None])
+    effects = [own for own in graph if own.parents]
+    noises = [column.effects[SCORES] for column in columns]
+    for own, fit in zip(effects, score.fits(effects), strict=True):
+        noises[own.effect] = fit.noise
+    hints = []
+    for (j, parents), noise in zip(graph, noises, strict=True):
+        strengths = product_strengths(factors, noise[None], columns[j].observed[None])[0].cpu()
+        barred = torch.tensor(constraints.forbidden[:, j] | constraints.precedes[j])
+        barred[j] = True
+        strengths[barred] = strengths[:, barred] = 0
+        strengths[torch.tensor(parents, dtype=torch.long)[:, None], list(parents)] = 0
+        for strength, place in zip(*strengths.flatten().topk(min(_N_PAIRS, d)), strict=True):
+            enlarged = tuple(sorted({*parents, *divmod(int(place), d)}))
+            if strength > product_threshold(d, 2) and len(enlarged) <= MAX_PARENTS:
+                hints.append(ParentSet(j, enlarged))
+    return hints

@@ -1,0 +1,116 @@
+"""The search for the causal order with the most evidence.
+
+It takes turns at two steps until neither changes anything. Each column's best parents are scored
+for the current orders, and for the orders one move away. Then the best orders that all the scored
+sets allow are found, by annealing.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
+from operator import or_
+
+import numpy as np
+
+from ..inputs.table import Floats
+from ..interop.constraints import Constraints
+from ..mechanisms.stack import ParentSet
+from .pool import Places, Pool
+from .stepwise import MAX_PARENTS, Choice, Stepwise
+
+Score = Callable[[Sequence[ParentSet]], list[float]]
+
+_MAX_ROUNDS = 30
+_N_CHAINS = 24
+# Each chain cools from its own start, in nats, so some explore and others only polish.
+_HOTTEST = 300.0
+_N_SWEEPS = 5
+_N_CONTENDERS = 3
+
+
+class OrderSearch:
+    """Grows a pool of parent sets under one score. `stepwise` proposes them."""
+
+    def __init__(
+        self, score: Score, stepwise: Stepwise, constraints: Constraints, rng: np.random.Generator
+    ) -> None:
+        self._score, self._stepwise = score, stepwise
+        self.constraints, self._rng = constraints, rng
+        self._scores: dict[ParentSet, float] = {}
+        self.add(
+            [
+                ParentSet(j, constraints.required_parents(j))
+                for j in range(len(constraints.required))
+            ]
+        )
+
+    def add(self, parent_sets: Sequence[ParentSet] | set[ParentSet]) -> bool:
+        """Score and pool some sets. Says whether any was new."""
+        if not (fresh := sorted(set(parent_sets) - self._scores.keys())):
+            return False
+        self._scores.update(zip(fresh, self._score(fresh), strict=True))
+        self.pool = Pool(list(self._scores), self.constraints.precedes)
+        self.scores: Floats = np.array([[self._scores[s]] for s in self.pool.parent_sets])
+        return True
+
+    def graphs(self, orders: Places) -> list[list[ParentSet]]:
+        """Each order's best pooled sets, by column."""
+        best = self.pool.best_sets(orders, self.scores)[0]
+        return [[self.pool.parent_sets[k] for k in sets] for sets in best]
+
+    def climb(self, orders: Places, n_kept: int) -> Places:
+        """From some orders (r, d), the best few that can be reached, with distinct graphs."""
+        for _ in range(_MAX_ROUNDS):
+            graphs = self.graphs(orders)
+            if not self.add(
+                {s for pair in zip(orders, graphs, strict=True) for s in self._proposals(*pair)}
+            ):
+                break
+            orders = self.best_orders(orders, n_kept)
+        return orders
+
+    def best_orders(self, starts: Places, n_kept: int) -> Places:
+        """The best few orders within the pool, the best first."""
+        cooling = np.linspace(1, 0, _N_SWEEPS - 1)[:, None]
+        temperatures = np.geomspace(1, _HOTTEST, _N_CHAINS) ** cooling
+        temperatures = np.vstack([temperatures, np.full(_N_CHAINS, 1e-6)])
+        chains = starts[np.arange(_N_CHAINS) % len(starts)]
+        orders = np.vstack(
+            [starts, self.pool.annealed(chains, self.scores, temperatures, self._rng)]
+        )
+        totals = self.pool.best_sets(orders, self.scores)[1].round(3)
+        return orders[np.unique(-totals, return_index=True)[1][:n_kept]]
+
+    def _proposals(self, places: Places, graph: list[ParentSet]) -> Iterator[ParentSet]:
+        """The sets that would be best with a parent dropped or added, or two columns swapped."""
+        order, stepwise = places.argsort().tolist(), self._stepwise
+        prefixes = list(accumulate((1 << j for j in order), or_, initial=0))
+        before = [prefixes[place] for place in places]
+        ancestors = [0] * len(graph)
+        for j in order:
+            for parent in graph[j].parents:
+                ancestors[j] |= ancestors[parent] | 1 << parent
+        stepwise(graph)
+        required, precedes = self.constraints.required, self.constraints.precedes
+        choices = list(map(Choice, graph, before))
+        for own in graph:
+            j, contenders = own.effect, stepwise.contenders(own)
+            if len(own.parents) < MAX_PARENTS:
+                yield from map(own.toggled, [i for i in contenders if places[i] < places[j]][:1])
+            yield from (own.toggled(i) for i in own.parents if not required[i, j])
+            for i in (*own.parents, *contenders[:_N_CONTENDERS]):
+                early, late = sorted((i, j), key=places.__getitem__)
+                if precedes[early, late]:
+                    continue
+                # The later column moves ahead, alone or with its ancestors, or the earlier back.
+                lineage = (before[early] | ancestors[late]) & ~(1 << early)
+                choices += [
+                    Choice(graph[early], before[early] | 1 << late),
+                    Choice(graph[early], lineage | 1 << late),
+                    Choice(graph[early], (before[late] | 1 << late) & ~(1 << early)),
+                    Choice(graph[late], before[early]),
+                    Choice(graph[late], lineage),
+                    Choice(graph[late], before[late] & ~(1 << early)),
+                ]
+                if early in graph[late].parents and not self.constraints.forbidden[late, early]:
+                    yield graph[early].toggled(late)
+        yield from stepwise.best(choices)

@@ -1,0 +1,118 @@
+"""A column's best parents among some candidates, by a quick score."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..inputs.table import Floats
+from ..interop.constraints import Constraints
+from ..mechanisms.quick import Ridge
+from ..mechanisms.stack import ParentSet
+
+# Pruning can add more. Fits cost the square of the parents, and few mechanisms show more than this.
+MAX_PARENTS = 12
+# A column that would lower the quick score by less than this might raise the full one.
+_NEAR_MISS = -2.0
+
+
+class Choice(NamedTuple):
+    """Parents to start from, and the columns that may be parents, as the bits of an integer."""
+
+    start: ParentSet
+    allowed: int
+
+
+class _Scored(NamedTuple):
+    score: float
+    toggles: list[tuple[int, float]]  # columns to add or drop and the change that each makes
+
+
+class Stepwise:
+    """Adds or drops one parent at a time while the best of some regressions' scores rises."""
+
+    def __init__(
+        self, ridges: Sequence[Ridge], constraints: Constraints, device: torch.device
+    ) -> None:
+        self._ridges, self._device = ridges, device
+        self._required = [constraints.required_parents(j) for j in range(len(constraints.required))]
+        self._fixed = (constraints.forbidden | constraints.required).T | np.eye(
+            len(self._required), dtype=bool
+        )
+        self._scored: dict[ParentSet, _Scored] = {}
+
+    def __call__(self, parent_sets: Sequence[ParentSet]) -> list[float]:
+        """The quick score of each."""
+        self._score(parent_sets)
+        return [self._scored[parent_set].score for parent_set in parent_sets]
+
+    def contenders(self, parent_set: ParentSet) -> list[int]:
+        """The other columns that would raise a scored set's score or nearly so, the best first."""
+        return [j for j, _ in self._scored[parent_set].toggles if j not in parent_set.parents]
+
+    def best(self, choices: Iterable[Choice]) -> set[ParentSet]:
+        """Where each choice leads. All climb at once, so that their scores come in batches."""
+        climbing = [Choice(self._within(*choice), choice.allowed) for choice in set(choices)]
+        reached = set()
+        while climbing:
+            self._score([start for start, _ in climbing])
+            waiting = []
+            for current, allowed in climbing:
+                while current in self._scored and (better := self._step(current, allowed)):
+                    current = better
+                if current in self._scored:
+                    reached.add(current)
+                else:
+                    waiting.append(Choice(current, allowed))
+            climbing = waiting
+        return reached
+
+    def _within(self, start: ParentSet, allowed: int) -> ParentSet:
+        kept = (j for j in start.parents if allowed >> j & 1)
+        return ParentSet(start.effect, tuple(sorted({*kept, *self._required[start.effect]})))
+
+    def _step(self, current: ParentSet, allowed: int) -> ParentSet | None:
+        score, toggles = self._scored[current]
+        for j, change in toggles:
+            if change < 1e-3:
+                break
+            if j in current.parents or (allowed >> j & 1 and len(current.parents) < MAX_PARENTS):
+                better = current.toggled(j)
+                # Rounding could otherwise let two sets each look better than the other.
+                if better not in self._scored or self._scored[better].score > score:
+                    return better
+        return None
+
+    def changes(self, parent_sets: Sequence[ParentSet]) -> Floats:
+        """What toggling each column would add to each set's score, shape (sets, d)."""
+        scores, toggled = self._evaluate(parent_sets)
+        effects = [effect for effect, _ in parent_sets]
+        return np.where(np.eye(toggled.shape[1])[effects], 0, toggled - scores[:, None])
+
+    @torch.inference_mode()
+    def _evaluate(self, parent_sets: Sequence[ParentSet]) -> tuple[Floats, Floats]:
+        size, padding = max(1, *(len(s.parents) for s in parent_sets)), (len(self._required),)
+        effects = [effect for effect, _ in parent_sets]
+        parents = [parents + padding * (size - len(parents)) for _, parents in parent_sets]
+        tensors = [torch.tensor(rows, device=self._device) for rows in (effects, parents)]
+        scores, toggled = (
+            torch.stack(rivals).amax(0).cpu().numpy()
+            for rivals in zip(*(ridge.scores(*tensors) for ridge in self._ridges), strict=True)
+        )
+        return scores, toggled
+
+    def _score(self, parent_sets: Sequence[ParentSet]) -> None:
+        if not (fresh := sorted(set(parent_sets) - self._scored.keys())):
+            return
+        scores, toggled = self._evaluate(fresh)
+        fixed = self._fixed[[effect for effect, _ in fresh]]
+        changes = np.where(fixed, -np.inf, toggled - scores[:, None])
+        ranked = np.argsort(-changes, axis=1, kind="stable")
+        for parent_set, score, row, columns in zip(
+            fresh, scores.tolist(), changes, ranked, strict=True
+        ):
+            near = columns[: (row > _NEAR_MISS).sum()]
+            self._scored[parent_set] = _Scored(
+                score, list(zip(near.tolist(), row[near].tolist(), strict=True))
+            )
