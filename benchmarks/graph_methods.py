@@ -13,7 +13,7 @@ from causallearn.search.ScoreBased.GES import ges
 from causallearn_pnlflow import cafpono_order
 from causallearn_pnlflow.results.graph import ResultGraph
 
-from .rivals import fit_resit
+from .rivals import fit_resit, flop_adjacency
 
 GraphMethod = Callable[[pd.DataFrame, int], GeneralGraph]
 
@@ -45,5 +45,6 @@ GRAPH_METHODS: dict[str, GraphMethod] = {
     "PC with RCIT": partial(run_pc, indep_test="rcit"),
     "GES": _ges,
     "DirectLiNGAM": lambda data, seed: _from_lingam(data, DirectLiNGAM(seed).fit(data.to_numpy())),
+    "flopsearch": lambda data, _: ResultGraph(list(data), flop_adjacency(data.to_numpy(float))),
     "RESIT": lambda data, _: _from_lingam(data, fit_resit(data.to_numpy())),
 }

@@ -39,12 +39,14 @@ def read_sachs(folder: Path) -> Simulation:
 
 
 def read_outside(folder: Path, family: str) -> list[Simulation]:
-    """One of OUTSIDE_FAMILIES, or the tunnel's reference rows as "tunnel 1000" or "tunnel 10000"."""
+    """One of OUTSIDE_FAMILIES, or the reference rows as "tunnel 1000" or "tunnel 10000"."""
     if family.startswith("tunnel"):
         data, truth = read_with_truth(folder / "outside" / "tunnel")
         rows, size = data[data.pop("environment") == "reference"], int(family.split()[1])
         return [Simulation(rows[start : start + size], truth) for start in range(0, 10_000, size)]
-    return [read_with_truth(path) for path in sorted((folder / "outside/graphs" / family).iterdir())]
+    return [
+        read_with_truth(path) for path in sorted((folder / "outside/graphs" / family).iterdir())
+    ]
 
 
 def read_with_truth(folder: Path) -> Simulation:

@@ -34,6 +34,13 @@ def fit_resit(table: np.ndarray) -> "RESIT":
     return RESIT(regressor).fit(read_table(table).standardised())
 
 
+def flop_adjacency(table: np.ndarray) -> np.ndarray:
+    """FLOP's linear Gaussian CPDAG, with penalty 2. It marks an undirected edge 2 at both ends."""
+    import flopsearch
+
+    return flopsearch.flop(table, 2.0, restarts=20) != 0
+
+
 def icp_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str] | None:
     """Linear invariant causal prediction. None means that it rejected every set."""
     import causalicp

@@ -15,7 +15,8 @@ def run(capsys, tmp_path, monkeypatch):
 
     def run(name, n_lines):
         runpy.run_path(str(EXAMPLES / name), run_name="__main__")
-        return [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()[-n_lines:]]
+        lines = capsys.readouterr().out.splitlines()
+        return [float(line.split()[-1]) for line in lines[len(lines) - n_lines :]]
 
     return run
 
@@ -32,7 +33,7 @@ def test_lcit_improves_pc_and_fci(run):
 
 
 def test_the_whole_analysis_leaves_a_picture_and_a_graph(run, tmp_path):
-    run("whole_analysis.py", 1)
+    run("whole_analysis.py", 0)
     assert (tmp_path / "diabetes.png").read_bytes().startswith(b"\x89PNG")
     assert load_graph("diabetes.json").to_networkx().has_edge("bmi", "progression")
 

@@ -57,3 +57,17 @@ def test_interventions_change_other_variables_and_spare_the_target(intervention)
     assert np.ptp([[part.mean(), part.std()] for part in parts], axis=0).max() < 0.08
     assert np.ptp(data.groupby(labels)["X1"].std()) > 0.4
     assert sorted(truth.to_networkx().predecessors("X3")) == ["X1", "X2"]
+
+
+def test_linear_graphs_leave_residuals_of_the_stated_size():
+    data, truth = simulate.graph(5, 5000, linear=True, noise_level=0.5, hubs=True)
+    for name, parents in truth.to_networkx().pred.items():
+        if parents:
+            squares = np.linalg.lstsq(data[list(parents)], data[name], rcond=None)[1][0]
+            assert squares / 5000 == pytest.approx(0.25 / 1.25, abs=0.02)
+
+
+def test_hidden_causes_leave_the_table_and_errors_add_variance():
+    data, truth = simulate.graph(5, 5000, n_hidden=2, measurement_noise=0.5)
+    assert data.shape[1] == truth.get_num_nodes() == 5
+    np.testing.assert_allclose(data.var(), 1.25, atol=0.1)

@@ -17,7 +17,7 @@ from .scales import Standardised
 # The spacings of quantiles, in normal scores, for smooth columns and those with piles or gaps.
 _SPACINGS = (0.7, 0.35, 0.15)
 # Half a nat undoes a quantile's overfitting, and the rest is its Occam factor.
-_NATS_PER_QUANTILE = 1.0
+_NATS_PER_QUANTILE = 2.0
 # The price of the two ends of a uniform law.
 _UNIFORM_COMPLEXITY = 2.0
 

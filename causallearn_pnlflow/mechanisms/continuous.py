@@ -57,12 +57,11 @@ def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
 
 
 def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:
-    straight = [
-        _appraised(stack, r) for scale in sorted(scales) if len((r := linear(stack, scale)).members)
-    ]
+    usable = [scale for scale in sorted(scales) if len(stack.having(scale))]
+    straight = [_appraised(stack, linear(stack, scale)) for scale in usable]
     flow = post_nonlinear(stack) if SCORES in scales else None
-    plain = additive(stack, flow) if MEASURED in scales else None
-    curved = [_appraised(stack, regression) for regression in (flow, plain) if regression]
+    plain = [additive(stack, scale, flow) for scale in usable if scale != SCORES]
+    curved = [_appraised(stack, regression) for regression in (flow, *plain) if regression]
     for candidate, leading in zip(list(curved), _leading(curved), strict=True):
         curved += [
             _appraised(stack, r) for r in with_interactions(stack, *candidate.where(leading))

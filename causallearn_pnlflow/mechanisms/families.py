@@ -3,7 +3,7 @@
 Every family is ``noise = (a @ terms(effect) - w @ units(parents)) * precision(parents)``:
 
     linear            one term and a line for each parent, all on one of the three scales
-    additive          the measured effect, and a curve for each parent
+    additive          the measured effect or its log, and a curve for each parent
     post-nonlinear    a CDF flow of the effect's normal scores, and a curve for each parent
 
 `spread` and `interactions` enlarge these where their noise asks for it.
@@ -19,7 +19,7 @@ from ..numerics.cdf_flow import flow_jacobian, flow_terms, grid_slopes
 from ..numerics.gaussian import Grams, Jacobian, fit_gaussian, weigh, with_diagonal
 from ..numerics.passes import sum_over_rows, weighted_gram
 from .basis import Basis
-from .scales import MEASURED, SCORES
+from .scales import SCORES
 from .stack import Stack
 
 PRIOR_ROUNDS = 3
@@ -93,8 +93,7 @@ def linear(stack: Stack, scale: int) -> Regression:
     regression = refitted(
         unfitted, cross_grams(unfitted.terms, unfitted.units, stack.row_weights, own)
     )
-    having = [j for j, effect in enumerate(stack.effects) if scale in effect.scales]
-    return regression.among(regression.members[having])
+    return regression.among(stack.having(scale))
 
 
 def post_nonlinear(stack: Stack) -> Regression:
@@ -115,13 +114,15 @@ def post_nonlinear(stack: Stack) -> Regression:
     )
 
 
-def additive(stack: Stack, like: Regression | None) -> Regression:
-    """Additive noise in the measured values. Its prior starts as that of a fit `like` it."""
-    unfitted = _unfitted(stack, "additive", MEASURED, stack.basis, stack.units)
+def additive(stack: Stack, scale: int, like: Regression | None) -> Regression:
+    """Additive noise in the measured values or their logs, for the members that have the scale.
+
+    Its prior starts as that of a fit `like` it.
+    """
+    unfitted = _unfitted(stack, "additive", scale, stack.basis, stack.units)
     grams = cross_grams(unfitted.terms, stack.units, stack.row_weights, stack.gram)
-    if like is None:
-        return refitted(unfitted, grams, PRIOR_ROUNDS)
-    return refitted(replace(unfitted, strengths=like.strengths), grams)
+    start = replace(unfitted, strengths=like.strengths) if like else unfitted
+    return refitted(start, grams, 1 if like else PRIOR_ROUNDS).among(stack.having(scale))
 
 
 def _unfitted(stack: Stack, family: str, scale: int, basis: Basis, units: Tensor) -> Regression:

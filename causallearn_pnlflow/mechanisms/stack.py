@@ -85,3 +85,8 @@ class Stack:
     def gram(self) -> Tensor:
         """The units' weighted inner products, shape (m, p, p)."""
         return weighted_gram(self.units, self.row_weights)
+
+    def having(self, scale: int) -> Tensor:
+        """The places of the members whose effect can be modelled on a scale."""
+        places = [j for j, effect in enumerate(self.effects) if scale in effect.scales]
+        return torch.tensor(places, dtype=torch.long, device=self.device)

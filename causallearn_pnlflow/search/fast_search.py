@@ -39,18 +39,18 @@ class FastSearch:
 
     def __init__(self, job: Job) -> None:
         self._job, self._rng = job, np.random.default_rng(job.seed)
-        self._score = LocalScore(job.table, job.seed, job.device, n_jobs=job.n_jobs)
-        lines, curves = ridges(self._score.columns)
-        self._linear = Stepwise(lines[:1], job.constraints, job.device)
-        self._quick = Stepwise([*lines, curves], job.constraints, job.device)
-        self._pairwise = pairwise_evidence(self._quick, len(job.table.names))
-        self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
         if job.indep_test == "lcit":
             lcit = FastLcit(job.table, job.device, max(_SCREEN_LEVEL, 10 * job.alpha))
             self._test = shared_out(lcit, job.n_jobs, job.progress.update)
         elif job.indep_test:
             test = named_test(job.table, job.indep_test, job.seed)
             self._test = shared_out(test, job.n_jobs, job.progress.update)
+        self._score = LocalScore(job.table, job.seed, job.device, n_jobs=job.n_jobs)
+        lines, curves = ridges(self._score.columns)
+        self._linear = Stepwise(lines[:1], job.constraints, job.device)
+        self._quick = Stepwise([*lines, curves], job.constraints, job.device)
+        self._pairwise = pairwise_evidence(self._quick, len(job.table.names))
+        self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
 
     def find_order(self) -> list[int]:
         """Causes first."""

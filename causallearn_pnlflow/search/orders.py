@@ -59,11 +59,11 @@ class OrderSearch:
 
     def climb(self, orders: Places, n_kept: int) -> Places:
         """From some orders (r, d), the best few that can be reached, with distinct graphs."""
-        for _ in range(_MAX_ROUNDS):
-            graphs = self.graphs(orders)
-            if not self.add(
-                {s for pair in zip(orders, graphs, strict=True) for s in self._proposals(*pair)}
-            ):
+        for round_number in range(_MAX_ROUNDS):
+            pairs = zip(orders, self.graphs(orders), strict=True)
+            grown = self.add({s for pair in pairs for s in self._proposals(*pair)})
+            # The starts must be ranked even if the pool already held all that they propose.
+            if round_number and not grown:
                 break
             orders = self.best_orders(orders, n_kept)
         return orders

@@ -23,8 +23,9 @@ _BOOTSTRAP_SPREAD = 1.5
 # The error of a fit's evidence, in nats, from approximating its integral.
 _FIT_SPREAD = 1.0
 # Where a mechanism does not fit, the evidence on its edges' directions is off by about this many
-# nats for each nat of misfit, which is minus the log of its noise's p-value.
-_MISFIT_SPREAD = 2.0
+# nats for each nat of misfit: the log of how far its noise's p-value falls below a usual level.
+_FITTING_LEVEL = 0.05
+_MISFIT_SPREAD = 1.0
 _TEMPERATURES = np.r_[np.geomspace(20, 1, 5), 1e-6][:, None]
 
 
@@ -68,13 +69,10 @@ def _edge_errors(noise_p_values: Floats, pairwise: Floats, rng: np.random.Genera
     shape = (*pairwise.shape, _N_REPLICATES)
     upper = np.triu(np.ones_like(pairwise), 1)[..., None]
     leaked, tilt = (upper * draw(size=shape) for draw in (rng.uniform, rng.normal))
-    misfits = -np.log(noise_p_values.clip(min=1e-300))
-    spread = np.minimum(_MISFIT_SPREAD * np.maximum.outer(misfits, misfits), pairwise)
-    errors = spread[..., None] * (tilt - tilt.swapaxes(0, 1)) * TILT
+    misfits = np.log(_FITTING_LEVEL / noise_p_values.clip(1e-300, _FITTING_LEVEL))
+    spread = np.minimum(_MISFIT_SPREAD * np.maximum.outer(misfits, misfits), pairwise / 2)
+    errors = spread[..., None] * (tilt - tilt.swapaxes(0, 1))
     return errors - 2 * leak_allowance(pairwise)[..., None] * (leaked + leaked.swapaxes(0, 1))
-
-
-TILT = 0.5
 
 
 def _contexts(

@@ -1,9 +1,9 @@
 """Test each edge that a causal order allows."""
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import expit, logit
 
 from ..independence.edge_tests import bayes_factor_p_value, edge_p_values
 from ..independence.query import Query, Tester
@@ -71,7 +71,7 @@ def corroborated(tester: Tester, score: LocalScore) -> Tester:
 def with_leaks(
     tester: Tester, score: LocalScore, graph: Sequence[ParentSet], leaks: Floats
 ) -> Tester:
-    """Raise each p-value by the edge's allowance for leaks, given in nats with shape (d, d).
+    """Raise each p-value's log odds by the edge's allowance for leaks, in nats with shape (d, d).
 
     An edge of the search's `graph` whose evidence is decisive beyond that needs no test.
     """
@@ -85,7 +85,7 @@ def with_leaks(
         }
         rest = [q for q in queries if q not in p_values]
         for q, p_value in zip(rest, tester(rest), strict=True):
-            p_values[q] = math.exp(min(0, math.log(max(p_value, 1e-300)) + leaks[q.x, q.y]))
+            p_values[q] = float(expit(logit(max(p_value, 1e-300)) + leaks[q.x, q.y]))
         return [p_values[query] for query in queries]
 
     return test

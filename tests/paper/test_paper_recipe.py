@@ -25,7 +25,7 @@ def test_orders_and_prunes_by_algorithms_2_and_3_alone(chain, monkeypatch):
         raise AssertionError("a step of the fast recipe ran")
 
     for step in ("LocalScore.__init__", "FastLcit.__init__", "FastSearch.__init__"):
-        monkeypatch.setattr(f"causallearn_pnlflow.search.fast_recipe.{step}", forbidden)
+        monkeypatch.setattr(f"causallearn_pnlflow.search.fast_search.{step}", forbidden)
     batches, ask = [], PaperLcit.__call__
     monkeypatch.setattr(PaperLcit, "__call__", lambda s, q: batches.append(q) or ask(s, q))
     graph = cafpono_order(chain, recipe=BRIEF, show_progress=False)

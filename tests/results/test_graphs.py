@@ -57,13 +57,17 @@ def test_copies_keep_their_evidence(graph, chain, clone):
 
 def test_conversions_agree_and_follow_mutation(graph):
     assert graph.to_numpy().tolist() == [[0, 0, 0], [0, 0, 1], [1, 0, 0]]
-    assert graph.to_networkx().edges["a", "b"] == {
-        "directed": True,
-        "p_value": graph.p_values[1, 2],
-    }
+    edge = graph.to_networkx().edges["a", "b"]
+    assert edge == graph.to_frame().set_index(["source", "target"]).loc["a", "b"].to_dict()
+    assert (edge["p_value"], edge["probability"]) == (
+        graph.p_values[1, 2],
+        graph.probabilities[1, 2],
+    )
     assert "a --> b" in repr(graph)
     graph.remove_connecting_edge(graph.get_node("a"), graph.get_node("b"))
-    assert graph.to_frame().to_numpy().tolist() == [["b", "c", True, graph.p_values[2, 0]]]
+    assert graph.to_frame().iloc[:, :4].to_numpy().tolist() == [
+        ["b", "c", True, graph.p_values[2, 0]]
+    ]
 
 
 def test_an_undirected_edge_is_one_row_and_two_arcs():

@@ -23,6 +23,7 @@ BUILDERS = {
     "pair": lambda data: cafpono_pair(data.iloc[:, :2]),
     "paper pair": lambda data: cafpono_pair(data.iloc[:, :2], recipe=PaperRecipe(epochs=2)),
     "ordered": lambda data: cafpono_order(data, show_progress=False).with_alpha(0.99),
+    "decided": lambda data: cafpono_order(data, show_progress=False).decided(0.999),
     "unpruned": lambda data: cafpono_order(data, indep_test=None, show_progress=False),
     "consensus": lambda data: edge_stability(data, n_resamples=2, show_progress=False).consensus(),
     "parents": lambda data: invariant_parents(data, 0, np.arange(len(data)) % 2),
@@ -74,7 +75,7 @@ def test_the_version_1_samples_open_whole(kind):
     assert graph.settings == stored["settings"]
     evidence = graph.to_frame().set_index(["source", "target"]).loc["dose", "größe"]
     assert evidence["directed"]
-    assert np.isfinite(evidence.iloc[-1])
+    assert np.isfinite(evidence.iloc[1])
 
 
 @pytest.mark.parametrize("sample", sorted(SAMPLES.glob("*_graph_v*.json")), ids=lambda s: s.name)

@@ -31,7 +31,7 @@ def test_finds_parents_that_act_only_together(rng):
 
 def test_units_column_order_threads_and_an_outlier_change_nothing(chain):
     expected = search(chain)
-    altered = chain.assign(a=chain.a * 1e150, b=chain.b * 1e-150 + 1e-149)
+    altered = chain.assign(a=chain.a * 1e150 + 5e149, b=chain.b * 1e-150)
     altered.loc[chain.c.idxmax(), "c"] = 1e300
     found = search(altered[["b", "c", "a"]], n_jobs=2)
     assert found.order == expected.order == ["a", "b", "c"]
@@ -108,12 +108,13 @@ def test_a_reversed_mechanism_is_reported_as_not_fitting(chain):
 
 
 def test_rounding_a_linear_gaussian_column_does_not_settle_the_order(rng):
-    coarse_first = 0
+    chances = []
     for _ in range(16):
         x, e = rng.normal(size=(2, 600))
         data = {"fine": x, "coarse": np.round(1.5 * (x + 0.5 * e))}
-        coarse_first += search(data, indep_test=None).order[0] == "coarse"
-    assert 3 <= coarse_first <= 13
+        chances.append(search(data, indep_test=None).probabilities[0, 1])
+    assert np.median(chances) == pytest.approx(0.5, abs=0.1)
+    assert np.sum(np.abs(np.subtract(chances, 0.5)) >= 0.4) <= 1
 
 
 def test_a_rounded_effect_fits_its_mechanism(rng):

@@ -1,0 +1,77 @@
+from itertools import combinations, permutations
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+
+from causallearn_pnlflow import cafpono_order, metrics, simulate
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.interop.constraints import Constraints
+from causallearn_pnlflow.mechanisms.quick import ridges
+from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.local_score import LocalScore
+from causallearn_pnlflow.search.orders import OrderSearch
+from causallearn_pnlflow.search.stepwise import Choice, Stepwise
+
+CPU = torch.device("cpu")
+
+
+def scores(data):
+    score = LocalScore(read_table(data), 0, CPU)
+    lines, curves = ridges(score.columns)
+    return score, Stepwise([*lines, curves], Constraints.none(data.shape[1]), CPU)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_annealing_finds_the_best_of_all_orders(seed):
+    rng, free = np.random.default_rng(seed), Constraints.none(6)
+    free.precedes[0, 1] = True
+    table = {
+        ParentSet(j, parents): size * rng.exponential(10)
+        for j in range(6)
+        for size in range(3)
+        for parents in combinations(set(range(6)) - {j}, size)
+    }
+    search = OrderSearch(lambda sets: [table[s] for s in sets], None, free, rng)
+    search.add(list(table))
+
+    def total(places):
+        allowed = [s for s in table if all(places[i] < places[s.effect] for i in s.parents)]
+        return sum(max(table[s] for s in allowed if s.effect == j) for j in range(6))
+
+    best = max(total(places) for places in permutations(range(6)) if places[0] < places[1])
+    assert total(search.best_orders(np.arange(6)[None], 1)[0]) == pytest.approx(best)
+
+
+def test_the_search_repairs_a_reversed_order(rng):
+    data, truth = simulate.graph(6, 600, random_state=7)
+    backwards = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))[::-1]
+    search = OrderSearch(*scores(data), Constraints.none(6), rng)
+    places = search.climb(np.argsort(backwards)[None], 1)[0]
+    assert metrics.order_divergence(truth, places.argsort().tolist()) == 0
+
+
+def test_the_better_start_wins_even_if_it_proposes_nothing_new():
+    for seed in range(8):
+        dose, noise = np.random.default_rng(seed).uniform(-1, 1, (2, 200))
+        data = {"dose": dose, "response": 3 * dose**2 + noise}
+        assert cafpono_order(data, show_progress=False).order == ["dose", "response"]
+
+
+def test_the_quick_score_of_a_toggled_set_is_that_sets_own():
+    _, quick = scores(simulate.graph(6, 300).data)
+    start = ParentSet(0, (2, 4))
+    direct = np.array(quick([start.toggled(j) for j in range(1, 6)])) - quick([start])
+    np.testing.assert_allclose(quick.changes([start])[0, 1:], direct, atol=1e-6)
+
+
+def test_quick_scores_keep_the_parents_in_a_wide_table():
+    data, truth = simulate.graph(30, 500, random_state=3)
+    dag = nx.DiGraph(truth.to_numpy())
+    order = list(nx.topological_sort(dag))
+    choices = [
+        Choice(ParentSet(j, ()), sum(1 << i for i in order[:k])) for k, j in enumerate(order)
+    ]
+    chosen = scores(data)[1].best(choices)
+    assert {(cause, effect) for effect, parents in chosen for cause in parents} >= set(dag.edges)
