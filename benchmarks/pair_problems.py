@@ -54,3 +54,39 @@ def coarsen(tables: list[np.ndarray], column: int, *, floor: bool = False) -> li
             np.maximum(values, np.median(values)) if floor else np.round(values / 0.6)
         )
     return coarse
+
+
+def log_linear(n_pairs: int, n_rows: int = 5000) -> list[np.ndarray]:
+    """``(x, exp(x + e))``, which is linear Gaussian on the log scale and so has no direction."""
+    x, noise = np.random.default_rng([_STREAM, n_pairs, 4]).normal(size=(2, n_pairs, n_rows))
+    return list(np.stack([x, np.exp(x + noise)], axis=-1))
+
+
+def hidden_variable(n_pairs: int) -> list[np.ndarray]:
+    """``z + 0.5 e`` and ``z**2 + 0.5 f``, of which neither causes the other."""
+    z, e, f = np.random.default_rng([_STREAM, n_pairs, 5]).normal(size=(3, n_pairs, 1000))
+    return list(np.stack([z + 0.5 * e, z**2 + 0.5 * f], axis=-1))
+
+
+def two_populations(n_pairs: int) -> list[np.ndarray]:
+    """The columns are independent within each population, and shifted between them."""
+    rng = np.random.default_rng([_STREAM, n_pairs, 6])
+    second = rng.random((n_pairs, 1000, 1)) < rng.uniform(0.25, 0.75, (n_pairs, 1, 1))
+    shifts = rng.uniform(1.5, 5, (n_pairs, 1, 2))
+    return list(second * shifts + rng.normal(size=(n_pairs, 1000, 2)))
+
+
+def saturating(n_pairs: int) -> list[np.ndarray]:
+    """In turn, a mean and a spread that both saturate, and an effect that saturates."""
+    rng = np.random.default_rng([_STREAM, n_pairs, 7])
+    tables = []
+    for number in range(n_pairs):
+        x, noise = rng.normal(size=(2, 1000))
+        mean, level = np.tanh(rng.uniform(0.7, 2) * x + rng.uniform(-1, 1)), rng.uniform(0.1, 0.4)
+        y = (
+            np.tanh(2 * (mean + level * noise))
+            if number % 2
+            else mean + level * (1.2 + mean) * noise
+        )
+        tables.append(np.column_stack([x, y]))
+    return tables

@@ -12,17 +12,20 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 from numpy.polynomial.hermite_e import hermevander
+from numpy.typing import NDArray
 
 from ..inputs.table import Floats
 from .columns import Column
 from .scales import MEASURED, SCORES
 
 # More rows would sharpen a comparison that these already settle.
-MAX_ROWS = 2000
+MAX_ROWS = 1000
 
 _GRID = np.linspace(-3.2, 3.2, 25)
 _CUBIC = hermevander(_GRID, 3)
 _STEPS = 20
+# A fit that trails by this many nats per row after a few steps does not catch up.
+_TRIAL_STEPS, _REACH = 4, 0.15
 # In units of a column's variance. A narrower component could sit on a tie.
 _MIN_VARIANCE = 2e-3
 
@@ -30,8 +33,13 @@ _MIN_VARIANCE = 2e-3
 _Update = Callable[[Floats], tuple[Floats, Floats, Floats]]
 
 
-def common_cause_evidence(pair: Sequence[Column], rows: np.ndarray) -> float:
-    """The best rival's log evidence over the two baselines, on some rows."""
+def common_cause_evidence(
+    pair: Sequence[Column], rows: np.ndarray, to_beat: float = -np.inf
+) -> float:
+    """The best rival's log evidence over the two baselines, on some rows.
+
+    A fit that is far short of `to_beat` stops early, with the evidence that it has reached.
+    """
     scales = [MEASURED if MEASURED in column.scales else SCORES for column in pair]
     values, offsets, scores = (
         np.array([tensors[s].cpu().numpy()[rows] for tensors, s in zip(field, chosen, strict=True)])
@@ -47,16 +55,21 @@ def common_cause_evidence(pair: Sequence[Column], rows: np.ndarray) -> float:
     halves = np.stack([scores < 0, scores >= 0], 1) + 0.01
     price = np.log(len(rows)) / 2
     # The baselines' evidence leaves two means and two spreads unpaid, so these do too.
-    return float(offsets.sum()) + max(
-        _fit(powers, on_grid, _smooth) - 6 * price, _fit(powers, halves, _populations) - 5 * price
+    rivals = [(on_grid, _smooth, 6 * price), (halves, _populations, 5 * price)]
+    offset = float(offsets.sum())
+    return max(
+        float(offset - cost + _fit(powers, start, update, to_beat - offset + cost))
+        for start, update, cost in rivals
     )
 
 
-def _fit(powers: Floats, memberships: Floats, update: _Update) -> float:
+def _fit(powers: NDArray[np.float32], start: Floats, update: _Update, to_beat: float) -> float:
     """The highest log likelihood from some starting memberships (starts, k, n)."""
-    memberships = memberships.astype(np.float32)
+    memberships, n_rows = start.astype(np.float32), powers.shape[1]
     totals = memberships.sum(1, keepdims=True)
-    for _ in range(_STEPS):
+    for step in range(_STEPS):
+        if step == _TRIAL_STEPS and _log_likelihood(totals) < to_beat - _REACH * n_rows:
+            break
         log_shares, means, variances = update(
             (memberships @ (powers / totals).swapaxes(1, 2)).astype(float)
         )
@@ -64,8 +77,12 @@ def _fit(powers: Floats, memberships: Floats, update: _Update) -> float:
         natural = np.concatenate([constants[..., None], means / variances, -0.5 / variances], -1)
         memberships = np.exp((natural.astype(np.float32) @ powers).clip(min=-40))
         totals = memberships.sum(1, keepdims=True)
-    # As in a noise law, a floor caps what an outlier can cost.
-    return float(np.log(totals + 0.01 / powers.shape[1]).sum(-1, dtype=float).max())
+    return _log_likelihood(totals)
+
+
+def _log_likelihood(densities: NDArray[np.float32]) -> float:
+    """Of the best start. As in a noise law, a floor caps what an outlier can cost."""
+    return float(np.log(densities + 0.01 / densities.shape[-1]).sum(-1, dtype=float).max())
 
 
 def _populations(sums: Floats) -> tuple[Floats, Floats, Floats]:

@@ -31,6 +31,8 @@ EVIDENCE_FIELDS = {
         "forward": "forward",
         "backward": "backward",
         "alpha": "alpha",
+        "probability": "probability",
+        "common_cause": "common_cause",
     },
     "ParentGraph": {
         "columns": "names",

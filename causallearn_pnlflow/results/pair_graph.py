@@ -56,6 +56,8 @@ class PairEvidence(NamedTuple):
     forward: DirectionFit
     backward: DirectionFit
     independence_p_value: float
+    probability: float | None = None  # of 0 --> 1
+    common_cause: bool = False  # whether a hidden one fits better than either direction
 
 
 class PairGraph(ResultGraph):
@@ -66,6 +68,10 @@ class PairGraph(ResultGraph):
     score : float
         Positive for first column --> second. Swapping the columns negates it. The fast
         recipe counts it in standard errors; the published one gives a difference of HSIC.
+    probability : float or None
+        That the first column causes the second, given that one causes the other. It allows for
+        data that break the assumptions. None for the published recipe, and for results saved
+        without one.
     verdict : {"directed", "undecided", "independent"}
         The graph has a directed edge, an undirected edge or none.
     cause, effect : str or None
@@ -77,10 +83,14 @@ class PairGraph(ResultGraph):
     alpha : float or None
         The level of the verdict.
     caution : str or None
-        Says in plain words when neither direction's noise passes as independent.
+        Says in plain words when a hidden common cause fits better than either direction, or when
+        neither direction's noise passes as independent.
     """
 
     _evidence_fields = ("score",)
+    # Older pickles lack these.
+    probability: float | None = None
+    _common_cause = False
 
     def __init__(
         self,
@@ -90,6 +100,8 @@ class PairGraph(ResultGraph):
         forward: DirectionFit,
         backward: DirectionFit,
         alpha: float | None,
+        probability: float | None = None,
+        common_cause: bool = False,
     ) -> None:
         adjacency = np.zeros((2, 2), dtype=bool)
         self.cause: str | None = None
@@ -102,14 +114,23 @@ class PairGraph(ResultGraph):
             adjacency[0, 1] = adjacency[1, 0] = True
         super().__init__(names, adjacency)
         self.score, self.verdict, self.alpha = score, verdict, alpha
+        self.probability, self._common_cause = probability, common_cause
         self.forward, self.backward = forward, backward
         self.model = (forward if score >= 0 else backward).model
-        self.caution: str | None = None
-        if verdict != "independent" and max(forward.p_value, backward.p_value) <= (alpha or 0.05):
-            self.caution = (
+        self.caution = None if verdict == "independent" else self._caution()
+
+    def _caution(self) -> str | None:
+        if self._common_cause:
+            return (
+                "A hidden common cause, such as a mix of populations, explains this pair better "
+                "than either direction. Neither column need cause the other."
+            )
+        if max(self.forward.p_value, self.backward.p_value) <= (self.alpha or 0.05):
+            return (
                 "Neither direction leaves noise that is independent of its cause. A hidden common "
                 "cause may be at work, or the model may not suit this pair."
             )
+        return None
 
     @classmethod
     def _from_record(cls, record: Mapping[str, Any]) -> Self:
@@ -117,8 +138,9 @@ class PairGraph(ResultGraph):
         return super()._from_record({**record, "evidence": record["evidence"] | fits})
 
     def _arguments(self) -> dict[str, Any]:
-        fields = ("score", "verdict", "forward", "backward", "alpha")
-        return {"names": self._names} | {name: getattr(self, name) for name in fields}
+        fields = ("score", "verdict", "forward", "backward", "alpha", "probability")
+        private = {"names": self._names, "common_cause": self._common_cause}
+        return private | {name: getattr(self, name) for name in fields}
 
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
         scores: dict[tuple[str, ...], float] = {
@@ -127,10 +149,19 @@ class PairGraph(ResultGraph):
         }
         return (scores.get((source, target), np.nan),)
 
+    def _chance(self) -> list[str]:
+        if self.probability is None or self.verdict == "independent":
+            return []
+        cause, effect = self._names if self.score >= 0 else self._names[::-1]
+        # Rounding must not turn a probability into a certainty.
+        chance = min(max(self.probability, 1 - self.probability), 0.99)
+        return [f"probability {chance:.2f} that {cause} causes {effect}, if one causes the other"]
+
     def _remarks(self) -> list[str]:
         first, second = self._names
         return [
             f"verdict: {self.verdict} (score {self.score:+.3g}, {self.model} model)",
+            *self._chance(),
             f"noise independent of cause: p = {self.forward.p_value:.2g} if {first} is the cause, "
             f"p = {self.backward.p_value:.2g} if {second} is",
             *([self.caution] if self.caution else []),

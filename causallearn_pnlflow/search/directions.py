@@ -1,5 +1,6 @@
 """The fast recipe's evidence on which of two columns causes the other."""
 
+import math
 import warnings
 
 import numpy as np
@@ -10,33 +11,51 @@ from ..independence.edge_tests import bayes_factor_p_value
 from ..independence.hsic import Hsic, hsic
 from ..inputs.names import quoted
 from ..inputs.table import Table
+from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import NumericMechanism
 from ..mechanisms.scales import MEASURED, SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.mixture import normal_log_density
 from ..numerics.ranks import normal_scores
 from ..results.pair_graph import DirectionFit, PairEvidence
+from .labels import with_labels_as_classes
 from .local_score import LocalScore
-from .ties import match_ties, tie_balance
+from .pair_probability import direction_probability
+from .ties import blend_scores, match_ties
 
 _BOTH_WAYS = [ParentSet(1, (0,)), ParentSet(0, (1,))]
 # Two equally good models still differ by chance in their complexity, by about this variance, which
 # the rows' own differences do not show.
 _CHANCE_VARIANCE = 4.0
+# Columns with the same ranks would give a line infinite evidence.
+_LEAST_UNEXPLAINED = 1e-2
+# Where the data cannot say, a trace of the score still forces one direction in either column order.
+_TIE_BREAK = 1e-9
 
 
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
     """The score is the difference in evidence, in units of its standard error (Vuong 1989)."""
     model = _usable_model(pair, model)
-    score = _local_score(pair, model, seed, device)
+    score = with_labels_as_classes(_local_score(pair, model, seed, device), model, seed)
     fits = score.fits(_BOTH_WAYS)
-    statistic = _vuong(fits)
-    if (matched := match_ties(pair, score.columns)) is not pair:
-        matched_statistic = _vuong(_local_score(matched, "pnl", seed, device).fits(_BOTH_WAYS))
-        statistic = matched_statistic + tie_balance(pair) * (statistic - matched_statistic)
+    floored = _at_least_a_line(score, fits)
+    statistic = _vuong(floored)
+    if all(column.kind.categorical for column in score.columns):
+        # Either direction can describe any table of counts, so only their priors differ.
+        statistic *= _TIE_BREAK
+    elif (matched := match_ties(pair, score.columns)) is not pair:
+        on_equal_ties = _vuong(_local_score(matched, "pnl", seed, device).fits(_BOTH_WAYS))
+        statistic = blend_scores(pair, statistic, on_equal_ties)
+    statistic = statistic or _TIE_BREAK * _vuong(fits)
+
     tests = _noise_tests(score, fits)
     forward, backward = (_direction(pair, score, cause, tests) for cause in (0, 1))
-    return PairEvidence(statistic, 1.0, forward, backward, _independence(score, fits))
+    cause, lead = int(statistic < 0), _common_cause_lead(score, floored)
+    probability = direction_probability(
+        statistic, score.columns[cause].complexity, float(tests.p_value[cause]), lead
+    )
+    independence = _independence(score, fits)
+    return PairEvidence(statistic, 1.0, forward, backward, independence, probability, lead > 0)
 
 
 def _usable_model(pair: Table, model: str) -> str:
@@ -65,6 +84,37 @@ def _vuong(fits: list[Fit]) -> float:
     forward, backward = fits
     variance = len(forward.gains) * float((forward.gains - backward.gains).var())
     return (forward.evidence - backward.evidence) / (variance + _CHANCE_VARIANCE) ** 0.5
+
+
+def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
+    """Each fit, or the gains and evidence of a line in the normal scores if those are higher.
+
+    Such a line fits equally well both ways. Families are shortlisted by a rough figure, so a weak
+    relation can lose its line in one direction alone, which would pass for evidence.
+    """
+    if any(column.kind.tied for column in score.columns):
+        return fits
+    first, second = (column.effects[SCORES] for column in score.columns)
+    squares, product = first**2 + second**2, first * second
+    r = float(2 * product.sum() / squares.sum())
+    rest = max(1 - r**2, _LEAST_UNEXPLAINED)
+    gains = (r * product - r**2 * squares / 2) / rest - math.log(rest) / 2
+    price = math.log(len(gains)) / 2
+    evidence = float(gains.sum()) - price
+    line = fits[0]._replace(gains=gains, complexity=price, evidence=evidence)
+    return [fit if fit.evidence >= evidence else line for fit in fits]
+
+
+def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
+    """The nats by which a hidden common cause beats the better direction."""
+    if any(column.kind.categorical for column in score.columns):
+        # Classes are populations already, so the rival would only restate a direction.
+        return -math.inf
+    # Evenly spaced ranks cover the range, whatever the order of the rows.
+    ranked = score.columns[0].effects[SCORES].argsort().cpu().numpy()
+    rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_ROWS)).round().astype(int)]
+    best = max(float(fit.gains[rows].sum()) - fit.complexity for fit in fits)
+    return common_cause_evidence(score.columns, rows, to_beat=best) - best
 
 
 def _independence(score: LocalScore, fits: list[Fit]) -> float:

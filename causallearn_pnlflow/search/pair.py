@@ -11,7 +11,8 @@ from ..inputs.readers import read_pair
 from ..inputs.screening import screen_for_search
 from ..mechanisms.fitting import MODELS
 from ..paper.settings import PaperRecipe
-from ..results.pair_graph import PairGraph, Verdict
+from ..results.pair_graph import PairEvidence, PairGraph, Verdict
+from .pair_probability import needed_probability
 from .recipes import read_recipe
 
 
@@ -38,6 +39,7 @@ def cafpono_pair(
         Two columns of at least 30 rows, or one two-column table as `x`.
     alpha : float or None
         The level at which dependence, and then one direction over the other, must be shown.
+        With the fast recipe, 0.05 asks for a `probability` of 0.82 either way, and 0.01 for 0.88.
         None always directs the edge, by the sign of the score.
     model : {"auto", "pnl", "location-scale"}
         The family of models. ``"auto"`` gives each direction the family with more evidence.
@@ -54,7 +56,7 @@ def cafpono_pair(
     Returns
     -------
     PairGraph
-        The verdict, the score and both directions' fits.
+        The verdict, its probability, the score and both directions' fits.
 
     Examples
     --------
@@ -73,16 +75,27 @@ def cafpono_pair(
     columns = table.varying_columns()
     found = method.pair(table.select(columns), model, seed, device)
     score, forward, backward = found.score, found.forward, found.backward
+    probability = found.probability
     if columns[0] == 1:
         score, forward, backward = -score, backward, forward
+        probability = None if probability is None else 1 - probability
 
-    verdict: Verdict = "directed"
-    if alpha is not None:
-        error = found.standard_error
-        if found.independence_p_value > alpha:
-            verdict = "independent"
-        elif score == 0 or (error > 0 and ndtr(-abs(score) / error) > alpha):
-            verdict = "undecided"
-    graph = PairGraph(table.names, score, verdict, forward, backward, alpha)
+    verdict = _verdict(found, alpha)
+    graph = PairGraph(
+        table.names, score, verdict, forward, backward, alpha, probability, found.common_cause
+    )
     graph.settings = {"model": model, "recipe": method.description, "random_state": seed}
     return graph
+
+
+def _verdict(found: PairEvidence, alpha: float | None) -> Verdict:
+    if alpha is None:
+        return "directed"
+    if found.independence_p_value > alpha:
+        return "independent"
+    if found.probability is None:
+        error = found.standard_error
+        doubtful = error > 0 and ndtr(-abs(found.score) / error) > alpha
+    else:
+        doubtful = max(found.probability, 1 - found.probability) < needed_probability(alpha)
+    return "undecided" if doubtful or found.score == 0 else "directed"

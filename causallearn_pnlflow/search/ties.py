@@ -8,6 +8,10 @@ from ..inputs.table import Table
 from ..mechanisms.columns import Column
 from ..mechanisms.scales import SCORES
 
+# Rounding the finer column breaks its mechanism too. A direction that appears only after that
+# rounding may be its work, so it gets at most this score, which decides nothing.
+_CONTESTED_SCORE = 0.5
+
 
 def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     """Round the finer column, by rank, into the same groups as the coarser one.
@@ -16,7 +20,7 @@ def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     would favour one direction. With equal ties, neither has that advantage.
     """
     coarse = int(np.argmax([kind.tie_chance for kind in pair.kinds]))
-    if not pair.kinds[coarse].tied or any(kind.categorical for kind in pair.kinds):
+    if not pair.kinds[coarse].tied or any(column.kind.categorical for column in columns):
         return pair
     sizes, fine = np.bincount(pair.levels[coarse]), 1 - coarse
     scores = [column.effects[SCORES].cpu().numpy() for column in columns]
@@ -30,10 +34,13 @@ def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     return Table(values, pair.names)
 
 
-def tie_balance(pair: Table) -> float:
-    """How far to trust the columns as they are: 1 for equal ties, near 0 if only one has any.
+def blend_scores(pair: Table, as_given: float, on_equal_ties: float) -> float:
+    """Trust the columns as they are if their ties are equal, and hardly if only one has any.
 
-    It is never quite 0, since a rounded copy leaves nothing else to force a direction by.
+    The trust is never quite 0, since a rounded copy leaves nothing else to force a direction by.
     """
     least, most = sorted(kind.tie_chance for kind in pair.kinds)
-    return max(1e-9, (least / most) ** 0.25)
+    blend = on_equal_ties + max(1e-9, (least / most) ** 0.25) * (as_given - on_equal_ties)
+    if blend * as_given < 0:
+        return float(np.clip(blend, -_CONTESTED_SCORE, _CONTESTED_SCORE))
+    return float(blend)

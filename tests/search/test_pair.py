@@ -1,7 +1,11 @@
+import re
+
 import numpy as np
 import pytest
 
-from causallearn_pnlflow import cafpono_pair, simulate
+from causallearn_pnlflow import PaperRecipe, cafpono_pair, load_graph, simulate
+from causallearn_pnlflow.search import directions
+from causallearn_pnlflow.search.pair_probability import direction_probability
 
 
 @pytest.mark.parametrize("noise", ["gaussian", "uniform", "laplace"])
@@ -141,3 +145,106 @@ def test_a_rounded_copy_is_undecided_and_forced_alike_in_either_order(rng):
     swapped = dict(reversed(data.items()))
     assert cafpono_pair(data).verdict == "undecided"
     assert cafpono_pair(data, alpha=None).cause == cafpono_pair(swapped, alpha=None).cause
+
+
+def test_probability_is_symmetric_shown_and_saved(chain, tmp_path):
+    graph, swapped = cafpono_pair(chain.a, chain.b), cafpono_pair(chain.b, chain.a)
+    assert 0.9 < graph.probability < 1
+    assert swapped.probability == pytest.approx(1 - graph.probability, abs=1e-15)
+    for result in (graph, swapped):
+        assert re.search(r"probability 0\.9\d that a causes b", repr(result))
+        result.save(tmp_path / "pair.json")
+        assert load_graph(tmp_path / "pair.json").probability == result.probability
+
+
+def test_the_published_recipe_and_old_pickles_have_no_probability(chain):
+    published = cafpono_pair(chain.a, chain.b, recipe=PaperRecipe(epochs=2))
+    old = cafpono_pair(chain.a, chain.b)
+    del old.probability
+    for graph in (published, old):
+        assert graph.probability is None
+        assert "probability" not in repr(graph)
+
+
+def test_the_verdict_follows_from_the_probability(rng):
+    seen = set()
+    for level in np.linspace(0.2, 1.5, 8):
+        x, e = rng.uniform(-1, 1, (2, 150))
+        for alpha, needed in ((0.05, 0.8175), (0.001, 0.9194)):
+            graph = cafpono_pair(x, x + level * e, alpha=alpha)
+            sure = max(graph.probability, 1 - graph.probability) > needed
+            assert graph.verdict == ("directed" if sure else "undecided")
+            seen.add(graph.verdict)
+    assert len(seen) == 2
+
+
+def test_each_warning_sign_lowers_the_probability():
+    signs = [(0, 0.5, -50), (30, 0.5, -50), (30, 1e-4, -50), (30, 1e-4, 0), (30, 1e-4, 20)]
+    chances = [direction_probability(5, *sign) for sign in signs]
+    assert (np.diff(chances) < 0).all()
+    assert chances[-1] == pytest.approx(0.5)
+
+
+def hidden_variable(rng):
+    z, e, f = rng.normal(size=(3, 1000))
+    return z + 0.5 * e, z**2 + 0.5 * f
+
+
+def two_populations(rng):
+    return (rng.random(1000) < 0.35) * rng.uniform(2, 5, (2, 1)) + rng.normal(size=(2, 1000))
+
+
+@pytest.mark.parametrize("draw", [hidden_variable, two_populations])
+def test_a_hidden_common_cause_beats_both_directions(draw, rng, tmp_path):
+    graphs = [cafpono_pair(*draw(rng)) for _ in range(10)]
+    flagged = [graph for graph in graphs if "better than either" in (graph.caution or "")]
+    assert len(flagged) >= 9
+    assert {graph.verdict for graph in flagged} == {"undecided"}
+    flagged[0].save(tmp_path / "pair.json")
+    assert load_graph(tmp_path / "pair.json").caution == flagged[0].caution
+
+
+def test_a_pair_that_is_linear_gaussian_in_logs_is_undecided(rng):
+    graphs = [cafpono_pair(x, np.exp(x + e)) for x, e in rng.normal(size=(10, 2, 5000))]
+    assert sum(graph.verdict == "undecided" for graph in graphs) >= 9
+
+
+def test_saturating_pairs_are_directed(rng):
+    causes = []
+    for x, e in rng.normal(size=(5, 2, 1000)):
+        mean = np.tanh(1.5 * x)
+        effects = (mean + 0.25 * (1.2 + mean) * e, np.tanh(2 * mean + 0.5 * e))
+        causes += [cafpono_pair(x, y).cause for y in effects]
+    assert causes.count("X1") >= 8
+    assert "X2" not in causes
+
+
+def test_five_classes_do_not_pass_for_the_cause(rng):
+    for x, e in rng.normal(size=(6, 2, 1000)):
+        grades = np.digitize(x + 0.6 * e, [-1, -0.3, 0.3, 1])
+        chosen = (2 * x[:, None] * rng.normal(size=5) + rng.gumbel(size=(1000, 5))).argmax(1)
+        for y in (grades, rng.permutation(5)[grades], chosen):
+            assert cafpono_pair(x, y).cause != "X2"
+
+
+def test_five_classes_can_be_the_cause(rng):
+    classes = rng.integers(5, size=1000)
+    y = np.array([0, 6, -3, 9, 3])[classes] + rng.normal(size=1000)
+    assert cafpono_pair(classes, y).cause == "X1"
+
+
+def test_two_binary_columns_are_a_coin_toss(rng):
+    x = rng.random(1000) < 0.2
+    graph = cafpono_pair(x, rng.random(1000) < np.where(x, 0.9, 0.3))
+    assert graph.verdict == "undecided"
+    assert graph.probability == pytest.approx(0.5)
+
+
+def test_equal_ties_are_taken_as_they_are(rng, monkeypatch):
+    # Matching moves to ranks and one family, which would lose a change of spread.
+    x, e = rng.normal(size=(2, 2000))
+    y = x + (1.1 + np.sin(2 * x)) * e
+    data = np.round(4 * np.column_stack([x, y / y.std()]))
+    blended = cafpono_pair(data).score
+    monkeypatch.setattr(directions, "blend_scores", lambda pair, as_given, matched: matched)
+    assert blended > cafpono_pair(data).score + 1
