@@ -90,3 +90,35 @@ def saturating(n_pairs: int) -> list[np.ndarray]:
         )
         tables.append(np.column_stack([x, y]))
     return tables
+
+
+def class_effects(n_pairs: int, n_classes: int) -> list[np.ndarray]:
+    """In turn, classes chosen by a logit, and bands of a noisy cause, shuffled and in order."""
+    rng = np.random.default_rng([_STREAM, n_pairs, 8, n_classes])
+    tables = []
+    for number in range(n_pairs):
+        x = rng.normal(size=1000) if number % 2 else rng.uniform(-1.7, 1.7, 1000)
+        noisy = x + rng.uniform(0.2, 1) * rng.normal(size=1000)
+        bands = np.digitize(noisy, np.quantile(noisy, np.arange(1, n_classes) / n_classes))
+        utilities = 2 * x[:, None] * rng.normal(size=n_classes) + rng.gumbel(size=(1000, n_classes))
+        y = (utilities.argmax(1), rng.permutation(n_classes)[bands], bands)[number % 3]
+        tables.append(np.column_stack([x, y]))
+    return tables
+
+
+def class_causes(n_pairs: int, n_classes: int) -> list[np.ndarray]:
+    """Each class shifts an effect whose noise is in turn uniform and Gaussian."""
+    rng = np.random.default_rng([_STREAM, n_pairs, 9, n_classes])
+    tables = []
+    for number in range(n_pairs):
+        x = rng.choice(n_classes, 1000, p=rng.dirichlet(np.full(n_classes, 5)))
+        noise = rng.normal(size=1000) if number % 2 else rng.uniform(-1.7, 1.7, 1000)
+        tables.append(np.column_stack([x, 1.5 * rng.normal(size=n_classes)[x] + noise]))
+    return tables
+
+
+def two_binary(n_pairs: int) -> list[np.ndarray]:
+    rng = np.random.default_rng([_STREAM, n_pairs, 10])
+    x = rng.random((n_pairs, 1000)) < rng.uniform(0.1, 0.9, (n_pairs, 1))
+    y = rng.random((n_pairs, 1000)) < np.where(x, *rng.uniform(0.05, 0.95, (2, n_pairs, 1)))
+    return list(np.stack([x, y], axis=-1).astype(float))

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from itertools import product
 
 import numpy as np
 import torch
@@ -24,11 +25,11 @@ from .pair_probability import direction_probability
 from .ties import blend_scores, match_ties
 
 _BOTH_WAYS = [ParentSet(1, (0,)), ParentSet(0, (1,))]
-# Two equally good models still differ by chance in their complexity, by about this variance, which
+# Two equally good models still differ by chance in their complexity, by about this many nats, which
 # the rows' own differences do not show.
-_CHANCE_VARIANCE = 4.0
+_CHANCE_ERROR = 2.0
 # Columns with the same ranks would give a line infinite evidence.
-_LEAST_UNEXPLAINED = 1e-2
+_MAX_CORRELATION = 0.995
 # Where the data cannot say, a trace of the score still forces one direction in either column order.
 _TIE_BREAK = 1e-9
 
@@ -83,26 +84,36 @@ def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
 def _vuong(fits: list[Fit]) -> float:
     forward, backward = fits
     variance = len(forward.gains) * float((forward.gains - backward.gains).var())
-    return (forward.evidence - backward.evidence) / (variance + _CHANCE_VARIANCE) ** 0.5
+    # A categorical effect has a row of weights for each class, and each adds to the chance error.
+    n_curves = max(len(torch.atleast_2d(fit.parameters.weights)) for fit in fits)
+    variance += (_CHANCE_ERROR * n_curves) ** 2
+    return (forward.evidence - backward.evidence) / variance**0.5
 
 
 def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
-    """Each fit, or the gains and evidence of a line in the normal scores if those are higher.
+    """Each fit, or the gains and evidence of a line with Gaussian noise if those are higher.
 
-    Such a line fits equally well both ways. Families are shortlisted by a rough figure, so a weak
-    relation can lose its line in one direction alone, which would pass for evidence.
+    A pair that is Gaussian on any two of its columns' scales has no direction. The mechanisms try
+    only some pairs of scales, so they can find such a line one way and miss it the other way.
     """
-    if any(column.kind.tied for column in score.columns):
+    first, second = score.columns
+    if first.kind.tied or second.kind.tied:
         return fits
-    first, second = (column.effects[SCORES] for column in score.columns)
-    squares, product = first**2 + second**2, first * second
-    r = float(2 * product.sum() / squares.sum())
-    rest = max(1 - r**2, _LEAST_UNEXPLAINED)
-    gains = (r * product - r**2 * squares / 2) / rest - math.log(rest) / 2
+    lines = (
+        _normal_pair(first.effects[a], second.effects[b]) + first.offsets[a] + second.offsets[b]
+        for a, b in product(first.scales, second.scales)
+    )
+    gains = max(lines, key=lambda line: float(line.sum()))
     price = math.log(len(gains)) / 2
-    evidence = float(gains.sum()) - price
-    line = fits[0]._replace(gains=gains, complexity=price, evidence=evidence)
-    return [fit if fit.evidence >= evidence else line for fit in fits]
+    line = fits[0]._replace(gains=gains, complexity=price, evidence=float(gains.sum()) - price)
+    return [fit if fit.evidence >= line.evidence else line for fit in fits]
+
+
+def _normal_pair(first: Tensor, second: Tensor) -> Tensor:
+    """Each row's log density, for two standardised columns that are jointly normal."""
+    squares, products = first**2 + second**2, 2 * first * second
+    r = float((products.sum() / squares.sum()).clamp(-_MAX_CORRELATION, _MAX_CORRELATION))
+    return (r * products - squares) / (2 - 2 * r**2) - math.log(2 * math.pi * (1 - r**2) ** 0.5)
 
 
 def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
