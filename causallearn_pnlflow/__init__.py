@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
 from .interop.knowledge_file import read_knowledge
+from .interop.lags import with_lags
 from .invariance.classifier import InvariantClassifier
 from .invariance.parents import invariant_parents
 from .invariance.regressor import InvariantRegressor
@@ -44,4 +45,5 @@ __all__ = [
     "prune_order",
     "read_knowledge",
     "simulate",
+    "with_lags",
 ]

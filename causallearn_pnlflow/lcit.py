@@ -1,20 +1,20 @@
 """LCIT behind causal-learn's interface for conditional independence tests."""
 
 import os
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
-import numpy as np
 import torch
 from causallearn.utils.cit import CIT_Base, register_ci_test
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from .independence.gaps import OnCompleteRows
 from .independence.query import Query, Tester
-from .inputs.names import quoted
-from .inputs.options import RandomState, as_device, as_seed, check_choice
-from .inputs.readers import MIN_ROWS, read_table, refuse_gaps
+from .inputs.names import quoted, read_columns
+from .inputs.options import RandomState, as_device, as_seed
+from .inputs.readers import read_table, refuse_few_rows
 from .inputs.table import Table
 from .paper.settings import PaperRecipe
 from .results.files import as_path
@@ -24,7 +24,7 @@ from .search.recipes import read_recipe
 # Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
 REVISION = 2
 
-_WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester")
+_WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester", "_tester")
 # cdnod passes these on to its test, though they are options of a search.
 _SEARCH_OPTIONS = ("node_names", "max_k")
 
@@ -34,7 +34,8 @@ class LCIT(CIT_Base):
 
     Maps x and y through their conditional distributions given z, and tests the two latents for
     dependence. Assumes independent rows, and that x or y depends on z smoothly enough to be
-    learnt from the rows at hand. Columns may be continuous, binary, ordinal or counts.
+    learnt from the rows at hand. Columns may be of any kind. ``pc`` passes a plain array,
+    so name its categories with `nominal`.
 
     Parameters
     ----------
@@ -45,6 +46,9 @@ class LCIT(CIT_Base):
     missing : {"raise", "drop"}
         Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
         Dropping assumes that values are missing completely at random.
+    nominal : list of int or str, optional
+        Columns whose numbers stand for unordered categories. A frame's text and ``Categorical``
+        columns need no mention.
     cache_path : str or Path, optional
         An SQLite file that keeps every result, for this data and these settings alone.
     random_state : int, numpy generator or None
@@ -75,6 +79,7 @@ class LCIT(CIT_Base):
         *,
         recipe: str | PaperRecipe = "fast",
         missing: str = "raise",
+        nominal: Sequence[int | str] = (),
         cache_path: str | os.PathLike[str] | None = None,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
@@ -83,25 +88,26 @@ class LCIT(CIT_Base):
         if unknown := sorted(kwargs.keys() - _SEARCH_OPTIONS):
             raise TypeError(
                 f"LCIT has no option {quoted(unknown)}. Its options are recipe, missing, "
-                "cache_path, random_state and device."
+                "nominal, cache_path, random_state and device."
             )
-        check_choice("missing", missing, ("raise", "drop"))
         method, self._recipe = read_recipe(recipe), recipe
         self._seed, self._device = as_seed(random_state), as_device(device)
-        self._table = read_table(data, allow_gaps=True)
-        if missing == "raise":
-            refuse_gaps(self._table, "Pass missing='drop' to delete rows test by test.")
+        self._table = read_table(data, missing=missing)
+        self._table = self._table.with_nominal(read_columns("nominal", nominal, self._table.names))
+        method.check(self._table)
         # The inherited file cache stays off: it can serve another data set's p-values.
         super().__init__(self._table.values)
         self._p_values: dict[str, float] = {}
         self._cache_path = None if cache_path is None else as_path(cache_path, "cache_path")
         # A test that draws nothing need not be locked out of its cache by fresh entropy.
         unseeded = random_state is None and not method.test_is_random
-        self._cache_settings = {
+        self._cache_settings: dict[str, Any] = {
             "recipe": method.description,
             "missing": missing,
             "random_state": None if unseeded else self._seed,
         }
+        if classes := [j for j, kind in enumerate(self._table.kinds) if kind.name == "nominal"]:
+            self._cache_settings["nominal"] = classes
         # Opening the file now refuses a bad one before any search begins.
         self._cache  # noqa: B018
 
@@ -142,7 +148,7 @@ class LCIT(CIT_Base):
             # Release 0.1.0 kept every cached result in `_p_values`, and its file is not written.
             table = {"values": table.values, "names": table.names}
             state |= {"_cache_path": None, "_recipe": state.pop("_paper") or "fast"}
-        self.__dict__.update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
+        vars(self).update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
         self._table = Table(**table)
 
     @cached_property
@@ -152,17 +158,9 @@ class LCIT(CIT_Base):
         return LcitCache(self._cache_path, self._table.values, self._cache_settings, REVISION)
 
     @cached_property
-    def _gaps(self) -> NDArray[np.bool_]:
-        return np.isnan(self._table.values)
-
-    @cached_property
-    def _whole(self) -> list[int]:
-        """The columns that vary and have no gaps."""
-        return [j for j in self._table.varying_columns() if not self._gaps[:, j].any()]
-
-    @cached_property
-    def _whole_tester(self) -> Tester:
-        return self._tester(self._table, self._whole)
+    def _tester(self) -> Tester:
+        build = read_recipe(self._recipe).independence_test
+        return OnCompleteRows(self._table, partial(build, seed=self._seed, device=self._device))
 
     def _read_query(self, x: int, y: int, given: Iterable[int] | None) -> Query:
         if given is not None and not isinstance(given, Iterable):
@@ -181,30 +179,11 @@ class LCIT(CIT_Base):
 
     def _p_value(self, query: Query) -> float:
         columns = [query.x, query.y, *query.given]
-        complete = ~self._gaps[:, columns].any(axis=1)
-        if complete.all():
-            return _ask(self._whole_tester, self._whole, columns)
-        table = self._table.select(columns)
-        if complete.sum() < MIN_ROWS:
-            raise ValueError(
-                f"Only {complete.sum()} rows are complete in {quoted(table.names)}; a test needs "
-                f"at least {MIN_ROWS}."
-            )
-        table = Table(table.values[complete], table.names)
-        varying = table.varying_columns()
-        return _ask(self._tester(table, varying), varying, list(range(len(columns))))
-
-    def _tester(self, table: Table, columns: list[int]) -> Tester:
-        recipe = read_recipe(self._recipe)
-        return recipe.independence_test(table.select(columns), self._seed, self._device)
-
-
-def _ask(tester: Tester, varying: list[int], columns: list[int]) -> float:
-    """Ask about x, y, then z, of a tester that holds the `varying` columns in that order."""
-    places = [varying.index(j) for j in columns if j in varying]
-    if columns[0] not in varying or columns[1] not in varying:
-        return 1.0
-    return tester([Query(min(places[:2]), max(places[:2]), tuple(sorted(places[2:])))])[0]
+        if not (complete := self._table.complete_rows(columns)).all():
+            refuse_few_rows(self._table.select(columns).on(complete))
+        # Going by content makes the answer the same for any order of the columns.
+        x, y = sorted(query[:2], key=self._table.fingerprints.__getitem__)
+        return self._tester([Query(x, y, query.given)])[0]
 
 
 register_ci_test(LCIT.method, LCIT)

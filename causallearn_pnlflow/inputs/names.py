@@ -20,6 +20,8 @@ def read_order(order: Iterable[str | int], names: Sequence[str]) -> list[int]:
 
 def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -> list[int]:
     """The positions of columns that are given by name (text) or by position (an integer)."""
+    if isinstance(entries, str) or not isinstance(entries, Iterable):
+        raise TypeError(f"{option} must be a list of names or positions, not {entries!r}.")
     known: dict[object, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
     if unknown := [
         e

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.linalg import qr, solve_triangular
 
-from .table import Floats, Table
+from .table import MIN_ROWS, Floats, Table
 
 # The error, relative to a formula's terms, of numbers that were saved with six digits.
 _TOLERANCE = 2e-5
@@ -14,13 +14,21 @@ _TOLERANCE = 2e-5
 def exact_relation(table: Table) -> list[str]:
     """The first group of columns in which one is a sum, or a product of powers, of the others."""
     values, tame = table.values, table.without_wild_values().values
-    numeric = np.array([kind.name != "nominal" for kind in table.kinds])
-    rows = (values == tame).all(1)
-    positive = numeric & (values[rows] > 0).all(0)
+    numeric = np.array([kind.name != "nominal" for kind in table.kinds], dtype=bool)
+    # A gap equals nothing, so these rows are also complete.
+    usable_cells = values == tame
+    positive = numeric & ~(values <= 0).any(0)
     for usable, scale in ((numeric, np.asarray), (positive, np.log)):
-        columns = np.flatnonzero(usable)
-        if rows.any() and (group := next(_sums(scale(values[np.ix_(rows, columns)])), None)):
-            return [table.names[j] for j in columns[group]]
+        group = np.flatnonzero(usable)
+        # The second pass checks a group on all the rows that are complete in it.
+        for _ in range(2):
+            rows = usable_cells[:, group].all(1)
+            if len(group) and rows.sum() >= MIN_ROWS / 2:
+                group = group[next(_sums(scale(values[np.ix_(rows, group)])), [])]
+            else:
+                group = group[:0]
+        if len(group):
+            return [table.names[j] for j in group]
     return []
 
 

@@ -1,43 +1,96 @@
 """Faults of a table that would mislead a search."""
 
 import warnings
+from collections.abc import Iterator
 
+import numpy as np
+import pandas as pd
+
+from . import symptoms
 from .names import quoted
 from .readers import constant_names
 from .relations import exact_relation
-from .table import Table
+from .table import MIN_ROWS, Table
 
-MIN_LEVELS_TO_ORIENT = 5
+# Beyond this share of one value, a column's other rows are often too few to show a direction.
+_MOSTLY = 0.8
+
+
+class DataWarning(UserWarning):
+    """About the table, and so the same for any subsample of it."""
 
 
 def screen_for_search(table: Table) -> None:
-    """Refuse columns that determine each other, and warn of those that say little."""
-    seen: dict[bytes, str] = {}
-    coarse = []
-    for name, levels, kind in zip(table.names, table.levels, table.kinds, strict=True):
-        if not levels.any():
-            continue
-        shape = min(levels.tobytes(), (levels.max() - levels).tobytes())
-        if shape in seen:
-            raise ValueError(
-                f"Columns {seen[shape]!r} and {name!r} are copies or monotone functions of each "
-                "other, so no noise tells them apart. Drop one of them."
-            )
-        seen[shape] = name
-        if levels.max() + 1 < MIN_LEVELS_TO_ORIENT or kind.largest_tie > 0.8:
-            coarse.append(name)
-    if group := exact_relation(table):
+    """Refuse columns that determine each other, and warn of what breaks an assumption."""
+    varying = table.select(sorted(table.varying_columns()))
+    _refuse_copies(varying)
+    if group := exact_relation(varying):
         raise ValueError(
             f"A formula ties the columns {quoted(group)} together, as it does a total and its "
             "parts, a ratio and its terms, or all the dummies of a category. No noise tells their "
             "directions. Drop the derived column, or pass the category as one column of labels."
         )
-    if constant := constant_names(table):
-        _warn(f"Constant columns are left as isolated nodes: {quoted(constant)}.")
-    if coarse:
-        _warn(f"Too few distinct values to orient edges reliably in: {quoted(coarse)}.")
+    for message in (
+        *_about_isolated_columns(table),
+        *_about_values(varying),
+        *_about_rows(varying),
+    ):
+        # The frames below the user's call: this one, and the public function.
+        warnings.warn(message, DataWarning, stacklevel=3)
 
 
-def _warn(message: str) -> None:
-    # The frames below the user's call: this one, the screen, and the public function.
-    warnings.warn(message, UserWarning, stacklevel=4)
+def _refuse_copies(table: Table) -> None:
+    seen: dict[bytes, int] = {}
+    for j, levels in enumerate(table.levels):
+        i = seen.setdefault(pd.factorize(levels)[0].tobytes(), j)
+        flipped = np.where(levels < 0, levels, levels.max() - levels)
+        shape = b"ranks" + min(levels.tobytes(), flipped.tobytes())
+        if i == j or not (table.kinds[i].categorical or table.kinds[j].categorical):
+            i = seen.setdefault(shape, j)
+        if i != j:
+            raise ValueError(
+                f"Columns {table.names[i]!r} and {table.names[j]!r} are copies, recodings or "
+                "monotone functions of each other, so no noise tells them apart. Drop one of them."
+            )
+
+
+def _about_isolated_columns(table: Table) -> Iterator[str]:
+    counts = dict(zip(table.names, table.observed.sum(0), strict=True))
+    isolated = constant_names(table)
+    if constant := [name for name in isolated if counts[name] >= MIN_ROWS]:
+        yield f"Constant columns are left as isolated nodes: {quoted(constant)}."
+    if empty := [name for name in isolated if counts[name] < MIN_ROWS]:
+        yield f"Columns with under {MIN_ROWS} values are left as isolated nodes: {quoted(empty)}."
+
+
+def _about_values(table: Table) -> Iterator[str]:
+    columns = zip(table.names, table.kinds, strict=True)
+    if mostly := [
+        f"{name!r} ({kind.largest_tie:.0%})"
+        for name, kind in columns
+        if kind.largest_tie > _MOSTLY and not kind.categorical
+    ]:
+        yield f"Most rows share one value in {', '.join(mostly)}, so few rows inform its edges."
+    for name, value in symptoms.sentinels(table).items():
+        yield (
+            f"In {name!r}, the value {value:g} is repeated far from all others. If it stands for a "
+            "gap, replace it with NaN and pass missing='drop'. Its edges are left undecided."
+        )
+    for name, labels in symptoms.lookalike_labels(table).items():
+        yield f"In {name!r}, the labels {quoted(labels[:6])} look alike, but count as different."
+    if counters := symptoms.row_counters(table):
+        yield f"{quoted(counters)} counts the rows. Drop it if it is only an identifier."
+
+
+def _about_rows(table: Table) -> Iterator[str]:
+    # One such column alone fakes no dependence.
+    if len(series := symptoms.time_series(table)) > 1:
+        yield (
+            f"In {quoted(series)}, each row resembles the one before, as in a time series. That "
+            "fakes dependence between columns. Use with_lags, or thin the rows."
+        )
+    elif n_repeated := symptoms.n_repeated_rows(table):
+        yield (
+            f"{n_repeated} of {len(table.values)} rows are repeated, as after a join or a "
+            "resampling with replacement. That fakes dependence. Use drop_duplicates()."
+        )

@@ -2,34 +2,61 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from .column_types import ColumnType
 from .kinds import Kind, kind_of
 
 Floats = NDArray[np.float64]
 
+# Fewer rows than this cannot teach a mechanism, or keep a test at its level.
+MIN_ROWS = 30
+
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Our own float64 copy of the user's data, shape (rows, columns), with unique names."""
+    """Our own float64 copy of the user's data, shape (rows, columns), with NaN at gaps."""
 
     values: Floats
     names: tuple[str, ...]
+    types: tuple[ColumnType, ...] = ()  # plain numbers, if none are given
+
+    def __post_init__(self) -> None:
+        types = tuple(ColumnType(*own) for own in self.types or [()] * len(self.names))
+        object.__setattr__(self, "types", types)
 
     def select(self, columns: Sequence[int]) -> "Table":
         """The given columns, in the given order."""
-        return Table(self.values[:, list(columns)], tuple(self.names[j] for j in columns))
+        names, types = (tuple(field[j] for j in columns) for field in (self.names, self.types))
+        return Table(self.values[:, list(columns)], names, types)  # type: ignore[arg-type]
+
+    def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
+        """The given rows."""
+        return replace(self, values=self.values[rows])
+
+    def with_nominal(self, columns: Sequence[int]) -> "Table":
+        """With the numbers of some columns declared to be unordered categories."""
+        types = list(self.types)
+        for j in columns:
+            seen = np.unique(self.values[self.observed[:, j], j]).tolist()
+            types[j] = types[j]._replace(categories=types[j].labels or seen, ordered=False)
+        return replace(self, types=tuple(types))
+
+    def complete_rows(self, columns: Sequence[int]) -> NDArray[np.bool_]:
+        """Whether each row has a value in all of some columns."""
+        return self.observed[:, list(columns)].all(1)
 
     def fields(self) -> dict[str, Any]:
         """What the constructor needs, in plain types."""
-        return {"values": self.values, "names": self.names}
+        return {"values": self.values, "names": self.names, "types": tuple(map(tuple, self.types))}
 
     def standardised(self) -> Floats:
         """Columns with mean 0 and variance 1, computed without overflow. Constants become 0."""
@@ -42,22 +69,35 @@ class Table:
     def ranked(self) -> "Table":
         """The normal scores of mean ranks, which no increasing map of a column changes."""
         ranks = rankdata(self.values, axis=0, nan_policy="omit")
-        return Table(ndtri((ranks - 0.5) / (~np.isnan(ranks)).sum(0)), self.names)
+        return replace(self, values=ndtri((ranks - 0.5) / self.observed.sum(0)))
 
     def without_wild_values(self) -> "Table":
         """The table after `pull_in_wild_values`."""
-        return Table(pull_in_wild_values(self.values), self.names)
+        return replace(self, values=pull_in_wild_values(self.values))
+
+    @cached_property
+    def observed(self) -> NDArray[np.bool_]:
+        """False at gaps, shape (rows, columns)."""
+        return ~np.isnan(self.values)
 
     @cached_property
     def kinds(self) -> list[Kind]:
         """How each column is modelled."""
-        return [kind_of(column[~np.isnan(column)]) for column in self.values.T]
+        return [
+            kind_of(column[observed], unordered=own.unordered, ordered=own.ordered)
+            for column, observed, own in zip(
+                self.values.T, self.observed.T, self.types, strict=True
+            )
+        ]
 
     @cached_property
     def levels(self) -> NDArray[np.int64]:
         """Each value's position among its column's distinct values, shape (columns, rows)."""
-        # numpy sorts gaps last and counts them as one level.
-        levels = [np.unique(column, return_inverse=True)[1] for column in self.values.T]
+        # Gaps are -1. Classes go by their first row, so that their labels change nothing.
+        levels = [
+            pd.factorize(column, sort=not own.unordered)[0]
+            for column, own in zip(self.values.T, self.types, strict=True)
+        ]
         return np.array(levels, dtype=np.int64).reshape(self.values.T.shape)
 
     @cached_property
@@ -67,16 +107,18 @@ class Table:
         return [int.from_bytes(digest.digest()[:8]) for digest in digests]
 
     def varying_columns(self) -> list[int]:
-        """The columns that are not constant, in an order set by their content.
+        """The columns that are neither constant nor nearly empty, in an order set by their content.
 
         Working in this order is what makes answers independent of the user's column order.
         """
-        varying = np.flatnonzero(self.levels.any(axis=1)).tolist()
+        filled = self.observed.sum(0) >= min(MIN_ROWS, len(self.values))
+        varying = np.flatnonzero((self.levels > 0).any(axis=1) & filled).tolist()
         return sorted(varying, key=self.fingerprints.__getitem__)
 
 
 def pull_in_wild_values(values: Floats) -> Floats:
     """Each column with its two extremes at most the others' range beyond the others."""
-    low, high = np.sort(values, axis=0)[[1, -2]]
+    ordered, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(0)
+    low, high = ordered[1], ordered[counts - 2, np.arange(len(counts))]
     reach = np.where(high > low, high - low, np.inf)
-    return values.clip(low - reach, high + reach)
+    return np.where(high > low, values.clip(low - reach, high + reach), values)

@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
 from ..inputs.environments import Codes, read_environments
+from ..inputs.frames import as_pandas, refuse_shuffled_index
+from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_device, as_seed, check_count, check_size
-from ..inputs.readers import read_cells, refuse_shuffled_index
+from ..inputs.readers import read_cells, refuse_gaps
 from ..inputs.table import Floats
 from .objective import Objective, Training, fit_model
 
@@ -50,7 +52,7 @@ class InvariantEstimator(BaseEstimator):
         for name in ("hidden_size", "n_steps", "batch_size"):
             check_count(name, getattr(self, name), 1)
         refuse_shuffled_index(X=X, y=y, environments=environments)
-        if y is not None and (gaps := int(pd.isna(np.asarray(y, dtype=object)).sum())):
+        if y is not None and (gaps := int(pd.isna(np.asarray(_unmasked(y), object)).sum())):
             raise ValueError(f"y has {gaps} missing values (NaN). Drop those rows.")
         # From here on a failure would leave the old model with the new data's names and scales.
         if hasattr(self, "model_"):
@@ -67,8 +69,17 @@ class InvariantEstimator(BaseEstimator):
 
     def _validate(self, X: ArrayLike, *y: ArrayLike, **options: bool) -> Any:  # noqa: ANN401
         # scikit-learn's own messages do not name the column at fault.
+        X = as_pandas(_unmasked(X))
         if isinstance(X, pd.DataFrame) and X.size:
-            X = pd.DataFrame(read_cells(X).values, columns=X.columns)
+            table = read_cells(X)
+            # Labels are numbered as they appear, which new rows would not repeat.
+            if text := [n for n, own in zip(table.names, table.types, strict=True) if own.labels]:
+                raise TypeError(
+                    f"Columns that are not real numbers: {quoted(text)}. Encode them first, as "
+                    "with scikit-learn's OneHotEncoder."
+                )
+            refuse_gaps(table)
+            X = pd.DataFrame(table.values, columns=X.columns)
         return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
 
     def _read_environments(self, environments: ArrayLike | None, n_rows: int) -> Codes:
@@ -117,4 +128,11 @@ def in_passes(function: Callable[..., torch.Tensor], *arrays: Floats) -> Floats:
 
 def _refuse_bad_cells(inputs: Floats) -> None:
     if not np.isfinite(inputs).all():
-        read_cells(pd.DataFrame(inputs.reshape(len(inputs), -1)))
+        refuse_gaps(read_cells(pd.DataFrame(inputs.reshape(len(inputs), -1))))
+
+
+def _unmasked(array: ArrayLike) -> ArrayLike:
+    """A masked cell becomes a gap. scikit-learn would read the value that it hides."""
+    if isinstance(array, np.ma.MaskedArray) and array.mask.any():
+        return array.astype(float if array.dtype.kind in "biuf" else object).filled(np.nan)
+    return array

@@ -10,9 +10,10 @@ import torch
 from numpy.typing import ArrayLike
 
 from ..inputs.environments import Codes, read_environments
+from ..inputs.frames import as_frame, refuse_shuffled_index
 from ..inputs.names import choose_names, quoted, read_columns
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..inputs.readers import as_frame, read_table, refuse_shuffled_index
+from ..inputs.readers import read_table, refuse_gaps
 from ..inputs.screening import screen_for_search
 from ..inputs.table import Table
 from ..results.parent_graph import ParentGraph
@@ -129,7 +130,8 @@ def _read(
         kept.remove(labels)
         environments = frame.iloc[:, labels]
     refuse_shuffled_index(data=data, environments=environments)
-    table = read_table(frame.iloc[:, kept], [names[j] for j in kept])
+    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], "drop")
+    refuse_gaps(table)
     codes = read_environments(environments, len(table.values))
     position = kept.index(position)
     _refuse_labels_as_inputs(table.select([j for j in range(len(kept)) if j != position]), codes)

@@ -11,9 +11,9 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
+from ..inputs.frames import refuse_shuffled_index
 from ..inputs.names import choose_names
 from ..inputs.options import RandomState, check_choice, check_size
-from ..inputs.readers import refuse_shuffled_index
 from ..inputs.table import Floats
 from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel

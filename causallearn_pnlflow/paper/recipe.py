@@ -8,6 +8,7 @@ import torch
 
 from ..independence.edge_tests import edge_p_values, shared_out
 from ..independence.query import Tester
+from ..inputs.readers import refuse_gaps, refuse_labels
 from ..inputs.table import Floats, Table
 from ..interop.host_tests import named_test
 from ..interop.job import Job
@@ -26,6 +27,10 @@ class PublishedRecipe:
     def __init__(self, settings: PaperRecipe) -> None:
         self.settings, self.description = settings, asdict(settings)
         self.test_is_random = True
+
+    def check(self, table: Table) -> None:
+        """The paper models numbers alone."""
+        refuse_labels(table, "The published recipe", "Use recipe='fast'.")
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:
         """LCIT by mixture-density networks."""
@@ -52,6 +57,7 @@ class PublishedRecipe:
 
     def graph_search(self, job: Job) -> "PublishedSearch":
         """Algorithms 2 and 3."""
+        refuse_gaps(job.table, "missing='drop' needs recipe='fast'.")
         return PublishedSearch(job, self.settings)
 
 

@@ -17,6 +17,9 @@ class FastRecipe:
     description = "fast"
     test_is_random = False
 
+    def check(self, table: Table) -> None:
+        """It has a model of every table."""
+
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:
         """LCIT by post-nonlinear regressions."""
         return FastLcit(table, device)

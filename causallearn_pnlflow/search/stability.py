@@ -82,7 +82,7 @@ def edge_stability(
     ConsensusGraph: 2 nodes, 1 edge
       dose --> response
     """
-    table = read_table(data, getattr(search, "keywords", {}).get("node_names"), allow_gaps=True)
+    table = read_table(data, getattr(search, "keywords", {}).get("node_names"), "drop")
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
     check_count("n_resamples", n_resamples, 1)

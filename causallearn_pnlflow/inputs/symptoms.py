@@ -1,0 +1,81 @@
+"""Signs that a table's rows or values are not what a search assumes."""
+
+import numpy as np
+import pandas as pd
+from scipy.stats import iqr, rankdata
+
+from .table import Floats, Table
+
+# Weaker persistence in two columns inflates a test's variance by under a tenth.
+_LEAST_PERSISTENCE = 0.2
+
+
+def persistence(values: Floats) -> Floats:
+    """Each column's correlation between neighbouring rows, or 0 where chance or sorting gives it.
+
+    In an autoregression with coefficient phi, rows two apart differ 1 + phi times as much, in mean
+    square, as neighbours do. In a sorted table the other columns drift, but their noise stays
+    independent, so both differences are the same.
+    """
+    ranks = pd.DataFrame(rankdata(values, axis=0, nan_policy="omit"))
+    steps = ranks.diff()
+    phi = (ranks.diff(2).pow(2).mean() / steps.pow(2).mean() - 1).fillna(0).to_numpy()
+    # A column that the rows are sorted by, alone or within groups, nearly always steps one way.
+    is_key = (np.sign(steps).sum().abs() > 0.6 * np.sign(steps).abs().sum()).to_numpy()
+    # The estimate rests on the steps that are not zero, and its variance is 2 over their number.
+    chance = 4.5 * np.sqrt(2 / (steps.abs() > 0).sum().clip(lower=1).to_numpy())
+    return np.where(~is_key & (phi > np.maximum(_LEAST_PERSISTENCE, chance)), phi.clip(max=0.99), 0)
+
+
+def time_series(table: Table) -> list[str]:
+    """The columns that persist from row to row, and have no lagged copy to account for that."""
+    columns = np.flatnonzero(persistence(table.values))
+    first = table.values[:200, columns]
+    copies = (first[1:, :, None] == first[:-1, None]).mean(0) > 0.7
+    np.fill_diagonal(copies, False)
+    return [table.names[j] for j in columns[~(copies | copies.T).any(0)]]
+
+
+def n_repeated_rows(table: Table) -> int:
+    """How many rows repeat another, or 0 if few do or the columns' own ties explain it."""
+    if len(varying := table.varying_columns()) < 2:
+        return 0
+    levels = table.levels[varying].T
+    counts = pd.util.hash_pandas_object(pd.DataFrame(levels), index=False)
+    counts = counts[(levels >= 0).sum(1) > 1].value_counts().to_numpy()
+    n_rows, n_repeated = counts.sum(), int((counts - 1).sum())
+    # Two columns correlated at 0.99 tie together about 7 times as often as independent ones.
+    by_chance = 20 * np.prod(sorted(table.kinds[j].tie_chance for j in varying)[:2])
+    too_many = counts @ (counts - 1.0) > by_chance * n_rows * (n_rows - 1.0)
+    return n_repeated if too_many and n_repeated > 0.02 * n_rows else 0
+
+
+def sentinels(table: Table) -> dict[str, float]:
+    """For each measurement that has one, a repeated value far from the rest, such as -999."""
+    found = {}
+    for name, column, kind in zip(table.names, table.values.T, table.kinds, strict=True):
+        if kind.name != "continuous" or not kind.tie_chance:
+            continue
+        levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        for end, next_in in ((0, 1), (-1, -2)):
+            repeated = counts[end] >= max(3, 0.005 * counts.sum())
+            if repeated and abs(levels[end] - levels[next_in]) > 1.5 * iqr(levels):
+                found[name] = float(levels[end])
+    return found
+
+
+def lookalike_labels(table: Table) -> dict[str, list[str]]:
+    """For each column that has them, labels that differ only in case or surrounding spaces."""
+    found = {}
+    for name, own in zip(table.names, table.types, strict=True):
+        labels = pd.Series(own.labels or [], dtype=object).map(str).astype(object)
+        alike = labels.map(lambda label: label.strip().casefold()).duplicated(keep=False)
+        if alike.any():
+            found[name] = labels[alike].tolist()
+    return found
+
+
+def row_counters(table: Table) -> list[str]:
+    """The columns that go up by one in every row."""
+    counting = (np.diff(table.values, axis=0) == 1).all(0)
+    return [table.names[j] for j in np.flatnonzero(counting)]
