@@ -35,7 +35,7 @@ GRAPH_CHANGES = SHARED | {
     "no interactions": patch.object(continuous, "with_interactions", lambda *_: []),
     "no annealing": patch.object(orders, "_HOTTEST", 1e-6),
     "no likelihood in pruning": patch.object(fast_search, "corroborated", lambda test, _: test),
-    "no allowance for leaks": patch.object(fast_search, "leak_allowance", np.zeros_like),
+    "no allowance for leaks": patch.object(fast_search, "leak_allowance", lambda s, *_: 0 * s),
 }
 GRAPHS = FAMILIES | {
     "linear": HARDER | {"linear": True},

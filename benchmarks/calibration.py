@@ -6,8 +6,8 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from .ci_scenarios import ALTERNATIVES, NULLS, Scenario
-from .ci_tests import CI_TESTS
+from .ci_scenarios import ALTERNATIVES, KIND_ALTERNATIVES, KIND_NULLS, NULLS, Scenario
+from .ci_tests import CI_TESTS, ask
 from .harness import Row, Run, show
 from .plotting import plot_lines
 
@@ -16,6 +16,8 @@ KEYS = ["mechanism", "n_given", "z_law", "n_rows"]
 
 def n_draws(test: str, scenario: Scenario) -> int:
     """Tests that take a second or more get a few draws of the central scenarios."""
+    if scenario in KIND_NULLS + KIND_ALTERNATIVES:
+        return 150 if test == "LCIT" else 0
     if test == "LCIT":
         return 200 if scenario.n_rows > 1000 else 300
     if test == "RCIT":
@@ -29,7 +31,9 @@ def n_draws(test: str, scenario: Scenario) -> int:
 
 def p_values(test: str, scenario: Scenario) -> Iterator[Row]:
     tables = [scenario.draw(seed) for seed in range(n_draws(test, scenario))]
-    for p_value in CI_TESTS[test](tables):
+    # Only LCIT can be told that a column is nominal, and only it gets such scenarios.
+    declared = (ask("lcit", table, nominal=scenario.nominal) for table in tables)
+    for p_value in declared if scenario.nominal else CI_TESTS[test](tables):
         yield {"test": test, **asdict(scenario), "p_value": p_value}
 
 
@@ -56,6 +60,11 @@ def main() -> None:
     nulls, alternatives = measure(run, NULLS), measure(run, ALTERNATIVES)
     show("False rejections at 0.05", rejections(nulls), 3)
     show("Power at 0.05", rejections(alternatives), 3)
+    kind_nulls = measure(run, KIND_NULLS)
+    show("False rejections at 0.05, sparse and nominal columns", rejections(kind_nulls), 3)
+    show(
+        "Power at 0.05, sparse and nominal columns", rejections(measure(run, KIND_ALTERNATIVES)), 3
+    )
 
     pooled = nulls.groupby("test", sort=False)["p_value"]
     levels = {f"at {a}": pooled.apply(lambda p, a=a: (p <= a).mean()) for a in (0.05, 0.01, 0.001)}

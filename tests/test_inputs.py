@@ -2,9 +2,12 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 
-from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, prune_order
+from causallearn_pnlflow import LCIT, InvariantRegressor, cafpono_order, cafpono_pair, prune_order
+from causallearn_pnlflow.inputs.column_types import encode
 from causallearn_pnlflow.inputs.readers import read_pair, read_table
 
 NUMBERS = np.random.default_rng(0).integers(0, 100, (40, 2))
@@ -63,9 +66,12 @@ def test_names_come_from_columns_series_or_node_names():
         (pd.array([pd.NA, *range(39)]), ValueError, r"Missing.*'b' \(1 of 40"),
         (np.array([pd.NA, *range(39)], dtype=object), ValueError, r"Missing.*'b' \(1 of 40"),
         ([-np.inf, *range(39)], ValueError, r"Infinite.*'b' \(1 of 40"),
-        (["n/a", *range(39)], TypeError, r"'b' \(1 values, such as 'n/a'"),
-        (list(map(str, range(40))), TypeError, r"'b' \(40 values"),
-        (pd.Categorical(["low", "high"] * 20), TypeError, "'b'"),
+        (["n/a", *range(39)], TypeError, "'b' holds numbers stored as text.*'n/a'"),
+        (list(map(str, range(40))), TypeError, "'b' holds numbers stored as text"),
+        ([f"{k % 7},5" for k in range(40)], TypeError, "'b' holds numbers.*'0,5'.*decimal"),
+        ([f"patient {k}" for k in range(40)], TypeError, "'b' looks like identifiers"),
+        ([f"2020-01-0{1 + k % 5}" for k in range(40)], TypeError, "'b' holds dates"),
+        (pd.Series([10**400, *range(39)], dtype=object), TypeError, "'b' holds a number too large"),
         (pd.date_range("2020-01-01", periods=40), TypeError, "'b'"),
         (np.arange(40) * 1j, TypeError, "'b'"),
     ],
@@ -86,7 +92,7 @@ def test_unusable_cells_are_named(call, column, error, message):
         (np.ones((40, 2)), ValueError, "Every column is constant"),
         (np.ma.masked_equal(NUMBERS, NUMBERS[0, 0]), ValueError, "Missing.*'X1'"),
         ([*NUMBERS.tolist(), [1]], ValueError, "equal lengths"),
-        ([*NUMBERS.tolist(), [1, "?"]], TypeError, r"numbers: 'X2' \(1 values"),
+        ([*NUMBERS.tolist(), [1, "?"]], TypeError, r"'X2' holds numbers stored as text.*'\?'"),
         (pd.DataFrame(NUMBERS, columns=[1, "1"]), ValueError, "Duplicate.*'1'"),
         ("data.csv", TypeError, "read_csv"),
         (None, TypeError, "table"),
@@ -148,8 +154,49 @@ def test_bad_options_are_named(option, value):
         order(NUMBERS, **{option: value})
 
 
-def test_coarse_columns_are_named_at_the_callers_line(chain):
-    coarse = chain.assign(a=chain.a > 0, b=chain.b.where(chain.b > chain.b.quantile(0.9), 0))
-    with pytest.warns(UserWarning, match="Too few distinct values.*'a', 'b'") as caught:
-        order(coarse)
-    assert caught[0].filename == __file__
+MIXED = {
+    "count": [1, None, 3, 4] * 10,
+    "flag": [True, False, None, True] * 10,
+    "town": ["b", "a", None, "c"] * 10,
+}
+
+
+@pytest.mark.parametrize("build", [pl.DataFrame, pl.LazyFrame, pa.table])
+def test_polars_and_arrow_keep_names_kinds_and_nulls(build):
+    found, expected = (read_table(make(MIXED), None, "drop") for make in (build, pd.DataFrame))
+    assert found.names == ("count", "flag", "town")
+    assert [kind.name for kind in found.kinds] == ["ordinal", "binary", "nominal"]
+    np.testing.assert_array_equal(found.values, expected.values)
+
+
+def test_an_enum_is_ordered_as_declared():
+    grades = pl.Series("grade", ["low", "top", "mid", "low"] * 10, pl.Enum(["low", "mid", "top"]))
+    table = read_pair(grades, pl.Series("score", NUMBERS[:, 0]), None)
+    assert (table.names, table.kinds[0].name) == (("grade", "score"), "ordinal")
+    assert table.values[:3, 0].tolist() == [0, 2, 1]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Series(["b", "a", None]),
+        pd.Series([True, False, True]),
+        pd.Series([True, None, False], dtype="boolean"),
+        pd.Series([1, 2, 3], dtype="uint8"),
+        pd.Series([0.1, 2, None], dtype="float32"),
+        pd.Series([3, 1, 2], dtype="category"),
+        pd.Series(pd.Categorical(["z", "a", None], ["z", "unseen", "a"], ordered=True)),
+        pd.Series(pd.Categorical(["z", "a", "z"], ["a", "unseen", "z"])),
+    ],
+)
+def test_a_column_decodes_to_itself(column):
+    values, declared = encode(column)
+    pd.testing.assert_series_equal(declared.decoded(values), column)
+
+
+def test_an_estimator_sees_masked_cells_as_gaps():
+    masked, sites = np.ma.masked_equal(NUMBERS, NUMBERS[0, 0]), np.arange(40) % 2
+    with pytest.raises(ValueError, match=r"Missing.*'X1'"):
+        InvariantRegressor().fit(masked, NUMBERS[:, 1], sites)
+    with pytest.raises(ValueError, match="missing values"):
+        InvariantRegressor().fit(NUMBERS, masked[:, 0], sites)

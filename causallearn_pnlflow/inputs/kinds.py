@@ -11,7 +11,9 @@ _MAX_ORDINAL_LEVELS = 20
 # deviation just reaches. Rarer ties can be spread at random without hiding any dependence.
 _TIE_CHANCE = 0.03
 # Where more rows than this share one value, no density in the column's units describes it.
-_POINT_MASS = 0.3
+_NO_DENSITY = 0.3
+# A rarer value than this has too few rows to learn when it occurs.
+_LEAST_POINT_MASS = 0.03
 
 
 class Kind(NamedTuple):
@@ -35,7 +37,7 @@ class Kind(NamedTuple):
     @property
     def has_units(self) -> bool:
         """Whether a density in the measured values, rounded to the step, can describe it."""
-        if self.categorical or self.largest_tie > _POINT_MASS:
+        if self.categorical or self.largest_tie > _NO_DENSITY:
             return False
         return self.step > 0 or not self.tied
 
@@ -52,6 +54,15 @@ def kind_of(values: NDArray[np.float64], *, unordered: bool = False, ordered: bo
         return Kind("nominal", *ties)
     few = len(levels) <= _MAX_ORDINAL_LEVELS and tie_chance > _TIE_CHANCE
     return Kind("ordinal" if ordered or few else "continuous", *ties)
+
+
+def point_mass(values: NDArray[np.float64], kind: Kind) -> float | None:
+    """A value of a continuous column that is far commoner than any other, as zero may be."""
+    if kind.name != "continuous" or kind.largest_tie < _LEAST_POINT_MASS:
+        return None
+    levels, counts = np.unique(values, return_counts=True)
+    second, first = np.sort(counts)[-2:]
+    return float(levels[counts.argmax()]) if first >= 4 * second else None
 
 
 def _step(levels: NDArray[np.float64]) -> float:

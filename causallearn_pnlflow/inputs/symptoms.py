@@ -59,6 +59,9 @@ def sentinels(table: Table) -> dict[str, float]:
         levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         for end, next_in in ((0, 1), (-1, -2)):
             repeated = counts[end] >= max(3, 0.005 * counts.sum())
+            # Zero in many rows is a point mass, such as no income, which the mechanisms model.
+            if levels[end] == 0 and counts[end] > 0.3 * counts.sum():
+                continue
             if repeated and abs(levels[end] - levels[next_in]) > 1.5 * iqr(levels):
                 found[name] = float(levels[end])
     return found

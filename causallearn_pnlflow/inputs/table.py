@@ -47,7 +47,9 @@ class Table:
         types = list(self.types)
         for j in columns:
             seen = np.unique(self.values[self.observed[:, j], j]).tolist()
-            types[j] = types[j]._replace(categories=types[j].labels or seen, ordered=False)
+            types[j] = types[j]._replace(
+                categories=types[j].categories or types[j].labels or seen, ordered=False
+            )
         return replace(self, types=tuple(types))
 
     def complete_rows(self, columns: Sequence[int]) -> NDArray[np.bool_]:

@@ -14,6 +14,7 @@ from threadpoolctl import threadpool_limits
 from ..independence.cam import CamTest
 from ..independence.query import Query, Tester
 from ..inputs.names import quoted
+from ..inputs.readers import refuse_labels
 from ..inputs.table import Table
 
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
@@ -38,8 +39,6 @@ class HostTest:
     """A `Tester` that asks the test which causal-learn knows by this name."""
 
     def __init__(self, table: Table, name: str, seed: int) -> None:
-        if name in _NEED_MORE_THAN_DATA:
-            raise ValueError(f"indep_test={name!r} needs a graph as well as data. Choose another.")
         too_fine = table.levels.max(axis=1) >= len(table.values) / _MIN_ROWS_PER_CATEGORY
         if name in _NEED_CATEGORIES and too_fine.any():
             raise ValueError(
@@ -66,6 +65,15 @@ class HostTest:
         return p_value
 
 
+def check_named_test(table: Table, name: str) -> None:
+    """Raise if a test cannot be used on the table."""
+    if name in _NEED_MORE_THAN_DATA:
+        raise ValueError(f"indep_test={name!r} needs a graph as well as data. Choose another.")
+    if name not in ("lcit", *_NEED_CATEGORIES):
+        refuse_labels(table, f"indep_test={name!r}", "Use 'lcit'.")
+
+
 def named_test(table: Table, name: str, seed: int) -> Tester:
-    """CAM's test, or one of causal-learn's."""
+    """CAM's test, or one of causal-learn's, for a table without gaps."""
+    check_named_test(table, name)
     return CamTest(table) if name == "cam" else HostTest(table, name, seed)

@@ -85,7 +85,8 @@ class Basis(NamedTuple):
         waves = cosines(_angles(causes[:, :, SCORES]), count)
         for j, block in enumerate(self.blocks):
             if block.nominal:
-                waves[:, j] = (causes[:, j, :1] == torch.arange(count).to(causes)[:, None]) - 1 / 3
+                waves[:, j] = causes[:, j, :1] == torch.arange(count).to(causes)[:, None]
+                waves[:, j] -= 1 / 3
         return waves
 
     def products(self, causes: Tensor, pairs: Tensor) -> Tensor:

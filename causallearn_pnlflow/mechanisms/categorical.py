@@ -15,20 +15,24 @@ from torch import Tensor
 from ..numerics.gaussian import update_strengths
 from ..numerics.newton import Evaluation, maximise
 from ..numerics.passes import sum_over_rows
+from .basis import Basis
 from .codings import ClassCoding
 from .columns import Column
 from .families import CURVE_COST
+from .interactions import asked_pairs
 from .scales import MEASURED, SCORES
 from .stack import Fit, Parameters, Stack
 
 # The rarer classes share one logit, and split it in fixed proportions whatever the parents.
-MAX_LOGITS = 12
+MAX_LOGITS = 20
 
 # A standard deviation of a parent, or a change of its class, moves a log odds by about 2.
 _LINEAR_VARIANCE = 2.0
 # The constant is all but free, as the baseline's shares are.
 _CONSTANT_VARIANCE = 1e4
 _N_COSINES = 6
+# The commonest classes speak for the rest on whether parents interact. Every class pays for a pair.
+_N_CLASSES_ASKED, _MAX_PAIRS = 3, 3
 _STEPS, _PRIOR_ROUNDS = 6, 3
 
 
@@ -65,46 +69,72 @@ def logit_likelihood(
 
 
 def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
-    """Each member's place, with its fit by lines and then by curves."""
-    size = n_logits(stack.effects[0])
+    """Each member's place, with its fit by lines, by curves, and by any products that it needs."""
+    size, members = (
+        n_logits(stack.effects[0]),
+        torch.arange(len(stack.effects), device=stack.device),
+    )
     levels = torch.stack([effect.levels for effect in stack.effects]).clamp(max=size - 1)
     classes = (levels[:, None] == torch.arange(size, device=stack.device)[:, None]).double()
     baseline = classes.new_tensor(np.array([_log_shares(effect, size) for effect in stack.effects]))
+    fit = partial(_fit, stack, classes, baseline)
     lines, curves = stack.basis.limited(0, MEASURED), stack.basis.limited(_N_COSINES)
-    for family, basis in [("linear", lines), ("additive", curves)][
-        : 1 + (lines.blocks != curves.blocks)
-    ]:
-        units = basis.units(stack.causes)
-        start = baseline.new_zeros(len(levels), size, units.shape[1])
-        start[..., 0] = baseline - baseline.mean(1, keepdim=True)
-        likelihood = partial(logit_likelihood, classes, units, stack.row_weights)
-        profiles = basis.profiles(stack.device)[1:]
-        strengths = profiles.new_full((len(levels), len(profiles)), _LINEAR_VARIANCE)
-        for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
-            variances = strengths @ profiles
-            variances[:, 0] = _CONSTANT_VARIANCE
-            precision = 1 / variances[:, None]
-            steps = 2 if remaining else _STEPS
-            posterior = maximise(likelihood, start, precision, 0, steps)
-            start = posterior.weights
-            if remaining:
-                factor = torch.linalg.cholesky(posterior.hessian[..., 1:, 1:])
-                each = update_strengths(strengths[:, None], profiles[:, 1:], factor, start[..., 1:])
-                strengths = each.mean(1)
-        # Adding one function to every logit changes nothing, so one class's worth is not spent.
-        constant = (posterior.hessian[..., 0, 0] * _CONSTANT_VARIANCE).log() / 2
-        complexity = (posterior.complexity - constant).sum(1) * (size - 1) / size
-        complexity += CURVE_COST * len(basis.blocks) * (family == "additive")
-        log_shares = (start @ units).log_softmax(1)
-        gains = ((log_shares - baseline[..., None]) * classes).sum(1)
-        evidence = ((gains * stack.row_weights).sum(-1) - complexity).tolist()
-        noise = _latent_noise(stack, levels, log_shares.exp())
-        for j, own in enumerate(start):
-            no_pairs, no_flow = levels.new_empty(0, 2), own.new_empty(0)
-            parameters = Parameters(
-                family, MEASURED, basis, no_pairs, no_flow, own, basis, None, None
-            )
-            yield j, Fit(parameters, noise[j], gains[j], float(complexity[j]), evidence[j])
+    no_pairs = levels.new_empty(len(levels), 0, 2)
+    fits, shares = fit("linear", lines, members, no_pairs)
+    yield from fits
+    # Two classes and binary parents leave too few weights to tune a prior on.
+    if size > 2 or any(block.width > 1 for block in curves.blocks):
+        fits, shares = fit("additive", curves, members, no_pairs)
+        yield from fits
+    residuals = (classes - shares)[:, : min(size - 1, _N_CLASSES_ASKED)]
+    for asking, pairs in asked_pairs(stack, members, residuals):
+        pairs = pairs[:, :_MAX_PAIRS]
+        yield from fit("additive", curves._replace(n_pairs=pairs.shape[1]), asking, pairs)[0]
+
+
+def _fit(
+    stack: Stack,
+    classes: Tensor,
+    baseline: Tensor,
+    family: str,
+    basis: Basis,
+    members: Tensor,
+    pairs: Tensor,
+) -> tuple[list[tuple[int, Fit]], Tensor]:
+    """The fits of some members, and their classes' probabilities. Only lines have a fixed prior."""
+    classes, baseline, row_weights = classes[members], baseline[members], stack.row_weights[members]
+    units, size = basis.units(stack.causes[members]), classes.shape[1]
+    if basis.n_pairs:
+        units = torch.cat([units, basis.products(stack.causes[members], pairs)], 1)
+    weights = baseline.new_zeros(len(members), size, units.shape[1])
+    weights[..., 0] = baseline - baseline.mean(1, keepdim=True)
+    likelihood = partial(logit_likelihood, classes, units, row_weights)
+    profiles = basis.profiles(stack.device)[1:]
+    strengths = profiles.new_full((len(members), len(profiles)), _LINEAR_VARIANCE)
+    for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
+        variances = strengths @ profiles
+        variances[:, 0] = _CONSTANT_VARIANCE
+        posterior = maximise(
+            likelihood, weights, 1 / variances[:, None], 0, 2 if remaining else _STEPS
+        )
+        weights = posterior.weights
+        if remaining:
+            factor = torch.linalg.cholesky(posterior.hessian[..., 1:, 1:])
+            each = update_strengths(strengths[:, None], profiles[:, 1:], factor, weights[..., 1:])
+            strengths = each.mean(1)
+    # Adding one function to every logit changes nothing, so one class's worth is not spent.
+    constant = (posterior.hessian[..., 0, 0] * _CONSTANT_VARIANCE).log() / 2
+    complexity = (posterior.complexity - constant).sum(1) * (size - 1) / size
+    complexity += CURVE_COST * (len(basis.blocks) * (family == "additive") + (basis.n_pairs > 0))
+    log_shares = (weights @ units).log_softmax(1)
+    gains, shares = ((log_shares - baseline[..., None]) * classes).sum(1), log_shares.exp()
+    evidence = ((gains * row_weights).sum(-1) - complexity).tolist()
+    fits = []
+    for j, member in enumerate(members.tolist()):
+        no_flow, noise = weights.new_empty(0), _latent_noise(stack.effects[member], shares[j])
+        own = Parameters(family, MEASURED, basis, pairs[j], no_flow, weights[j], basis, None, None)
+        fits.append((member, Fit(own, noise, gains[j], float(complexity[j]), evidence[j])))
+    return fits, shares
 
 
 def _log_shares(effect: Column, size: int) -> np.ndarray:
@@ -112,9 +142,11 @@ def _log_shares(effect: Column, size: int) -> np.ndarray:
     return np.log(np.bincount(effect.coding.classes.clip(max=size - 1), effect.coding.shares))
 
 
-def _latent_noise(stack: Stack, levels: Tensor, shares: Tensor) -> Tensor:
+def _latent_noise(effect: Column, shares: Tensor) -> Tensor:
     """Randomised quantile residuals (Dunn and Smyth 1996), which are normal if the model fits."""
-    own, through = (s.gather(1, levels[:, None])[:, 0] for s in (shares, shares.cumsum(1)))
-    below, above = torch.stack([effect.shares for effect in stack.effects]).unbind(1)
-    place = (torch.special.ndtr(stack.targets[:, SCORES]) - below) / (above - below)
+    levels = effect.levels.clamp(max=len(shares) - 1)[None]
+    own, through = (s.gather(0, levels)[0] for s in (shares, shares.cumsum(0)))
+    # A row's place among its ties is uniform, also within classes that share a logit.
+    below, above = effect.shares
+    place = (torch.special.ndtr(effect.effects[SCORES]) - below) / (above - below)
     return torch.special.ndtri((through - own * (1 - place)).clamp(1e-12, 1 - 1e-12))

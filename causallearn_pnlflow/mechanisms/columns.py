@@ -7,7 +7,7 @@ import torch
 from scipy.special import ndtri
 from torch import Tensor
 
-from ..inputs.kinds import Kind
+from ..inputs.kinds import Kind, kind_of, point_mass
 from ..inputs.table import Floats, Table, pull_in_wild_values
 from .baseline import fit_baseline
 from .codings import ClassCoding, Coding, NumericCoding
@@ -22,17 +22,27 @@ class Column(NamedTuple):
     n_levels: int  # distinct values, or classes after the rare ones are merged
     scales: tuple[int, ...]  # on which it can be modelled as an effect
     complexity: float  # of its baseline
-    observed: Tensor  # (n,), 0 at gaps and else 1
+    observed: Tensor  # (n,), 1 where it can be modelled as an effect, and else 0
+    known: Tensor  # (n,), 1 where it can serve as a cause, and 0 at gaps
     levels: Tensor  # (n,), the value's position in increasing order, or the class's in frequency
     causes: Tensor  # (3, n), on the three scales, the same for tied rows
     effects: Tensor  # (3, n), likewise, with ties spread over their cell
     # (3, n). Added to a log density of `effects`, these give its gain over the baseline.
     offsets: Tensor
     shares: Tensor  # (2, n), of the rows below the value, and of those up to and with it
+    parts: "Parts | None" = None
 
     def on(self, rows: Tensor) -> "Column":
         """The same column at some rows."""
         return Column(*(f[..., rows] if isinstance(f, Tensor) else f for f in self))  # type: ignore[arg-type]
+
+
+class Parts(NamedTuple):
+    """A column with a point mass, as whether it has that value and what it has otherwise."""
+
+    atom: float
+    occurrence: Column  # 1 at the atom
+    amount: Column  # with gaps at the atom
 
 
 def prepare_columns(table: Table, seed: int, device: torch.device) -> list[Column]:
@@ -45,9 +55,20 @@ def prepare_columns(table: Table, seed: int, device: torch.device) -> list[Colum
         np.random.default_rng([seed, key, keys[:j].count(key)]) for j, key in enumerate(keys)
     ]
     return [
-        _prepare(values, kind, stream, device)
+        _with_parts(values, kind, stream, device)
         for values, kind, stream in zip(table.values.T, table.kinds, streams, strict=True)
     ]
+
+
+def _with_parts(
+    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device
+) -> Column:
+    column, gaps = _prepare(values, kind, rng, device), np.isnan(values)
+    if (atom := point_mass(values[~gaps], kind)) is None:
+        return column
+    parts = np.where(gaps, np.nan, values == atom), np.where(values == atom, np.nan, values)
+    occurrence, amount = (_prepare(v, kind_of(v[~np.isnan(v)]), rng, device) for v in parts)
+    return column._replace(parts=Parts(atom, occurrence, amount))
 
 
 def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device) -> Column:
@@ -88,7 +109,7 @@ def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch
     arrays = (levels, causes, effects, offsets, shares)
     tensors = (torch.as_tensor(array.take(source, -1), device=device) for array in arrays)
     present = torch.as_tensor(observed, device=device).double()
-    return Column(kind, coding, len(counts), tuple(scales), complexity, present, *tensors)
+    return Column(kind, coding, len(counts), tuple(scales), complexity, present, present, *tensors)
 
 
 def _cells(values: Floats, levels: np.ndarray, kind: Kind) -> Floats | float:

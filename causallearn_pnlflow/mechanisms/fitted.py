@@ -19,6 +19,7 @@ from ..numerics.cdf_flow import flow_inverse, flow_terms
 from ..numerics.noise_distribution import NoiseDistribution
 from ..numerics.passes import map_over_rows
 from .codings import ClassCoding, Coding, NumericCoding
+from .columns import Column
 from .scales import Scale
 from .spread import MAX_LOG_SPREAD
 from .stack import Parameters
@@ -54,7 +55,7 @@ class FittedMechanism(ABC):
     def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
         rows = torch.tensor(np.reshape(causes, (1, len(parents), 3, parents.shape[1])))
-        _, _, basis, pairs, _, weights, spread_basis, log_spread, _ = self.parameters
+        _, _, basis, pairs, _, weights, spread_basis, log_spread, *_ = self.parameters
 
         def evaluate(causes: Tensor) -> list[Tensor]:
             units = basis.units(causes)[0]
@@ -179,10 +180,46 @@ class CategoricalMechanism(FittedMechanism):
         return (-logsumexp(log_shares, axis=0, b=log_shares <= own)).clip(min=0)
 
 
+@dataclass(frozen=True, eq=False)
+class TwoPartMechanism(FittedMechanism):
+    """A point mass, or else an amount. The noise is the occurrence's two rows and the amount's."""
+
+    atom: float
+    occurrence: FittedMechanism
+    amount: FittedMechanism
+
+    def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
+        return np.vstack([part.draw_noise(n_rows, rng) for part in (self.occurrence, self.amount)])
+
+    def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        at_atom, amounts = effect == self.atom, self.amount.draw_noise(len(effect), rng)
+        if not at_atom.all():
+            amounts[~at_atom] = self.amount.noise(effect[~at_atom], parents[:, ~at_atom], rng)
+        return np.vstack([self.occurrence.noise(1.0 * at_atom, parents, rng), amounts])
+
+    def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
+        at_atom = self.occurrence.effect(noise[:2], parents) > 0
+        return np.where(at_atom, self.atom, self.amount.effect(noise[-1], parents))
+
+    def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        own = self.occurrence.log_density(1.0 * (effect == self.atom), parents)
+        return own + np.where(effect == self.atom, 0, self.amount.log_density(effect, parents))
+
+    def surprise(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        own = self.occurrence.surprise(1.0 * (effect == self.atom), parents)
+        return own + np.where(effect == self.atom, 0, self.amount.surprise(effect, parents))
+
+
 def fitted_mechanism(
-    parameters: Parameters, coding: Coding, parent_codings: Sequence[Coding]
+    parameters: Parameters, effect: Column, parent_codings: Sequence[Coding]
 ) -> FittedMechanism:
     """From a fit, with the parents' codings in their blocks' order."""
-    if isinstance(coding, ClassCoding):
-        return CategoricalMechanism(parameters, parent_codings, coding)
-    return NumericMechanism(parameters, parent_codings, coding)
+    if parameters.occurrence and (parts := effect.parts):
+        occurrence = fitted_mechanism(parameters.occurrence, parts.occurrence, parent_codings)
+        amount = fitted_mechanism(
+            parameters._replace(occurrence=None), parts.amount, parent_codings
+        )
+        return TwoPartMechanism(parameters, parent_codings, parts.atom, occurrence, amount)
+    if isinstance(effect.coding, ClassCoding):
+        return CategoricalMechanism(parameters, parent_codings, effect.coding)
+    return NumericMechanism(parameters, parent_codings, effect.coding)

@@ -14,12 +14,15 @@ from .continuous import fit_continuous
 from .interval import fit_intervals
 from .scales import LOGS, MEASURED, SCORES
 from .stack import Fit, ParentSet, Stack
+from .two_part import two_part_fit
 
 # The scales that each choice of `model` allows.
 MODELS = {"auto": {MEASURED, SCORES, LOGS}, "pnl": {SCORES}, "location-scale": {MEASURED}}
 
 # Units times rows in one stack: large enough to hide the cost of a call, and within a CPU's cache.
 _MAX_STACK_CELLS = 2**20
+# Beside a point mass, this few other values teach no mechanism of their own.
+_FEW_AMOUNTS = 15
 
 Columns = Mapping[int, Column] | Sequence[Column]
 
@@ -30,17 +33,18 @@ def in_block_order(parent_set: ParentSet, columns: Columns) -> list[int]:
     return sorted(parent_set.parents, key=lambda j: Block.of(columns[j], n_parents))
 
 
-def stacks(parent_sets: Sequence[ParentSet], columns: Columns) -> Iterator[list[ParentSet]]:
-    """Lists of parent sets that `fit_stack` can take at once."""
-    groups: dict[tuple[Hashable, tuple[Block, ...]], list[ParentSet]] = {}
-    for parent_set in sorted(parent_sets):
+def stacks(parent_sets: Sequence[ParentSet], columns: Columns) -> Iterator[list[int]]:
+    """The places of parent sets that `fit_stack` can take at once."""
+    groups: dict[tuple[Hashable, tuple[Block, ...]], list[int]] = {}
+    for place, parent_set in enumerate(parent_sets):
         effect, n_parents = columns[parent_set.effect], len(parent_set.parents)
         blocks = tuple(sorted(Block.of(columns[j], n_parents) for j in parent_set.parents))
         kind = effect.kind
         sort = n_logits(effect) if kind.categorical else (kind.tied, kind.has_units)
-        groups.setdefault((sort, blocks), []).append(parent_set)
+        groups.setdefault((sort, blocks), []).append(place)
     for (_, blocks), group in groups.items():
-        cells = (16 + sum(block.width for block in blocks)) * len(columns[group[0].effect].levels)
+        n_rows = len(columns[parent_sets[group[0]].effect].levels)
+        cells = (16 + sum(block.width for block in blocks)) * n_rows
         size = max(1, _MAX_STACK_CELLS // cells)
         yield from (group[start : start + size] for start in range(0, len(group), size))
 
@@ -57,7 +61,33 @@ def fit_stack(
         if member not in best or fit.evidence > best[member].evidence:
             best[member] = fit
     fits = (best[member] for member in range(len(parent_sets)))
-    return list(map(_finished, fits, stack.effects, stack.n_rows.tolist()))
+    finished = list(map(_finished, fits, stack.effects, stack.n_rows.tolist()))
+    for member, fit in _in_two_parts(parent_sets, columns, row_weights, model):
+        finished[member] = max(finished[member], fit, key=lambda rival: rival.evidence)
+    return finished
+
+
+def _in_two_parts(
+    parent_sets: Sequence[ParentSet], columns: Columns, row_weights: Tensor, model: str
+) -> Iterator[tuple[int, Fit]]:
+    for effect in sorted({own.effect for own in parent_sets}):
+        if not (parts := columns[effect].parts):
+            continue
+        amounts = row_weights * parts.amount.observed
+        members = [
+            k
+            for k, own in enumerate(parent_sets)
+            if own.effect == effect
+            and len(parts.amount.levels[amounts[k] > 0].unique()) > _FEW_AMOUNTS
+        ]
+        if not members:
+            continue
+        sets = [parent_sets[k] for k in members]
+        parents = {j: columns[j] for own in sets for j in own.parents}
+        occurrences = fit_stack(sets, parents | {effect: parts.occurrence}, row_weights[members])
+        fits = fit_stack(sets, parents | {effect: parts.amount}, amounts[members], model)
+        for k, occurrence, amount in zip(members, occurrences, fits, strict=True):
+            yield k, two_part_fit(parts, occurrence, amount, row_weights[k])
 
 
 def _finished(fit: Fit, effect: Column, n_rows: float) -> Fit:

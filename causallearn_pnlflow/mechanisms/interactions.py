@@ -43,13 +43,14 @@ def product_threshold(n_columns: int, n_factors: int) -> float:
     return float(chdtri(n_factors**2, _LEVEL / max(1, math.comb(n_columns, 2))))
 
 
-def with_interactions(stack: Stack, regression: Regression, noise: Tensor) -> Iterator[Regression]:
-    """For the members whose noise asks for it, a curved family with the pairs that stand out."""
+def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Places among some members whose noises (m, c, n) ask for products, and their pairs."""
     n_parents = len(stack.basis.blocks)
-    if n_parents < 2 or not len(noise):
+    if n_parents < 2 or not len(members):
         return
-    causes, row_weights = stack.causes[regression.members], stack.row_weights[regression.members]
-    strengths = product_strengths(stack.basis.waves(causes), noise, row_weights).flatten(1)
+    waves, row_weights = stack.basis.waves(stack.causes[members]), stack.row_weights[members]
+    each = [product_strengths(waves, noise, row_weights) for noise in noises.unbind(1)]
+    strengths = torch.stack(each).amax(0).flatten(1)
     n_asking = (strengths > product_threshold(n_parents, 2)).sum(1)
     # A strong pair hides weaker ones in the noise, so two runners-up come too.
     sizes = (n_asking + 2 * (n_asking > 0)).clamp(max=min(_MAX_PAIRS, math.comb(n_parents, 2)))
@@ -57,9 +58,15 @@ def with_interactions(stack: Stack, regression: Regression, noise: Tensor) -> It
     for n_pairs in sorted(set(sizes.tolist()) - {0}):
         asking = (sizes == n_pairs).nonzero()[:, 0]
         places = strengths[asking].topk(n_pairs).indices
-        pairs = torch.stack([places // n_parents, places % n_parents], -1)
-        products = stack.basis.products(causes[asking], pairs)
-        yield _enlarged(regression.among(asking), pairs, products, row_weights[asking])
+        yield asking, torch.stack([places // n_parents, places % n_parents], -1)
+
+
+def with_interactions(stack: Stack, regression: Regression, noise: Tensor) -> Iterator[Regression]:
+    """For the members whose noise asks for it, a curved family with the pairs that stand out."""
+    for asking, pairs in asked_pairs(stack, regression.members, noise[:, None]):
+        members = regression.members[asking]
+        products = stack.basis.products(stack.causes[members], pairs)
+        yield _enlarged(regression.among(asking), pairs, products, stack.row_weights[members])
 
 
 def _enlarged(

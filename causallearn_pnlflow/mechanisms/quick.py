@@ -10,14 +10,17 @@ Gram matrix of all columns' units, and one factorisation scores every set that d
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
 
+from ..inputs.table import Floats
 from ..numerics.passes import sum_over_rows
 from .basis import Basis, Block
 from .columns import Column
 from .scales import MEASURED, SCORES
+from .stack import ParentSet
 
 _N_UNITS = 8
 _MAX_BATCH_CELLS = 2**20
@@ -40,7 +43,7 @@ class Ridge:
         self._cross = cross.view(d, targets.shape[1], -1) / math.sqrt(self._n_rows)
         blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
         self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1)
-        self._summed, self._padding = summed, d
+        self._summed, self.n_columns, self.device = summed, d, units.device
 
     def scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
         """Of effects (m,) given padded parents (m, k), and (m, d) with each column toggled."""
@@ -53,7 +56,7 @@ class Ridge:
     def _scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
         (m, k), b = parents.shape, self._width
         chosen = (b * parents[..., None] + torch.arange(b, device=parents.device)).flatten(1)
-        real = (parents != self._padding).repeat_interleave(b, 1)
+        real = (parents != self.n_columns).repeat_interleave(b, 1)
         rows, cross = self._gram[chosen] * real[..., None], self._cross[effects]
         gram = rows.gather(2, chosen[:, None].expand(-1, k * b, -1)) + (~real).diag_embed()
         factor = torch.linalg.cholesky_ex(gram).L
@@ -81,32 +84,64 @@ class Ridge:
         return torch.where(self._summed[effects, None], total, each.amax(-1)).nan_to_num(-1e30)
 
 
-def ridges(columns: Sequence[Column]) -> tuple[list[Ridge], Ridge]:
-    """Regressions on lines in the measured values and in the scores, and one on curves."""
-    no = torch.zeros(len(columns), dtype=torch.bool, device=columns[0].causes.device)
+def ridges(columns: Sequence[Column], groups: Tensor | None = None) -> list[Ridge]:
+    """Regressions on lines in the measured values and in the scores, and one on curves.
+
+    With each row's number among some `groups`, only the variation within those counts.
+    """
+    known = torch.stack([column.known for column in columns])[:, None]
+    centred = partial(_centred, known=known, groups=groups)
+    no = torch.zeros(len(columns), dtype=torch.bool, device=known.device)
     lines = [
-        _standardised(torch.stack([c.causes[s, None] for c in columns])) for s in (MEASURED, SCORES)
+        _scaled(centred(torch.stack([c.causes[scale, None] for c in columns])))
+        for scale in (MEASURED, SCORES)
     ]
-    straight = [Ridge(line, torch.ones_like(line[..., 0]), line, no) for line in lines]
     units, variances, targets = map(torch.stack, zip(*map(_curve, columns), strict=True))
     nominal = no.new_tensor([column.kind.name == "nominal" for column in columns])
-    targets = targets if nominal.any() else targets[:, :2]
-    return straight, Ridge(units, variances, _standardised(targets), nominal)
+    targets = _scaled(centred(targets if nominal.any() else targets[:, :2]))
+    straight = [Ridge(line, torch.ones_like(line[..., 0]), line, no) for line in lines]
+    return [*straight, Ridge(centred(units), variances, targets, nominal)]
+
+
+@torch.inference_mode()
+def quick_scores(
+    rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]
+) -> tuple[Floats, Floats]:
+    """The best rival's score of each set (m,), and with each column toggled (m, d)."""
+    size, padding = max(1, *(len(s.parents) for s in parent_sets)), (rivals[0].n_columns,)
+    effects = [effect for effect, _ in parent_sets]
+    parents = [parents + padding * (size - len(parents)) for _, parents in parent_sets]
+    tensors = [torch.tensor(rows, device=rivals[0].device) for rows in (effects, parents)]
+    scores, toggled = (
+        torch.stack(each).amax(0).cpu().numpy()
+        for each in zip(*(ridge.scores(*tensors) for ridge in rivals), strict=True)
+    )
+    return scores, toggled
 
 
 def _curve(column: Column) -> tuple[Tensor, Tensor, Tensor]:
-    """Centred units, their prior variances, and the targets."""
+    """Units, their prior variances, and the targets."""
     if column.kind.name == "nominal":
         units = Basis((Block(True, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
-        return units - units.mean(-1, keepdim=True), torch.ones_like(units[:, 0]), units
+        return units, torch.ones_like(units[:, 0]), units
     units = Basis((Block(False, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
     variances = 0.3 / torch.arange(_N_UNITS).to(units).clamp(min=1) ** 2
     targets = column.causes[[MEASURED] + [SCORES] * (_N_UNITS - 1)]
-    return units - units.mean(-1, keepdim=True), variances, targets
+    return units, variances, targets
 
 
-def _standardised(rows: Tensor) -> Tensor:
-    centred = rows - rows.mean(-1, keepdim=True)
+def _centred(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
+    """A gap gets the mean, which blurs these scores but keeps one Gram matrix for all sets."""
+    if groups is None:
+        return (rows - (rows * known).sum(-1, keepdim=True) / known.sum(-1, keepdim=True)) * known
+    sums, counts = (
+        t.new_zeros(*t.shape[:2], int(groups.max()) + 1).index_add_(2, groups, t)
+        for t in (rows * known, known)
+    )
+    return (rows - (sums / counts.clamp(min=1))[..., groups]) * known
+
+
+def _scaled(centred: Tensor) -> Tensor:
     return centred / centred.square().mean(-1, keepdim=True).sqrt().clamp(min=1e-12)
 
 

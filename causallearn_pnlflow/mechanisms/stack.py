@@ -38,6 +38,7 @@ class Parameters(NamedTuple):
     spread_basis: Basis
     log_spread: Tensor | None  # the weights of the spread's own basis
     log_density: Tensor | None  # of the noise, on the noise law's grid
+    occurrence: "Parameters | None" = None  # of a point mass, if the rest model the other values
 
 
 class Fit(NamedTuple):

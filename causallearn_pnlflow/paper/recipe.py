@@ -8,7 +8,7 @@ import torch
 
 from ..independence.edge_tests import edge_p_values, shared_out
 from ..independence.query import Tester
-from ..inputs.readers import refuse_gaps, refuse_labels
+from ..inputs.readers import refuse_labels
 from ..inputs.table import Floats, Table
 from ..interop.host_tests import named_test
 from ..interop.job import Job
@@ -28,9 +28,11 @@ class PublishedRecipe:
         self.settings, self.description = settings, asdict(settings)
         self.test_is_random = True
 
-    def check(self, table: Table) -> None:
-        """The paper models numbers alone."""
+    def check(self, table: Table, missing: str = "raise") -> None:
+        """The paper models complete numbers alone."""
         refuse_labels(table, "The published recipe", "Use recipe='fast'.")
+        if missing != "raise":
+            raise ValueError(f"missing={missing!r} needs recipe='fast' in a search.")
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:
         """LCIT by mixture-density networks."""
@@ -57,7 +59,6 @@ class PublishedRecipe:
 
     def graph_search(self, job: Job) -> "PublishedSearch":
         """Algorithms 2 and 3."""
-        refuse_gaps(job.table, "missing='drop' needs recipe='fast'.")
         return PublishedSearch(job, self.settings)
 
 

@@ -41,7 +41,7 @@ def plot_pair(
     """
     if not isinstance(graph, PairGraph):
         raise TypeError(f"graph must be cafpono_pair's result, not {type(graph).__name__}.")
-    columns, fits = read_pair(x, y, None).values.T, (graph.forward, graph.backward)
+    columns, fits = read_pair(x, y, None, "drop").values.T, (graph.forward, graph.backward)
     if columns.shape[1] != len(graph.forward.noise) or not all(
         map(_rises_with, (fit.transformed for fit in fits), columns[::-1])
     ):

@@ -14,12 +14,14 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.csgraph import shortest_path
 
 from ..inputs.names import quoted
+from ..inputs.table import Table
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
 
 Adjacency = NDArray[np.int64]
 
 _TAIL, _ARROW = Endpoint.TAIL.value, Endpoint.ARROW.value
 _MAX_EDGES_SHOWN = 30
+_CONTEXT = ("settings", "kinds", "rows_used")
 
 
 def adjacency_of(graph: GeneralGraph) -> Adjacency:
@@ -78,14 +80,23 @@ class ResultGraph(GeneralGraph):
     ----------
     settings : dict
         The options of the call that built the graph.
+    kinds : dict of str to str
+        How the search took each column: binary, nominal, ordinal or continuous.
+    rows_used : dict of str to int
+        For each node, the rows that are complete in it and its parents. Like `kinds`, it is empty
+        for a graph that no search of a table built, or that release 0.1.0 saved.
     """
 
     _evidence_fields: tuple[str, ...] = ()
+    # Pickles from release 0.1.0 lack these. They are replaced, and never changed in place.
+    kinds: dict[str, str] = {}  # noqa: RUF012
+    rows_used: dict[str, int] = {}  # noqa: RUF012
 
     def __init__(self, names: Sequence[str], adjacency: ArrayLike) -> None:
         self._names, self._found = tuple(names), np.array(adjacency, dtype=bool)
         self._positions = {name: j for j, name in enumerate(names)}
         self.settings: dict[str, Any] = {}
+        self.kinds, self.rows_used = {}, {}
         directed = self._found & ~self._found.T
         self._set_edges(names, np.where(self._found, _TAIL, np.where(directed.T, _ARROW, 0)))
 
@@ -148,13 +159,25 @@ class ResultGraph(GeneralGraph):
         arguments = self._arguments()
         evidence = {field: arguments[name] for field, name in EVIDENCE_FIELDS[kind].items()}
         record = {"type": kind, "nodes": names, "edges": edges}
-        GRAPH_FILE.write(path, record | {"settings": self.settings, "evidence": evidence})
+        GRAPH_FILE.write(path, record | self._context() | {"evidence": evidence})
+
+    def _describe(self, table: Table) -> None:
+        """Record what the search saw of a table whose columns are the nodes."""
+        self.kinds = {name: kind.name for name, kind in zip(table.names, table.kinds, strict=True)}
+        self.rows_used = {
+            name: int(table.complete_rows([j, *np.flatnonzero(self._found[:, j])]).sum())
+            for j, name in enumerate(table.names)
+        }
+
+    def _context(self) -> dict[str, Any]:
+        """Copies of what a graph passes on to those derived from it, and to its file."""
+        return {name: dict(getattr(self, name)) for name in _CONTEXT}
 
     @classmethod
     def _from_record(cls, record: Mapping[str, Any]) -> Self:
         parameters = EVIDENCE_FIELDS[record["type"]]
         graph = cls(**{parameters[field]: value for field, value in record["evidence"].items()})
-        graph.settings = record["settings"]
+        vars(graph).update({name: record[name] for name in _CONTEXT})
         # The edges may have been changed since the search.
         names = record["nodes"]
         marks = np.zeros((len(names), len(names)), dtype=int)
@@ -192,7 +215,18 @@ class ResultGraph(GeneralGraph):
         header += "" if len(edges) == 1 else "s"
         if (hidden := len(edges) - _MAX_EDGES_SHOWN) > 0:
             edges[_MAX_EDGES_SHOWN:] = [f"... and {hidden} more; see to_frame()"]
-        return "\n  ".join([header, *edges, *self._remarks()])
+        return "\n  ".join([header, *edges, *self._remarks(), *self._about_columns()])
+
+    def _about_columns(self) -> list[str]:
+        lines = [
+            f"{kind}: {', '.join(names)}"
+            for kind in ("binary", "nominal", "ordinal")
+            if (names := [name for name, own in self.kinds.items() if own == kind])
+        ]
+        if self.settings.get("missing") == "drop" and (counts := self.rows_used.values()):
+            span = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
+            lines.append(f"rows used: {span}")
+        return lines
 
     def _edges(self) -> list[tuple[int, int, bool]]:
         adjacency = self.to_numpy()

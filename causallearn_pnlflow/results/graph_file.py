@@ -48,7 +48,7 @@ def _to_version_2(record: Record) -> Record:
     """Two fields are renamed. Fields that version 1 lacks take the constructors' defaults."""
     renamed = {"names": "columns", "diagnosed": "kept"}
     evidence = {renamed.get(field, field): value for field, value in record["evidence"].items()}
-    return record | {"evidence": evidence}
+    return record | {"evidence": evidence, "kinds": {}, "rows_used": {}}
 
 
 GRAPH_FILE = FileFormat("causallearn_pnlflow graph", [_to_version_2])

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -37,7 +38,10 @@ _TIE_BREAK = 1e-9
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
     """The score is the difference in evidence, in units of its standard error (Vuong 1989)."""
     model = _usable_model(pair, model)
-    score = with_labels_as_classes(_local_score(pair, model, seed, device), model, seed)
+    scorer = partial(LocalScore, seed=seed, device=device, model=model)
+    score = with_labels_as_classes(
+        _local_score(pair, model, seed, device), scorer, _BOTH_WAYS[::-1]
+    )
     fits = score.fits(_BOTH_WAYS)
     floored = _at_least_a_line(score, fits)
     statistic = _vuong(floored)

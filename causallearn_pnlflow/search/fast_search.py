@@ -1,24 +1,27 @@
 """The fast recipe's steps from a table to a graph and its probabilities."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 import torch
 
 from ..independence.edge_tests import edge_p_values, shared_out
+from ..independence.gaps import OnCompleteRows
 from ..independence.hsic import hsic
 from ..independence.lcit.tester import FastLcit
-from ..inputs.table import Floats
-from ..interop.host_tests import named_test
+from ..independence.query import Tester
+from ..inputs.symptoms import persistence
+from ..inputs.table import Floats, Table
+from ..interop.host_tests import check_named_test, named_test
 from ..interop.job import Job
-from ..mechanisms.quick import ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import ParentSet
 from ..numerics.ranks import normal_scores
 from ..results.ordered_graph import EdgeSupport
 from .hints import interaction_hints
-from .leaks import leak_allowance, pairwise_evidence
+from .labels import with_labels_as_classes
+from .leaks import Leaks, leak_allowance, pairwise_evidence
 from .local_score import LocalScore
 from .orders import OrderSearch
 from .pool import Places
@@ -39,17 +42,21 @@ class FastSearch:
 
     def __init__(self, job: Job) -> None:
         self._job, self._rng = job, np.random.default_rng(job.seed)
-        if job.indep_test == "lcit":
-            lcit = FastLcit(job.table, job.device, max(_SCREEN_LEVEL, 10 * job.alpha))
-            self._test = shared_out(lcit, job.n_jobs, job.progress.update)
-        elif job.indep_test:
-            test = named_test(job.table, job.indep_test, job.seed)
-            self._test = shared_out(test, job.n_jobs, job.progress.update)
-        self._score = LocalScore(job.table, job.seed, job.device, n_jobs=job.n_jobs)
-        lines, curves = ridges(self._score.columns)
-        self._linear = Stepwise(lines[:1], job.constraints, job.device)
-        self._quick = Stepwise([*lines, curves], job.constraints, job.device)
-        self._pairwise = pairwise_evidence(self._quick, len(job.table.names))
+        if job.indep_test:
+            build: Callable[[Table], Tester] = partial(
+                named_test, name=job.indep_test, seed=job.seed
+            )
+            if job.indep_test == "lcit":
+                level = max(_SCREEN_LEVEL, 10 * job.alpha)
+                build = partial(FastLcit, device=job.device, screen_level=level)
+            check_named_test(job.table, job.indep_test)
+            self._test = shared_out(
+                OnCompleteRows(job.table, build), job.n_jobs, job.progress.update
+            )
+        scorer = partial(LocalScore, seed=job.seed, device=job.device, n_jobs=job.n_jobs)
+        self._score = with_labels_as_classes(scorer(job.table), scorer)
+        self._linear = Stepwise(self._score.ridges[:1], job.constraints)
+        self._quick = Stepwise(self._score.ridges, job.constraints)
         self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
 
     def find_order(self) -> list[int]:
@@ -63,17 +70,21 @@ class FastSearch:
             return edge_p_values(complete, complete, test)
         (start,) = self._search.graphs(self._best)
         if job.indep_test == "lcit":
-            leaks = leak_allowance(self._pairwise)
-            test = with_leaks(corroborated(test, self._score), self._score, start, leaks)
+            test = with_leaks(
+                corroborated(test, self._score), self._score, start, self._leaks.allowance
+            )
         return retested_p_values(complete, start, test, job.alpha, job.constraints.required)
 
     def noise_p_values(self, kept: Sequence[ParentSet]) -> list[Floats]:
         """HSIC's test of each noise against each parent, both as normal scores."""
-        scores = torch.stack([column.effects[SCORES] for column in self._score.columns])
-        return [
-            hsic(normal_scores(fit.noise[None]), scores[list(parents)]).p_value[0].cpu().numpy()
-            for (_, parents), fit in zip(kept, self._score.fits(kept), strict=True)
-        ]
+        p_values = {own: np.array([np.nan]) for own in kept}
+        fittable = list(filter(self._score.fittable, kept))
+        for own, fit in zip(fittable, self._score.fits(fittable), strict=True):
+            rows = self._score.rows(own)
+            causes = torch.stack([self._score.columns[j].effects[SCORES] for j in own.parents])
+            tests = hsic(normal_scores(fit.noise[None, rows]), causes[:, rows])
+            p_values[own] = tests.p_value[0].cpu().numpy()
+        return list(p_values.values())
 
     def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport:
         """By replicates of the search within its pool, which gains the sets that pruning kept."""
@@ -84,13 +95,23 @@ class FastSearch:
         ]
         self._search.add([*kept, *(parent_set.toggled(i) for parent_set, i in optional)])
         return edge_support(
-            self._search, self._score, self._best, kept, noise_p_values, self._pairwise, self._rng
+            self._search, self._score, self._best, kept, noise_p_values, self._leaks, self._rng
         )
 
     def _posterior(self, parent_sets: Sequence[ParentSet]) -> list[float]:
         self._job.progress.update(len(parent_sets))
         scored = zip(parent_sets, self._score(parent_sets), strict=True)
         return [evidence - _EDGE_COST * len(parents) for (_, parents), evidence in scored]
+
+    @cached_property
+    def _leaks(self) -> Leaks:
+        score, (graph,) = self._score, self._search.graphs(self._best)
+        of_noises = score.persistence.copy()
+        persisting = [s for s in graph if s.parents and of_noises[s.effect] and score.fittable(s)]
+        for own, fit in zip(persisting, score.fits(persisting), strict=True):
+            of_noises[own.effect] = persistence(fit.noise[score.rows(own), None].cpu().numpy())[0]
+        pairwise = pairwise_evidence(self._quick, len(graph))
+        return Leaks(pairwise, leak_allowance(pairwise, score.persistence, of_noises))
 
     @cached_property
     def _best(self) -> Places:

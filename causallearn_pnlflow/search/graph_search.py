@@ -32,6 +32,7 @@ def learn_graph(
     indep_test: str | None,
     *,
     background_knowledge: BackgroundKnowledge | None,
+    missing: str,
     recipe: str | PaperRecipe,
     show_progress: bool,
     random_state: RandomState,
@@ -40,6 +41,7 @@ def learn_graph(
 ) -> OrderedGraph:
     """Check every option, find an order unless one is given, and prune it."""
     alpha, method = check_alpha(alpha), read_recipe(recipe)
+    method.check(table, missing)
     check_n_jobs(n_jobs)
     seed, device = as_seed(random_state), as_device(device)
     if not isinstance(indep_test, str | None):
@@ -61,9 +63,11 @@ def learn_graph(
             order = _with_constants([columns[j] for j in search.find_order()], knowledge)
         progress.begin("Pruning")
         graph = _pruned(search, job, table.names, columns, order, knowledge)
+    graph._describe(table)
     names = np.array(table.names, dtype=object)
     graph.settings = {
         "indep_test": indep_test,
+        "missing": missing,
         "recipe": method.description,
         "random_state": seed,
         "forbidden": names[np.argwhere(knowledge.forbidden)].tolist(),
@@ -100,7 +104,7 @@ def _pruned(
     effects = [parent_set for parent_set in kept if parent_set.parents]
     for (effect, parents), tests in zip(effects, search.noise_p_values(effects), strict=True):
         adjacency[[columns[j] for j in parents], columns[effect]] = True
-        noise_p_values[names[columns[effect]]] = min(1.0, float(tests.min()) * len(tests))
+        noise_p_values[names[columns[effect]]] = float(np.minimum(1, tests.min() * len(tests)))
     support = search.support(kept, np.array([noise_p_values[names[j]] for j in columns]))
     probabilities = strengths = None
     if support:

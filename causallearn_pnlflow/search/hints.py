@@ -23,13 +23,15 @@ def interaction_hints(
     columns, d = score.columns, len(graph)
     basis = Basis(tuple(Block.of(column, d) for column in columns))
     factors = basis.waves(torch.stack([column.causes for column in columns])[None])
-    effects = [own for own in graph if own.parents]
+    factors *= torch.stack([column.known for column in columns])[:, None]
+    effects = [own for own in graph if own.parents and score.fittable(own)]
     noises = [column.effects[SCORES] for column in columns]
     for own, fit in zip(effects, score.fits(effects), strict=True):
         noises[own.effect] = fit.noise
     hints = []
-    for (j, parents), noise in zip(graph, noises, strict=True):
-        strengths = product_strengths(factors, noise[None], columns[j].observed[None])[0].cpu()
+    for own, noise in zip(graph, noises, strict=True):
+        (j, parents), rows = own, score.rows(own)
+        strengths = product_strengths(factors, noise[None], rows[None])[0].cpu()
         barred = torch.tensor(constraints.forbidden[:, j] | constraints.precedes[j])
         barred[j] = True
         strengths[barred] = strengths[:, barred] = 0

@@ -1,17 +1,25 @@
-"""The evidence for any column having any parents, which is all that the fast searches see."""
+"""The evidence for any column having any parents, which is all that the fast searches see.
 
-from collections.abc import Sequence
-from functools import partial
+With gaps, each parent set has its own complete rows, and evidence on different rows does not
+compare. A set's evidence is therefore that of the set without its weakest parent, plus what that
+parent adds when both sets are fitted to the larger one's rows, scaled up to the whole table.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from ..inputs.table import Floats, Table
-from ..mechanisms.columns import prepare_columns
+from ..inputs.symptoms import persistence
+from ..inputs.table import MIN_ROWS, Floats, Table
+from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_stack, in_block_order, stacks
+from ..mechanisms.quick import Ridge, quick_scores, ridges
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.workers import run_tasks
 
@@ -19,12 +27,29 @@ from ..numerics.workers import run_tasks
 _MAX_STORED_ROWS = 2**23
 # Enough for their spread to show the sampling error of a sum over rows.
 _N_BLOCKS = 50
+# The evidence against a parent that leaves too few rows to fit. It outweighs any sampling error.
+_UNFITTABLE = -1e4
+
+
+class Term(NamedTuple):
+    """A parent set, on the rows that are complete in its effect and in some columns with gaps."""
+
+    parent_set: ParentSet
+    needs: tuple[int, ...]
+
+
+class Gain(NamedTuple):
+    """What one parent set has over another, on the same rows."""
+
+    evidence: float
+    blocks: Floats  # the log likelihood, by block of rows
+    n_rows: float
 
 
 class LocalScore:
-    """Log evidence over a column's baseline, in nats, for columns that vary. Each is fitted once.
+    """Log evidence over a column's having no parents, in nats, for columns that vary.
 
-    `row_weights` (n,) apply to every fit. `model` limits the families, as in `cafpono_pair`.
+    Each term is fitted once. `model` limits the families, as in `cafpono_pair`.
     """
 
     def __init__(
@@ -34,51 +59,153 @@ class LocalScore:
         device: torch.device,
         *,
         model: str = "auto",
-        row_weights: Tensor | None = None,
         n_jobs: int | None = 1,
     ) -> None:
-        self.table, self.columns = table, prepare_columns(table, seed, device)
-        self._model, self._n_jobs = model, n_jobs
-        ones = torch.ones(len(table.values), dtype=torch.float64, device=device)
-        self._row_weights = ones if row_weights is None else row_weights
-        self._evidence = {ParentSet(j, ()): 0.0 for j in range(len(self.columns))}
-        self._blocks = torch.arange(len(ones), device=device) % _N_BLOCKS
-        self._block_gains = {parent_set: np.zeros(_N_BLOCKS) for parent_set in self._evidence}
-        self.n_rows = [float(self._row_weights.sum())] * len(self.columns)
-        self._fits: LRUCache[ParentSet, Fit] = LRUCache(max(2, _MAX_STORED_ROWS // len(ones)))
+        self.table, self.columns, self.device = table, prepare_columns(table, seed, device), device
+        self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
+        self._has_gaps = (~table.observed.all(0)).tolist()
+        self._totals: dict[ParentSet, tuple[float, Floats]] = {}
+        self._sums: dict[Term, Gain] = {}
+        self._fits: LRUCache[Term, Fit] = LRUCache(max(2, _MAX_STORED_ROWS // self._n_rows))
 
     def __call__(self, parent_sets: Sequence[ParentSet]) -> list[float]:
         """The evidence of each parent set."""
-        self.fits([s for s in parent_sets if s not in self._evidence])
-        return [self._evidence[s] for s in parent_sets]
+        steps: dict[ParentSet, ParentSet] = {}
+        fresh = set(parent_sets) - self._totals.keys()
+        while fresh:
+            steps |= {parent_set: self._smaller(parent_set) for parent_set in sorted(fresh)}
+            fresh = set(steps.values()) - steps.keys() - self._totals.keys()
+        ordered = sorted(steps, key=lambda parent_set: len(parent_set.parents))
+        for larger, gain in zip(ordered, self.gains([(s, steps[s]) for s in ordered]), strict=True):
+            evidence, blocks = self._totals.get(steps[larger], (0.0, np.zeros(_N_BLOCKS)))
+            scale = self._n_rows / max(MIN_ROWS, gain.n_rows)
+            self._totals[larger] = evidence + scale * gain.evidence, blocks + scale * gain.blocks
+        return [self._totals[parent_set][0] for parent_set in parent_sets]
 
     def block_gains(self, parent_sets: Sequence[ParentSet]) -> Floats:
-        """Each set's log likelihood over the baseline, by block of rows: shape (sets, blocks)."""
+        """Each set's gain in log likelihood, by block of rows: shape (sets, blocks)."""
         self(parent_sets)
-        return np.array([self._block_gains[s] for s in parent_sets]).reshape(-1, _N_BLOCKS)
+        return np.array([self._totals[s][1] for s in parent_sets]).reshape(-1, _N_BLOCKS)
+
+    def gains(self, rivals: Sequence[tuple[ParentSet, ParentSet]]) -> list[Gain]:
+        """What each set has over a subset of it, on the rows that are complete in the larger."""
+        terms = [(self._term(larger), self._term(larger, smaller)) for larger, smaller in rivals]
+        self._sum(term for pair in terms if pair[0] != pair[1] for term in pair)
+        gains = []
+        for larger, smaller in terms:
+            if larger == smaller:
+                gains.append(Gain(0.0, np.zeros(_N_BLOCKS), self._n_rows))
+                continue
+            (evidence, blocks, n_rows), less = self._sums[larger], self._sums[smaller]
+            evidence = evidence - less.evidence if n_rows else _UNFITTABLE
+            gains.append(Gain(evidence, blocks - less.blocks, n_rows))
+        return gains
 
     def fits(self, parent_sets: Sequence[ParentSet]) -> list[Fit]:
-        """The fit of each parent set."""
-        fits = {s: self._fits[s] for s in parent_sets if s in self._fits}
-        groups = list(stacks(list(set(parent_sets) - fits.keys()), self.columns))
-        for group, fitted in zip(
-            groups, run_tasks(map(self._task, groups), self._n_jobs), strict=True
-        ):
-            for parent_set, fit in zip(group, fitted, strict=True):
-                fits[parent_set] = self._fits[parent_set] = fit
-                self._evidence.setdefault(parent_set, fit.evidence)
-                sums = self._blocks.bincount(fit.gains * self._row_weights, _N_BLOCKS)
-                self._block_gains.setdefault(parent_set, sums.cpu().numpy())
-        return [fits[s] for s in parent_sets]
+        """The fit of each parent set, which must be `fittable`."""
+        return self._cached_fits(list(map(self._term, parent_sets)))
+
+    def fittable(self, parent_set: ParentSet) -> bool:
+        """Whether the set has enough complete rows, on which its effect varies."""
+        return self._fittable(self._term(parent_set))
+
+    def rows(self, parent_set: ParentSet) -> Tensor:
+        """Whether each row teaches the set's mechanism."""
+        return self._weights(self._term(parent_set)) > 0
 
     def mechanism(self, parent_set: ParentSet) -> tuple[FittedMechanism, list[int]]:
         """A fit as parameters, and the order in which it takes its parents."""
         parents = in_block_order(parent_set, self.columns)
-        effect, *causes = (self.columns[j].coding for j in (parent_set.effect, *parents))
+        effect, causes = self.columns[parent_set.effect], [self.columns[j].coding for j in parents]
         return fitted_mechanism(self.fits([parent_set])[0].parameters, effect, causes), parents
 
-    def _task(self, group: list[ParentSet]) -> partial[list[Fit]]:
-        """With only the columns that a worker needs."""
-        columns = {j: self.columns[j] for effect, parents in group for j in (effect, *parents)}
-        row_weights = self._row_weights.expand(len(group), -1)
-        return partial(fit_stack, group, columns, row_weights, self._model)
+    @cached_property
+    def ridges(self) -> list[Ridge]:
+        """The quick scores' regressions. The first is linear in the measured values."""
+        return ridges(self.columns)
+
+    @cached_property
+    def persistence(self) -> Floats:
+        """Of each column from row to row."""
+        return persistence(self.table.values)
+
+    @cached_property
+    def _blocks(self) -> Tensor:
+        """Neighbouring rows share a block only if they depend on each other."""
+        rows = torch.arange(self._n_rows, device=self.device)
+        serial = self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any()
+        return rows * _N_BLOCKS // self._n_rows if serial else rows % _N_BLOCKS
+
+    def _term(self, parent_set: ParentSet, subset: ParentSet | None = None) -> Term:
+        return Term(subset or parent_set, tuple(j for j in parent_set.parents if self._has_gaps[j]))
+
+    def _smaller(self, parent_set: ParentSet) -> ParentSet:
+        """The subset that a set is compared with: none of its parents, if they have no gaps."""
+        effect, parents = parent_set
+        if len(parents) < 2 or not self._term(parent_set).needs or not self.fittable(parent_set):
+            return ParentSet(effect, ())
+        rows = self.rows(parent_set).nonzero()[:, 0]
+        regressions = ridges([self.columns[j].on(rows) for j in (effect, *parents)])
+        whole = ParentSet(0, tuple(range(1, len(parents) + 1)))
+        return parent_set.toggled(parents[quick_scores(regressions, [whole])[1][0, 1:].argmax()])
+
+    def _weights(self, term: Term) -> Tensor:
+        weights = self.columns[term.parent_set.effect].observed
+        for j in term.needs:
+            weights = weights * self.columns[j].known
+        return weights
+
+    def _fittable(self, term: Term) -> bool:
+        if not term.needs:
+            return True
+        levels = self.columns[term.parent_set.effect].levels[self._weights(term) > 0]
+        return len(levels) >= MIN_ROWS and bool((levels != levels[0]).any())
+
+    def _is_baseline(self, term: Term) -> bool:
+        return not term.parent_set.parents and not term.needs
+
+    def _sum(self, terms: Iterable[Term]) -> None:
+        fresh = []
+        for term in sorted(set(terms) - self._sums.keys()):
+            if self._fittable(term) and not self._is_baseline(term):
+                fresh.append(term)
+            else:
+                self._sums[term] = Gain(0.0, np.zeros(_N_BLOCKS), 0)
+        # A bounded number at a time, so that the store's limit holds.
+        for start in range(0, len(fresh), size := int(self._fits.maxsize)):
+            batch = fresh[start : start + size]
+            for term, fit in zip(batch, self._cached_fits(batch), strict=True):
+                weights = self._weights(term)
+                blocks = self._blocks.bincount(fit.gains * weights, _N_BLOCKS).cpu().numpy()
+                self._sums[term] = Gain(fit.evidence, blocks, float(weights.sum()))
+                # The baseline is a model of any subset of the rows too.
+                if not term.parent_set.parents and term.needs and fit.evidence < 0:
+                    self._sums[term] = Gain(0.0, 0 * blocks, float(weights.sum()))
+
+    def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:
+        fits = {term: self._fits[term] for term in terms if term in self._fits}
+        fresh = sorted(set(terms) - fits.keys())
+        for term, fit in zip(fresh, self._fit(fresh), strict=True):
+            fits[term] = self._fits[term] = fit
+        return [fits[term] for term in terms]
+
+    def _fit(self, terms: Sequence[Term]) -> list[Fit]:
+        parent_sets = [term.parent_set for term in terms]
+        return self._fit_on(self.columns, parent_sets, list(map(self._weights, terms)))
+
+    def _fit_on(
+        self, columns: Sequence[Column], parent_sets: Sequence[ParentSet], weights: Sequence[Tensor]
+    ) -> list[Fit]:
+        """Each task gets only the columns that its worker needs."""
+
+        def task(places: list[int]) -> partial[list[Fit]]:
+            group = [parent_sets[k] for k in places]
+            used = {j: columns[j] for effect, parents in group for j in (effect, *parents)}
+            return partial(
+                fit_stack, group, used, torch.stack([weights[k] for k in places]), self._model
+            )
+
+        groups, fits = list(stacks(parent_sets, columns)), {}
+        for places, fitted in zip(groups, run_tasks(map(task, groups), self._n_jobs), strict=True):
+            fits.update(zip(places, fitted, strict=True))
+        return [fits[k] for k in range(len(parent_sets))]

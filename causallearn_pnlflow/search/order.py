@@ -21,6 +21,7 @@ def cafpono_order(
     indep_test: str | None = "lcit",
     *,
     background_knowledge: BackgroundKnowledge | None = None,
+    missing: str = "raise",
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -32,14 +33,15 @@ def cafpono_order(
 
     Assumes independent rows, no cycles, no hidden common causes, and that each variable is
     ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
-    ``m(parents) + s(parents) * noise``. In the fast recipe, parents may interact unless there are
-    over six. Every edge is directed, even where the data cannot decide, as with linear Gaussian
-    mechanisms.
+    ``m(parents) + s(parents) * noise``. There, parents may interact, and a category follows a
+    multinomial logit. Every edge is directed, even where the data cannot decide, as with linear
+    Gaussian mechanisms: `OrderedGraph.decided` says which arrows to trust.
 
     Parameters
     ----------
     data : array-like or DataFrame of shape (n, d)
-        A row per observation: at least 30 rows, at most 500 columns, no gaps.
+        A row per observation: at least 30 rows and at most 500 columns, of numbers, booleans or
+        labels. Polars and Arrow tables work too. A column's dtype sets its kind.
     alpha : float
         Keep the edges whose p-value is at most this.
     indep_test : str or None
@@ -48,12 +50,16 @@ def cafpono_order(
     background_knowledge : BackgroundKnowledge, optional
         Tiers and required edges constrain the order. A required edge is always kept. A forbidden
         one is neither kept nor tested, and does not by itself force an order.
+    missing : {"raise", "drop"}
+        Refuse gaps, or give each comparison of parents, and each test, the rows that are complete
+        in its own columns. That assumes that a column's chance of a gap does not depend on its own
+        value or its effects'. A column with under 30 values is left as an isolated node.
     recipe : {"fast", "paper"} or PaperRecipe
         The fast recipe, or the method exactly as published.
     node_names : list of str, optional
         Defaults to the frame's column names, or X1..Xd.
     show_progress : bool
-        Draw progress bars on standard error.
+        Draw a progress bar on standard error.
     random_state : int, numpy generator or None
         Seed of every draw, such as the order given to tied values.
     n_jobs : int, optional
@@ -65,7 +71,7 @@ def cafpono_order(
     Returns
     -------
     OrderedGraph
-        The pruned DAG, with its order and p-values.
+        The pruned DAG, with its order, p-values and edges' probabilities.
 
     References
     ----------
@@ -83,7 +89,7 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
-    table = read_table(data, node_names)
+    table = read_table(data, node_names, missing)
     screen_for_search(table)
     return learn_graph(
         table,
@@ -91,6 +97,7 @@ def cafpono_order(
         alpha,
         indep_test,
         background_knowledge=background_knowledge,
+        missing=missing,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,
@@ -106,6 +113,7 @@ def prune_order(
     indep_test: str | None = "lcit",
     *,
     background_knowledge: BackgroundKnowledge | None = None,
+    missing: str = "raise",
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -126,7 +134,7 @@ def prune_order(
         Every column once, causes first. Text is a name; an integer is a position from 0.
     background_knowledge : BackgroundKnowledge, optional
         As in `cafpono_order`. An order against its tiers or required edges is an error.
-    alpha, indep_test, recipe, node_names, show_progress, random_state, n_jobs, device
+    alpha, indep_test, missing, recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
 
     Returns
@@ -134,7 +142,7 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
-    table = read_table(data, node_names)
+    table = read_table(data, node_names, missing)
     positions = read_order(order, table.names)
     screen_for_search(table)
     return learn_graph(
@@ -143,6 +151,7 @@ def prune_order(
         alpha,
         indep_test,
         background_knowledge=background_knowledge,
+        missing=missing,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,

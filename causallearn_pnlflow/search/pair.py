@@ -9,6 +9,7 @@ from scipy.special import ndtr
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
 from ..inputs.readers import read_pair
 from ..inputs.screening import screen_for_search
+from ..inputs.symptoms import sentinels
 from ..mechanisms.fitting import MODELS
 from ..paper.settings import PaperRecipe
 from ..results.pair_graph import PairEvidence, PairGraph, Verdict
@@ -22,6 +23,7 @@ def cafpono_pair(
     *,
     alpha: float | None = 0.05,
     model: str = "auto",
+    missing: str = "raise",
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
@@ -44,6 +46,9 @@ def cafpono_pair(
     model : {"auto", "pnl", "location-scale"}
         The family of models. ``"auto"`` gives each direction the family with more evidence.
         With the fast recipe, ``"pnl"`` ignores increasing transforms of either column.
+    missing : {"raise", "drop"}
+        Refuse gaps, or leave out the rows that have one, which assumes that they arise at random.
+        The fits' arrays then hold the complete rows.
     recipe : {"fast", "paper"} or PaperRecipe
         The fast recipe, or the method exactly as published, which has only the ``"pnl"`` family.
     node_names : list of two str, optional
@@ -66,14 +71,18 @@ def cafpono_pair(
     >>> graph.verdict, graph.cause, graph.model
     ('directed', 'dose', 'pnl')
     """
-    table = read_pair(x, y, node_names)
+    table = read_pair(x, y, node_names, missing)
     alpha = None if alpha is None else check_alpha(alpha)
     check_choice("model", model, MODELS)
     method, seed, device = read_recipe(recipe), as_seed(random_state), as_device(device)
+    method.check(table, missing)
     screen_for_search(table)
 
     columns = table.varying_columns()
     found = method.pair(table.select(columns), model, seed, device)
+    if found.probability is not None and sentinels(table):
+        # A stand-in for gaps is an outlier that no model explains, so it can reverse the edge.
+        found = found._replace(probability=0.5)
     score, forward, backward = found.score, found.forward, found.backward
     probability = found.probability
     if columns[0] == 1:
@@ -84,7 +93,13 @@ def cafpono_pair(
     graph = PairGraph(
         table.names, score, verdict, forward, backward, alpha, probability, found.common_cause
     )
-    graph.settings = {"model": model, "recipe": method.description, "random_state": seed}
+    graph._describe(table)
+    graph.settings = {
+        "model": model,
+        "missing": missing,
+        "recipe": method.description,
+        "random_state": seed,
+    }
     return graph
 
 

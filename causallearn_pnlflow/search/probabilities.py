@@ -9,10 +9,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..inputs.symptoms import sentinels
 from ..inputs.table import Floats
 from ..mechanisms.stack import ParentSet
 from ..results.ordered_graph import NEAR_MISS_PROBABILITY, EdgeSupport
-from .leaks import leak_allowance
+from .leaks import Leaks
 from .local_score import LocalScore
 from .orders import OrderSearch
 from .pool import Places, Pool
@@ -35,13 +36,13 @@ def edge_support(
     best: Places,
     kept: Sequence[ParentSet],
     noise_p_values: Floats,
-    pairwise: Floats,
+    leaks: Leaks,
     rng: np.random.Generator,
 ) -> EdgeSupport:
     """For a finished search, its `best` order, and each column's kept parents and noise test."""
     pool = search.pool
     scores = search.scores + _sampling_errors(pool, score, rng)
-    scores += pool.summed(_edge_errors(noise_p_values, pairwise, rng))
+    scores += pool.summed(_edge_errors(score, noise_p_values, leaks, rng))
     orders = pool.annealed(best.repeat(_N_REPLICATES, 0), scores, _TEMPERATURES, rng)
     chosen = pool.best_sets(orders, scores)[0]
     counts = pool.members[chosen].sum(0).T
@@ -50,6 +51,11 @@ def edge_support(
         (counts + counts.T > 0) & ~search.constraints.forbidden & ~search.constraints.precedes.T
     )
     counts = counts + possible / 2
+    # A stand-in for gaps is an outlier that no model explains, so it can reverse any of its edges.
+    spoilt = np.isin(score.table.names, list(sentinels(score.table)))
+    counts = np.where(
+        (spoilt | spoilt[:, None]) & possible & possible.T, (counts + counts.T) / 2, counts
+    )
     probabilities = counts / np.maximum(counts + counts.T, _N_REPLICATES + 1)
     probabilities[search.constraints.required] = 1
     contexts = _contexts(pool, chosen, probabilities, kept)
@@ -64,15 +70,23 @@ def _sampling_errors(pool: Pool, score: LocalScore, rng: np.random.Generator) ->
     return errors + _FIT_SPREAD * rng.normal(size=errors.shape) * pool.members.any(1, keepdims=True)
 
 
-def _edge_errors(noise_p_values: Floats, pairwise: Floats, rng: np.random.Generator) -> Floats:
+def _edge_errors(
+    score: LocalScore, noise_p_values: Floats, leaks: Leaks, rng: np.random.Generator
+) -> Floats:
     """What each edge adds in each replicate, shape (d, d, replicates)."""
+    pairwise, allowance = leaks
     shape = (*pairwise.shape, _N_REPLICATES)
     upper = np.triu(np.ones_like(pairwise), 1)[..., None]
     leaked, tilt = (upper * draw(size=shape) for draw in (rng.uniform, rng.normal))
-    misfits = np.log(_FITTING_LEVEL / noise_p_values.clip(1e-300, _FITTING_LEVEL))
-    spread = np.minimum(_MISFIT_SPREAD * np.maximum.outer(misfits, misfits), pairwise / 2)
+    misfits = np.log(_FITTING_LEVEL / np.fmin(noise_p_values, _FITTING_LEVEL).clip(min=1e-300))
+    # Each class has its own weights, and so adds about a nat of error that comes from their prior.
+    classes = np.array([column.n_levels * column.kind.categorical for column in score.columns])
+    spread = (
+        _MISFIT_SPREAD * np.maximum.outer(misfits, misfits) + np.add.outer(classes, classes) / 2
+    )
+    spread = np.minimum(spread, pairwise / 2)
     errors = spread[..., None] * (tilt - tilt.swapaxes(0, 1))
-    return errors - 2 * leak_allowance(pairwise)[..., None] * (leaked + leaked.swapaxes(0, 1))
+    return errors - 2 * allowance[..., None] * (leaked + leaked.swapaxes(0, 1))
 
 
 def _contexts(
@@ -90,9 +104,9 @@ def _contexts(
 
 def _strengths(score: LocalScore, contexts: dict[tuple[int, int], ParentSet]) -> Floats:
     """``1 - exp(-2 gain / rows)``, which for a linear Gaussian edge is its partial R squared."""
-    without = [parent_set.toggled(i) for (i, _), parent_set in contexts.items()]
-    gains = score.block_gains([*contexts.values(), *without]).sum(1)
+    gains = score.gains([(own, own.toggled(i)) for (i, _), own in contexts.items()])
     strengths = np.full((len(score.columns),) * 2, np.nan)
-    for (i, j), gain in zip(contexts, gains[: len(without)] - gains[len(without) :], strict=True):
-        strengths[i, j] = -np.expm1(-2 * max(0, gain) / score.n_rows[j])
+    for edge, gain in zip(contexts, gains, strict=True):
+        if gain.n_rows:
+            strengths[edge] = -np.expm1(-2 * max(0, gain.blocks.sum()) / gain.n_rows)
     return strengths

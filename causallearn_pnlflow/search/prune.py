@@ -94,11 +94,8 @@ def with_leaks(
 def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float]:
     """The evidence that x is a parent of y beside the given ones, without the prior against it."""
     without = [ParentSet(y, given) for _, y, given in queries]
-    with_x = [
-        parent_set.toggled(query.x) for parent_set, query in zip(without, queries, strict=True)
-    ]
-    evidence = np.array(score(without + with_x))
-    return (evidence[len(queries) :] - evidence[: len(queries)] + CURVE_COST).tolist()
+    rivals = [(own.toggled(query.x), own) for own, query in zip(without, queries, strict=True)]
+    return [gain.evidence + CURVE_COST for gain in score.gains(rivals)]
 
 
 def _revise(mechanism: ParentSet, p_values: Floats, alpha: float) -> ParentSet:

@@ -43,7 +43,7 @@ class Recipe(Protocol):
     def test_is_random(self) -> bool:
         """Whether the independence test depends on its seed."""
 
-    def check(self, table: Table) -> None:
+    def check(self, table: Table, missing: str = "raise") -> None:
         """Raise if the table has something that the recipe cannot model."""
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:

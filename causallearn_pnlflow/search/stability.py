@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,16 +12,18 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
+from ..inputs.frames import has_names
 from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
-from ..inputs.readers import MIN_ROWS, read_table, refuse_gaps
-from ..inputs.screening import screen_for_search
-from ..inputs.table import Floats
+from ..inputs.readers import read_table
+from ..inputs.screening import DataWarning, screen_for_search
+from ..inputs.table import Floats, Table
 from ..interop.host_tests import seeded_globally
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
 from ..results.edge_stability import EdgeStability
 from ..results.graph import Adjacency, adjacency_of, graph_in
 from .order import cafpono_order, prune_order
+from .subsamples import Subsampler
 
 
 class _Outcome(NamedTuple):
@@ -37,29 +38,33 @@ def edge_stability(
     *,
     n_resamples: int = 100,
     sample_fraction: float = 0.5,
+    block_size: int = 1,
     n_jobs: int | None = None,
     show_progress: bool = True,
     random_state: RandomState = 0,
 ) -> EdgeStability:
     """Count how often a search finds each edge, over random subsamples of the rows.
 
-    Assumes independent rows. They are drawn without replacement, since repeated rows fake
-    dependence. Stability measures sampling error alone: an edge that a wrong assumption causes
-    can be perfectly stable.
+    Assumes independent rows, or blocks of rows. They are drawn without replacement, since repeated
+    rows fake dependence. Stability measures sampling error alone: an edge that a wrong assumption
+    causes can be perfectly stable.
 
     Parameters
     ----------
     data : array-like or DataFrame of shape (n, d)
         A row per observation.
     search : callable
-        Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Returns
-        a causal-learn graph, or whatever ``pc``, ``ges`` or ``fci`` returns. Nodes are the columns'
-        names, or X1..Xd by position. Fix its options with `functools.partial`; ``node_names``
-        given that way also name the result.
+        Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Numbers
+        come as floats, and labels as ``Categorical``. Returns a graph, or whatever ``pc``, ``ges``
+        or ``fci`` returns. Nodes are the columns' names, or X1..Xd by position. Fix its options
+        with `functools.partial`; ``node_names`` given that way also name the result.
     n_resamples : int
         Number of subsamples.
     sample_fraction : float
         The share of the rows in each.
+    block_size : int
+        Draw runs of this many neighbouring rows. For a time series, make it several times as long
+        as the series' memory.
     n_jobs : int, optional
         joblib's workers. The answer does not depend on it.
     show_progress : bool
@@ -82,30 +87,31 @@ def edge_stability(
     ConsensusGraph: 2 nodes, 1 edge
       dose --> response
     """
-    table = read_table(data, getattr(search, "keywords", {}).get("node_names"), "drop")
+    options = getattr(search, "keywords", {})
+    table = read_table(data, options.get("node_names"), "drop")
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
     check_count("n_resamples", n_resamples, 1)
     check_n_jobs(n_jobs)
-    n_rows, seed = len(table.values), as_seed(random_state)
-    size = _subsample_size(n_rows, sample_fraction)
-    if getattr(search, "func", search) in (cafpono_order, prune_order):
-        refuse_gaps(table)
-        with warnings.catch_warnings(action="ignore"):
-            screen_for_search(table)
+    seed = as_seed(random_state)
+    subsampler = Subsampler.of(len(table.values), sample_fraction, block_size)
+    if screened := getattr(search, "func", search) in (cafpono_order, prune_order):
+        read_table(data, options.get("node_names"), options.get("missing", "raise"))
+        screen_for_search(table)
     if "show_progress" in inspect.signature(search).parameters:
         search = partial(search, show_progress=False)
 
-    as_frame = hasattr(data, "keys")
+    rows = _as_passed(table, has_names(data))
     tasks = (
-        partial(_resample, search, table.values, table.names, as_frame, size, stream)
+        partial(_resample, search, rows, table.names, subsampler, stream)
         for stream in np.random.SeedSequence(seed).spawn(n_resamples)
     )
     with stopping_workers_on_interrupt():
         runs = run_tasks(tasks, n_jobs)
         outcomes = list(tqdm(runs, "Resampling", total=n_resamples, disable=not show_progress))
     for message, category in dict.fromkeys(w for outcome in outcomes for w in outcome.warned):
-        warnings.warn(message, category, stacklevel=2)
+        if not (screened and category is DataWarning):
+            warnings.warn(message, category, stacklevel=2)
     failures = [outcome.failure for outcome in outcomes if outcome.failure]
     if failures:
         commonest = Counter(failures).most_common(1)[0][0]
@@ -114,39 +120,37 @@ def edge_stability(
             raise ValueError(report)
         warnings.warn(report, stacklevel=2)
     adjacencies = np.array([o.adjacency for o in outcomes if o.adjacency is not None], dtype=bool)
-    settings = {"n_resamples": n_resamples, "n_rows": size, "random_state": seed}
+    settings = {"n_resamples": n_resamples, "n_rows": subsampler.size, "random_state": seed}
     return EdgeStability(table.names, adjacencies, tuple(failures), settings)
 
 
-def _subsample_size(n_rows: int, fraction: object) -> int:
-    if not isinstance(fraction, Real) or not 0 < float(fraction) < 1:
-        raise ValueError(f"sample_fraction must be strictly between 0 and 1, not {fraction!r}.")
-    size = int(float(fraction) * n_rows)
-    if size < MIN_ROWS:
-        raise ValueError(
-            f"A subsample would have {size} of the {n_rows} rows, and needs at least {MIN_ROWS}. "
-            "Raise sample_fraction."
-        )
-    return size
+def _as_passed(table: Table, named: bool) -> pd.DataFrame | Floats:
+    """Numbers stay floats, so that ``to_numpy`` suits causal-learn's searches."""
+    if not named and not any(own.labels for own in table.types):
+        return table.values
+    columns = (
+        own.decoded(values).astype("category") if own.labels or own.categories else values
+        for own, values in zip(table.types, table.values.T, strict=True)
+    )
+    return pd.DataFrame(dict(zip(table.names, columns, strict=True)))
 
 
 def _resample(
     search: Callable[[Any], object],
-    values: Floats,
+    data: pd.DataFrame | Floats,
     names: Sequence[str],
-    as_frame: bool,
-    size: int,
+    subsampler: Subsampler,
     stream: np.random.SeedSequence,
 ) -> _Outcome:
     rng = np.random.default_rng(stream)
-    rows = np.array(values[np.sort(rng.choice(len(values), size, replace=False))])
+    rows, as_frame = data.take(subsampler.draw(rng), axis=0), isinstance(data, pd.DataFrame)
     adjacency, failure = None, None
     with (
         warnings.catch_warnings(record=True, action="always") as caught,
         seeded_globally(as_seed(rng)),
     ):
         try:
-            result = search(pd.DataFrame(rows, columns=list(names)) if as_frame else rows)
+            result = search(rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else rows)
             adjacency = _in_column_order(result, names)
         # Any search may be passed, so any error may come back. All are reported.
         except Exception as error:

@@ -4,11 +4,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints
-from ..mechanisms.quick import Ridge
+from ..mechanisms.quick import Ridge, quick_scores
 from ..mechanisms.stack import ParentSet
 
 # Pruning can add more. Fits cost the square of the parents, and few mechanisms show more than this.
@@ -32,10 +31,8 @@ class _Scored(NamedTuple):
 class Stepwise:
     """Adds or drops one parent at a time while the best of some regressions' scores rises."""
 
-    def __init__(
-        self, ridges: Sequence[Ridge], constraints: Constraints, device: torch.device
-    ) -> None:
-        self._ridges, self._device = ridges, device
+    def __init__(self, ridges: Sequence[Ridge], constraints: Constraints) -> None:
+        self._ridges = ridges
         self._required = [constraints.required_parents(j) for j in range(len(constraints.required))]
         self._fixed = (constraints.forbidden | constraints.required).T | np.eye(
             len(self._required), dtype=bool
@@ -86,26 +83,14 @@ class Stepwise:
 
     def changes(self, parent_sets: Sequence[ParentSet]) -> Floats:
         """What toggling each column would add to each set's score, shape (sets, d)."""
-        scores, toggled = self._evaluate(parent_sets)
+        scores, toggled = quick_scores(self._ridges, parent_sets)
         effects = [effect for effect, _ in parent_sets]
         return np.where(np.eye(toggled.shape[1])[effects], 0, toggled - scores[:, None])
-
-    @torch.inference_mode()
-    def _evaluate(self, parent_sets: Sequence[ParentSet]) -> tuple[Floats, Floats]:
-        size, padding = max(1, *(len(s.parents) for s in parent_sets)), (len(self._required),)
-        effects = [effect for effect, _ in parent_sets]
-        parents = [parents + padding * (size - len(parents)) for _, parents in parent_sets]
-        tensors = [torch.tensor(rows, device=self._device) for rows in (effects, parents)]
-        scores, toggled = (
-            torch.stack(rivals).amax(0).cpu().numpy()
-            for rivals in zip(*(ridge.scores(*tensors) for ridge in self._ridges), strict=True)
-        )
-        return scores, toggled
 
     def _score(self, parent_sets: Sequence[ParentSet]) -> None:
         if not (fresh := sorted(set(parent_sets) - self._scored.keys())):
             return
-        scores, toggled = self._evaluate(fresh)
+        scores, toggled = quick_scores(self._ridges, fresh)
         fixed = self._fixed[[effect for effect, _ in fresh]]
         changes = np.where(fixed, -np.inf, toggled - scores[:, None])
         ranked = np.argsort(-changes, axis=1, kind="stable")

@@ -8,7 +8,6 @@ import torch
 from causallearn_pnlflow import cafpono_order, metrics, simulate
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.mechanisms.quick import ridges
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.orders import OrderSearch
@@ -19,8 +18,7 @@ CPU = torch.device("cpu")
 
 def scores(data):
     score = LocalScore(read_table(data), 0, CPU)
-    lines, curves = ridges(score.columns)
-    return score, Stepwise([*lines, curves], Constraints.none(data.shape[1]), CPU)
+    return score, Stepwise(score.ridges, Constraints.none(data.shape[1]))
 
 
 @pytest.mark.parametrize("seed", range(5))

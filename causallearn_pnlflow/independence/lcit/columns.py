@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...inputs.kinds import Kind
 from ...inputs.table import Floats
+from .classes import by_frequency
 
 _N_KNOTS = 9
 # The span of angles below which a twentieth of the distinct values counts as a pile.
@@ -26,6 +27,7 @@ class Column(NamedTuple):
 
     scores: Tensor  # normal scores, the same for tied rows
     continuous: bool
+    nominal: bool  # if so, the values are the classes' numbers, from the commonest
     linear: Tensor  # the values, standardised, with their extremes pulled in
     compressed: Tensor  # the same, with long tails shortened
     angles: Tensor  # in [0, pi], increasing fastest where rows are dense
@@ -41,14 +43,17 @@ class Column(NamedTuple):
 
 def prepare_column(values: Floats, kind: Kind, device: torch.device) -> Column:
     """Describe a column in ways that its units and its two most extreme rows do not affect."""
-    n_rows = len(values)
+    n_rows, nominal = len(values), kind.name == "nominal"
+    if nominal:
+        values = by_frequency(values)
     levels, level_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
     middle_ranks = counts.cumsum() - counts / 2
     scores = ndtri(middle_ranks / n_rows)[level_of_row]
 
     inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
     # A rare level is all the information that a nearly constant column has.
-    clipped = values.clip(inner[0], inner[-1]) if len(inner) > 2 else level_of_row.astype(float)
+    pulled_in = len(inner) > 2 and not nominal
+    clipped = values.clip(inner[0], inner[-1]) if pulled_in else level_of_row.astype(float)
     distinct = np.unique(clipped)
     low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
     linear = (clipped - centre) / (high - low) * 2.56
@@ -66,10 +71,11 @@ def prepare_column(values: Floats, kind: Kind, device: torch.device) -> Column:
     return Column(
         scores=tensors[0],
         continuous=not kind.tied,
+        nominal=nominal,
         linear=tensors[1],
         compressed=tensors[2],
         angles=tensors[3],
-        intact=torch.as_tensor((clipped == values) | (len(inner) <= 2), device=device),
+        intact=torch.as_tensor((clipped == values) | (not pulled_in), device=device),
         levels=torch.as_tensor(level_of_row, device=device),
         n_levels=len(distinct),
         crowded=bool(len(distinct) >= 100 and spans.min() < _CROWDED_SPAN),

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ...numerics.cosines import cosines
+from .classes import indicators
 from .columns import Column
 
 # Cosines for each column and for all together, at 1,000 rows.
@@ -22,12 +23,18 @@ class Units(NamedTuple):
 
     values: Tensor  # (p, n)
     profiles: Tensor  # (s, p)
+    n_classes: int = 0  # how many leading units mark the classes of nominal columns
 
 
 def join(blocks: Sequence[Units]) -> Units:
-    """Several blocks as one, each keeping its own profiles."""
-    values, profiles = zip(*blocks, strict=True)
-    return Units(torch.cat(values), torch.block_diag(*profiles))
+    """Several blocks as one, each keeping its own profiles. Those of classes come first."""
+    values, profiles, n_classes = zip(*blocks, strict=True)
+    return Units(torch.cat(values), torch.block_diag(*profiles), sum(n_classes))
+
+
+def alike(values: Tensor) -> Units:
+    """Units (p, n) whose weights share one prior variance."""
+    return Units(values, torch.ones_like(values[None, :, 0]))
 
 
 def score_angles(standardised: Tensor) -> Tensor:
@@ -46,11 +53,11 @@ def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
     return Units(values, torch.stack([(frequency < 0).to(angles), smooth, waves]))
 
 
-def surface(columns: Sequence[Column], count: int) -> Units:
-    """Products of the columns' lines and slow cosines, `count` factors for each column."""
-    values, orders = torch.ones_like(columns[0].linear)[None], columns[0].linear.new_ones(1)
-    for column in columns:
-        factors = torch.cat([column.linear[None], cosines(column.angles, count - 1)])
+def surface(lines: Tensor, angles: Tensor, count: int) -> Units:
+    """Products of some variables' lines (k, n) and slow cosines, `count` factors for each."""
+    values, orders = torch.ones_like(lines[:1]), lines.new_ones(1)
+    for line, own_angles in zip(lines, angles, strict=True):
+        factors = torch.cat([line[None], cosines(own_angles, count - 1)])
         values = (values[:, None] * factors).flatten(0, 1)
         orders = torch.outer(orders, torch.arange(count).to(orders).clamp(min=1)).flatten()
     return Units(values, torch.stack([(torch.arange(len(orders)) == 0).to(orders), orders**-2]))
@@ -64,15 +71,24 @@ def _count(column: Column, count: int) -> int:
 
 
 def base_dictionary(given: Sequence[Column], *, fine: bool = False) -> Units:
-    """A constant, a curve for each column, and products of two columns."""
+    """The classes, a constant, a curve for each ordered column, and products of two columns."""
     n_rows = len(given[0].linear)
     each, budget = (size * max(1, n_rows / 1000) ** 0.15 for size in (_FINE if fine else _COARSE))
     budget = min(budget, n_rows / 2.5)
     count = int(min(each, budget / len(given)))
-    blocks = [Units(torch.ones_like(given[0].linear)[None], given[0].linear.new_ones(1, 1))]
-    blocks += [curve(c.linear, c.angles, _count(c, count)) for c in given]
+    classes = [indicators(c.levels).to(c.linear) for c in given if c.nominal]
+    blocks = [alike(marks)._replace(n_classes=len(marks)) for marks in classes]
+    blocks.append(alike(torch.ones_like(given[0].linear)[None]))
+    ordered = [c for c in given if not c.nominal]
+    blocks += [curve(c.linear, c.angles, _count(c, count)) for c in ordered]
+    # A point mass, such as "none", may act quite unlike the values next to it.
+    blocks += [
+        alike((c.levels == c.levels.bincount().argmax()).to(c.linear)[None])
+        for c in ordered
+        if not c.continuous and c.n_levels > 2
+    ]
     # Where values pile up at a bound, only their ranks tell them apart.
-    blocks += [curve(c.scores, score_angles(c.scores), max(count, 3)) for c in given if c.crowded]
+    blocks += [curve(c.scores, score_angles(c.scores), max(count, 3)) for c in ordered if c.crowded]
     if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
         products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
         blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))

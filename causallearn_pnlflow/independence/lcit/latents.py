@@ -10,8 +10,10 @@ from torch import Tensor
 from ...numerics.cosines import cosines
 from ...numerics.passes import gram
 from ...numerics.ranks import normal_scores
+from .classes import grouped, indicators
 from .columns import Column
 from .regression import Conditioning, regress
+from .smoother import Smoother
 
 _N_FUNCTIONS = 6
 _RUNS_PER_SIGNAL_TO_NOISE = 3
@@ -26,12 +28,16 @@ class Latent(NamedTuple):
     functions: Tensor  # (functions, n), from the slowest to the fastest varying
     leverage: Tensor  # (n,), how much of each row the regression took
     fitted_rank: Tensor  # (n,), in [0, 1): where z alone would put the variable
+    # Of the functions given z, (functions, functions, n or 1). Only ties call for them, since a
+    # continuous latent has the same law in every row.
+    covariances: Tensor | None
+    classes: Tensor | None  # (n,), of a nominal variable, whose functions mark groups of them
 
 
 def marginal_latent(column: Column) -> Latent:
     """The latent given nothing: the variable's own normal scores."""
     zeros = torch.zeros_like(column.scores)
-    return Latent(_uncorrelated(_functions(column.scores, column)), zeros, zeros)
+    return _latent(column, _functions(column.scores, column), None, zeros, zeros)
 
 
 @torch.inference_mode()
@@ -54,9 +60,7 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
         residual = _less_run_means(regression.residual / (1 - leverage).sqrt(), fitted_rank, n_runs)
         leverage = leverage + (1 - leverage) * n_runs / n_rows
         latent = normal_scores(residual / _spread(residual, fitted_rank, conditioning.given))
-    functions = _functions(latent, column)
-    functions -= regression.smoother.smooth(functions)
-    return Latent(_uncorrelated(functions), leverage, fitted_rank)
+    return _latent(column, _functions(latent, column), regression.smoother, leverage, fitted_rank)
 
 
 def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
@@ -66,13 +70,49 @@ def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
     residual = column.scores - smoother.smooth(column.scores)
     latent = residual / residual.std().clamp(min=1e-12) if column.continuous else column.scores
     functions = _functions(latent.clamp(-4, 4), column)
-    functions -= smoother.smooth(functions)
     fitted_rank = torch.special.ndtr(column.scores - residual)
-    return Latent(_uncorrelated(functions), smoother.leverage, fitted_rank)
+    return _latent(column, functions, smoother, smoother.leverage, fitted_rank)
+
+
+def _latent(
+    column: Column,
+    functions: Tensor,
+    smoother: Smoother | None,
+    leverage: Tensor,
+    fitted_rank: Tensor,
+) -> Latent:
+    """Centre the functions given z, for which the smoother stands."""
+    if smoother:
+        functions -= smoother.smooth(functions)
+    functions = _uncorrelated(functions)
+    covariances = None if column.continuous else covariances_of(functions, smoother)
+    classes = column.levels if column.nominal else None
+    return Latent(functions, leverage, fitted_rank, covariances, classes)
+
+
+def covariances_of(functions: Tensor, smoother: Smoother | None = None) -> Tensor:
+    """Of centred functions (k, n): (k, k, n) at each row's z, or (k, k, 1) with no smoother."""
+    count, n_rows = functions.shape
+    if smoother is None:
+        return (functions @ functions.T / n_rows)[..., None]
+    first, second = torch.triu_indices(count, count, device=functions.device)
+    covariances = functions.new_empty(count, count, n_rows)
+    covariances[first, second] = covariances[second, first] = smoother.smooth(
+        functions[first] * functions[second]
+    )
+    return covariances
 
 
 def _functions(latent: Tensor, column: Column) -> Tensor:
-    """The latent, its square, then cosines of its rank; a column with few values has fewer."""
+    """The latent, its square, then cosines of its rank; a column with few values has fewer.
+
+    A nominal column has an indicator for each group of classes but the first.
+    """
+    if column.nominal:
+        marks = indicators(grouped(column.levels)).to(latent)
+        marks = marks[1:] if len(marks) > 1 else marks
+        marks -= marks.mean(-1, keepdim=True)
+        return marks / marks.std(-1, keepdim=True).clamp(min=1e-12)
     waves = cosines(math.pi * torch.special.ndtr(latent), _N_FUNCTIONS)[2:]
     functions = torch.cat([torch.stack([latent, latent.square().clamp(max=6)]), waves])
     functions = functions[: _N_FUNCTIONS if column.continuous else min(3, column.n_levels - 1)]

@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import torch
-from scipy.special import chdtri
+from scipy.special import chdtrc, chdtri
 from torch import Tensor
 
 from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
 from ...numerics.ranks import normal_scores
+from .classes import MAX_CLASSES, agreement, indicators
 from .columns import Column
-from .dictionary import Units, curve, join, score_angles, surface
+from .dictionary import Units, alike, curve, join, score_angles, surface
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
 _RIDGE_STEPS = 5
+_SURFACE_FACTORS = 7
 _MAX_TRIPLE_COLUMNS = 6
 _MAX_LABELS = 1000
 _LABEL_LEVEL = 0.05
@@ -29,10 +31,11 @@ def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> 
         return []
     residual, fitted = (residual / spread).clamp(-3, 3), fitted / spread
     residual = (residual - residual.mean()) / residual.std()
-    found = [_labels(column, residual) for column in given]
+    found = [_labels(column, residual) for column in given if not column.nominal]
     if len(given) > 1:
         coordinates = torch.stack([column.compressed for column in given])
         found += [_ridge(coordinates, residual, fitted), *_surfaces(given, residual)]
+        found.append(_by_class(given, residual))
     return [block for block in found if block is not None]
 
 
@@ -72,22 +75,48 @@ def link_units(fitted: Tensor) -> Units:
     return join([curve(scores, score_angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
 
 
+def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
+    """Joint functions of the fit's mean in each class, and of the rest of the fit.
+
+    A class near a floor or a ceiling responds less to the other columns. Its mean is flattened
+    too, so no function of the whole fit can tell that.
+    """
+    between = classes.bincount(fitted)[classes] / classes.bincount()[classes]
+    parts = torch.stack([between - between.mean(), fitted - between])
+    parts = parts / parts.std(-1, keepdim=True).clamp(min=1e-12)
+    return surface(parts, score_angles(parts), _SURFACE_FACTORS)
+
+
 def _labels(column: Column, residual: Tensor) -> Units | None:
     """A unit for each value of a column that acts as a label, such as a site's number."""
     if column.n_levels > min(_MAX_LABELS, len(residual) / 2):
         return None
-    counts = column.levels.bincount()
-    present, powers = counts.nonzero()[:, 0], torch.linalg.vander(residual, N=5).T
-    sums = powers.new_zeros(5, len(counts)).index_add_(1, column.levels, powers)
-    sizes, totals, squares, _, fourth_powers = sums[:, present]
-    # Only products of different rows count. Rare values of a rounded measurement often have large
-    # residuals, whose squares would pass for the effects of labels.
-    agreement = ((totals.square() - squares) / sizes).sum()
-    variance = ((squares.square() - fourth_powers) / sizes.square()).mean().clamp(min=1e-12)
-    if len(present) + agreement / variance.sqrt() < chdtri(len(present), _LABEL_LEVEL):
+    if _chance_of_agreement(column.levels, residual) > _LABEL_LEVEL:
         return None
-    indicators = (column.levels == present[:, None]).to(residual)
-    return Units(indicators, torch.ones_like(indicators[None, :, 0]))
+    return alike(indicators(column.levels).to(residual))
+
+
+def _chance_of_agreement(labels: Tensor, values: Tensor) -> float:
+    alikeness, variances = agreement(labels, values[None])
+    excess = alikeness.sum() / variances.mean().clamp(min=1e-12).sqrt()
+    return float(chdtrc(len(variances), max(0.0, len(variances) + float(excess))))
+
+
+def _by_class(given: Sequence[Column], residual: Tensor) -> Units | None:
+    """The clearest effect that differs between classes: another column's slope, or its classes."""
+    candidates = []
+    for first, second in permutations(given, 2):
+        if first.nominal and second.nominal:
+            cells = (first.levels * second.n_levels + second.levels).unique(return_inverse=True)[1]
+            if cells.max() < 2 * MAX_CLASSES:
+                candidates.append((cells, torch.ones_like(residual)))
+        elif first.nominal:
+            candidates.append((first.levels, second.linear))
+    chances = [_chance_of_agreement(labels, residual * factor) for labels, factor in candidates]
+    if not chances or min(chances) > _LEVEL / len(chances):
+        return None
+    labels, factor = candidates[chances.index(min(chances))]
+    return alike(indicators(labels) * factor)
 
 
 def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | None:
@@ -124,6 +153,12 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     return Units(torch.cat([ridge.values, steering]), profiles)
 
 
+def _surface_of(columns: Sequence[Column], count: int) -> Units:
+    return surface(
+        torch.stack([c.linear for c in columns]), torch.stack([c.angles for c in columns]), count
+    )
+
+
 def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
     """Joint functions of the pairs of columns, and of the triple, that explain the most."""
     waves = cosines(torch.stack([column.angles for column in given]), 3)
@@ -133,9 +168,9 @@ def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
     moments = ((flat * residual) @ flat.T).square()
     chance = ((flat * residual).square() @ flat.square().T).clamp(min=1e-12)
     explained = (moments / chance).view(k, 3, k, 3).sum((1, 3)).triu(1).flatten()
-    count = 7 if len(residual) >= 300 else 5
+    count = _SURFACE_FACTORS if len(residual) >= 300 else 5
     blocks = [
-        surface([given[place // k], given[place % k]], count)
+        _surface_of([given[place // k], given[place % k]], count)
         for place in explained.topk(2).indices.tolist()
         if _stands_out(explained[place], 9, math.comb(k, 2))
     ]
@@ -144,5 +179,5 @@ def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
         products = waves[:, 0][torch.tensor(triples)].prod(1) * residual
         explained = products.sum(-1).square() / products.square().sum(-1).clamp(min=1e-12)
         if _stands_out(explained.max(), 1, len(triples)):
-            blocks.append(surface([given[j] for j in triples[int(explained.argmax())]], 3))
+            blocks.append(_surface_of([given[j] for j in triples[int(explained.argmax())]], 3))
     return blocks

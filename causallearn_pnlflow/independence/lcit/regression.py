@@ -1,7 +1,7 @@
 """Regress a variable, through its flow, on a conditioning set."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import torch
@@ -10,9 +10,10 @@ from torch import Tensor
 from ...numerics.cdf_flow import flow_jacobian, flow_terms
 from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
 from ...numerics.passes import gram
+from .classes import MAX_CLASSES
 from .columns import Column
 from .dictionary import Units, base_dictionary, join
-from .pursuit import link_units, missing_units
+from .pursuit import class_link_units, link_units, missing_units
 from .smoother import Smoother
 
 _MIN_SHARE_KEPT = 0.8
@@ -27,11 +28,14 @@ _UNDERSMOOTHING = 10.0
 def usable_rows(given: Sequence[Column]) -> Tensor:
     """All rows but those with a column's most extreme values, unless rows are scarce.
 
+    A class that has no unit, or only one row, cannot be conditioned on, so its rows go too.
     The choice looks at the conditioning set alone, so a true null stays true.
     """
     intact = torch.stack([column.intact for column in given]).all(0)
     if intact.sum() < _MIN_SHARE_KEPT * len(intact):
         intact.fill_(True)
+    for classes in (column.levels for column in given if column.nominal):
+        intact &= (classes < MAX_CLASSES) & (classes.bincount()[classes] > 1)
     return intact.nonzero()[:, 0]
 
 
@@ -76,7 +80,9 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
     else:
         terms = scores[None]
         jacobian = Jacobian.of_a_line(scores.new_full((1,), len(scores)))
-    regression = _fit(terms, jacobian, conditioning.units, conditioning.gram)
+    # One numbering of the classes cannot tell which units the others need, so all stay in use.
+    fit = partial(_fit, terms, jacobian, least_strength=float(column.nominal))
+    regression = fit(conditioning.units, conditioning.gram)
 
     base = conditioning.units
     extra: list[Units] = []
@@ -88,21 +94,25 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
         elif not extra and not column.continuous and len(given) > 1:
             # Without a flow, only a link can bend an additive fit to a floor or a ceiling.
             found.append(link_units(regression.fitted))
+            found += [class_link_units(regression.fitted, c.levels) for c in given if c.nominal]
         if not found:
             break
         extra += found
         units = join([base, *extra])
-        regression = _fit(terms, jacobian, units, gram(units.values))
+        regression = fit(units, gram(units.values))
     return regression
 
 
-def _fit(terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor) -> Regression:
+def _fit(
+    terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor, least_strength: float
+) -> Regression:
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
     grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
     fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS)
-    smoother = Smoother(units, unit_gram, _UNDERSMOOTHING * fit.prior_variances[0])
+    variances = _UNDERSMOOTHING * fit.prior_variances[0] + least_strength * units.profiles.sum(0)
+    smoother = Smoother(units, unit_gram, variances)
     transformed = fit.flow_weights[0] @ terms
     fitted = smoother.smooth(transformed)
     return Regression(fitted, transformed - fitted, smoother)

@@ -11,12 +11,17 @@ from .dictionary import Units
 # Units with less prior variance than this, in units of the noise's, are dropped.
 _NEGLIGIBLE = 0.3
 _BAND = 32
+# A class may act on a variable's spread or shape and not on its mean, to which priors are tuned.
+# This prior variance is so wide that every function is centred within every class.
+_CLASS_VARIANCE = 1e4
 
 
 class Smoother:
     """For units with their Gram matrix (p, p) and prior variances (p,)."""
 
     def __init__(self, units: Units, gram: Tensor, variances: Tensor) -> None:
+        variances = variances.clone()
+        variances[: units.n_classes] = _CLASS_VARIANCE
         kept = variances * gram.diagonal() > _NEGLIGIBLE
         kept[0] = True
         self._units, self._kept = units.values, kept.nonzero()[:, 0]

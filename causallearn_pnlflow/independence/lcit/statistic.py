@@ -1,13 +1,16 @@
 """The fast LCIT's p-value, from studentised cross products of two latents."""
 
 import math
+from itertools import product
 
 import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
 from ...numerics.cosines import cosines
+from .classes import agreement
 from .latents import Latent
+from .products import Products
 
 # Each kind of dependence gets a share of the level. One pooled statistic would drown the common
 # kinds, which have few degrees of freedom, in the rare ones.
@@ -17,6 +20,9 @@ _WAVY = 0.12
 _CURVED = 0.06
 _SIGN_FLIPS = 0.04
 _ALL_TOGETHER = 0.11
+# Added where classes had to be grouped. Groups hide most of an effect that is spread over many
+# classes, so it gets as much as the main kind.
+_WITHIN_CLASSES = _MONOTONE
 
 
 def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
@@ -24,39 +30,65 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
     # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
     # and both regressions are least sure.
     weights = (1 - x.leverage) * (1 - y.leverage)
-    a, b = x.functions * weights, y.functions
-    monotone = a[:1] * b[:1]
-    kinds = [
-        (_MONOTONE, monotone),
-        (_EVEN_OR_SPREAD, torch.cat([a[:1] * b[1:2], a[1:2] * b[:1]])),
-        (_WAVY, torch.cat([a[:1] * b[2:], a[2:] * b[:1], a[1:2] * b[1:2]])),
+    products = Products(x, y, weights)
+    (a, a_even, a_wavy), (b, b_even, b_wavy) = _roles(x), _roles(y)
+    pairs = [
+        (_MONOTONE, [*product(a, b)]),
+        (_EVEN_OR_SPREAD, [*product(a, b_even), *product(a_even, b)]),
+        (_WAVY, [*product(a, b_wavy), *product(a_wavy, b), *product(a_even, b_even)]),
     ]
-    if given is not None:
+    kinds = [(share, products.of_pairs(kind)) for share, kind in pairs if kind]
+    if given is not None and len(a) == len(b) == 1:
         # If y is a curved function of x, its slope in x's latent varies with x's fitted value.
         locations = cosines(math.pi * torch.stack([x.fitted_rank, y.fitted_rank]), 3).flatten(0, 1)
         locations -= locations.mean(-1, keepdim=True)
-        kinds += [(_CURVED, monotone * locations), (_SIGN_FLIPS, monotone * given)]
-    kinds = [(share, products) for share, products in kinds if len(products)]
+        kinds += [
+            (_CURVED, products.first_times(locations)),
+            (_SIGN_FLIPS, products.first_times(given)),
+        ]
 
     # Residuals of a regression are correlated across rows, which their products' spread hides.
     retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
     inflation = float(
         retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum()
     )
-    tests = [(share, _p_value(products, inflation)) for share, products in kinds]
+    tests = [(share, _p_value(*sums, inflation)) for share, sums in kinds]
     fishers = -2 * sum(math.log(max(p_value, 1e-300)) for _, p_value in tests)
     tests.append((_ALL_TOGETHER, float(chdtrc(2 * len(tests), fishers))))
+    for one, other, main in ((x, y, b), (y, x, a)):
+        if one.classes is not None and one.classes.max() > len(one.functions):
+            values = other.functions[: len(main)] * weights
+            tests.append((_WITHIN_CLASSES, _agreement_p_value(one.classes, values, inflation)))
     # Weighted Sidak: for independent p-values, the least of these waits is standard exponential,
     # and the overlap of the last test with the others only errs on the safe side.
     total = sum(share for share, _ in tests)
     return -math.expm1(-min(_wait(p_value) * total / share for share, p_value in tests))
 
 
-def _p_value(products: Tensor, inflation: float) -> float:
-    """Hotelling's test that the rows of (q, n) have mean zero."""
-    variances, directions = torch.linalg.eigh(products @ products.T)
+def _roles(latent: Latent) -> tuple[range, range, range]:
+    """The places of the main, even and wavy functions. Those of classes are all main ones."""
+    places = range(len(latent.functions))
+    n_main = 1 if latent.classes is None else len(places)
+    return places[:n_main], places[n_main : n_main + 1], places[n_main + 1 :]
+
+
+def _agreement_p_value(classes: Tensor, values: Tensor, inflation: float) -> float:
+    """Test that rows of one class have values (k, n) no more alike than other rows have."""
+    alikeness, variances = agreement(classes, values)
+    if (total := float(variances.sum())) < 1e-20:
+        return 1.0
+    # The fewer classes carry the variance, the more skewed the sum is. A chi-square with these
+    # degrees of freedom has the same skew.
+    freedom = total**3 / float(variances.pow(1.5).sum()) ** 2
+    excess = float(alikeness.sum()) * math.sqrt(freedom / total) / inflation
+    return float(chdtrc(freedom, max(0.0, freedom + excess)))
+
+
+def _p_value(totals: Tensor, covariance: Tensor, inflation: float) -> float:
+    """Hotelling's test that sums (q,) have mean zero."""
+    variances, directions = torch.linalg.eigh(covariance)
     usable = variances > 1e-10 * variances[-1] + 1e-20
-    statistic = ((products.sum(-1) @ directions).square() / variances)[usable].sum()
+    statistic = ((totals @ directions).square() / variances)[usable].sum()
     return float(chdtrc(int(usable.sum()), float(statistic) / inflation)) if usable.any() else 1.0
 
 

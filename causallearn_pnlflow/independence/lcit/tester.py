@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 import torch
 from cachetools import LRUCache
 
-from ...inputs.table import Table
+from ...inputs.table import MIN_ROWS, Table
 from ..query import Query
 from .columns import prepare_column
 from .latents import Latent, conditional_latent, marginal_latent, plain_latent
@@ -28,8 +28,8 @@ class FastLcit:
         self, table: Table, device: torch.device, screen_level: float | None = None
     ) -> None:
         self._columns = [
-            prepare_column(*column, device)
-            for column in zip(table.values.T, table.kinds, strict=True)
+            prepare_column(levels.astype(float) if kind.categorical else values, kind, device)
+            for values, levels, kind in zip(table.values.T, table.levels, table.kinds, strict=True)
         ]
         self._screen_level = screen_level
         self._store = _empty_store()
@@ -58,7 +58,11 @@ class FastLcit:
         """For queries that share their conditioning set."""
         given = queries[0].given
         columns = [self._columns[j] for j in given]
-        scores = torch.stack([column.scores for column in columns])[:, usable_rows(columns)]
+        rows = usable_rows(columns)
+        # Where nearly every row has a class to itself, z leaves nothing to compare.
+        if len(rows) < min(MIN_ROWS, len(columns[0].scores)) / 2:
+            return [1.0] * len(queries)
+        scores = torch.stack([column.scores for column in columns])[:, rows]
         conditioning = cache(lambda: Conditioning(columns))
 
         @lru_cache(2)
@@ -85,4 +89,4 @@ def _empty_store() -> LRUCache[tuple[int, tuple[int, ...]], Latent]:
 
 
 def _size_in_bytes(latent: Latent) -> int:
-    return sum(tensor.nbytes for tensor in latent)
+    return sum(tensor.nbytes for tensor in latent if tensor is not None)
