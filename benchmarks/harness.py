@@ -34,7 +34,7 @@ class Run:
         self.out.mkdir(parents=True, exist_ok=True)
         use_one_thread()
         warnings.filterwarnings(
-            "ignore", "Too few distinct values|No environments|No invariant set|Every gate closed"
+            "ignore", "Most rows share|No environments|No invariant set|Every gate closed"
         )
 
     def measure(self, name: str, rows: Iterable[Row]) -> pd.DataFrame:

@@ -20,7 +20,7 @@ PIMA_GAPS = ["Glucose", "BloodPressure", "SkinThickness", "Insulin", "BMI"]
 
 def read_surveys(folder: Path) -> dict[str, pd.DataFrame]:
     """Only the gaps are declared."""
-    adult = pd.read_csv(folder / "outside/adult/data.tsv", sep="\t", na_values="?")
+    adult = pd.read_csv(folder / "outside/adult/data.tsv", sep="\t", na_values="*")
     zeros = dict.fromkeys(PIMA_GAPS, "0")
     pima = pd.read_csv(folder / "outside/pima/data.tsv", sep="\t", na_values=zeros)
     return {"adult": adult.drop(columns="educ"), "pima": pima}

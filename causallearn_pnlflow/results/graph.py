@@ -177,7 +177,7 @@ class ResultGraph(GeneralGraph):
     def _from_record(cls, record: Mapping[str, Any]) -> Self:
         parameters = EVIDENCE_FIELDS[record["type"]]
         graph = cls(**{parameters[field]: value for field, value in record["evidence"].items()})
-        vars(graph).update({name: record[name] for name in _CONTEXT})
+        graph.__dict__.update({name: record[name] for name in _CONTEXT})
         # The edges may have been changed since the search.
         names = record["nodes"]
         marks = np.zeros((len(names), len(names)), dtype=int)

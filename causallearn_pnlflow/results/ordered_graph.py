@@ -114,7 +114,7 @@ class OrderedGraph(ResultGraph):
         probabilities = pd.DataFrame(self._known_probabilities(), self._names, self._names)
         current = probabilities.reindex(index=names, columns=names, fill_value=0)
         graph = DecidedGraph(names, self.to_numpy(), current, float(level))
-        vars(graph).update(self._context())
+        graph.__dict__.update(self._context())
         return graph
 
     def to_frame(self, near_misses: bool = False) -> pd.DataFrame:
@@ -174,7 +174,7 @@ class OrderedGraph(ResultGraph):
         arguments = self._arguments()
         arguments["alpha"] = alpha
         graph = OrderedGraph(**arguments)
-        vars(graph).update(self._context())
+        graph.__dict__.update(self._context())
         return graph
 
     def _arguments(self) -> dict[str, Any]:

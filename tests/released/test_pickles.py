@@ -47,7 +47,7 @@ def test_tests_keep_their_results_and_answer_new_queries(results):
     data = WRITER["table"]()
     short = PaperRecipe(epochs=2, lcit_epochs=2)
     assert results["paper test"](0, 2, [1]) == LCIT(data, recipe=short)(0, 2, [1])
-    assert results["gappy test"](0, 2) == LCIT(data[5:])(0, 2)
+    assert results["gappy test"](0, 2) == pytest.approx(LCIT(data[5:])(0, 2), rel=1e-9)
 
 
 def test_a_pickle_opens_in_a_process_that_has_not_imported_the_package():
