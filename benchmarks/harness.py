@@ -12,6 +12,8 @@ import pandas as pd
 import torch
 from threadpoolctl import threadpool_limits
 
+from causallearn_pnlflow.inputs.screening import DataWarning
+
 Result = TypeVar("Result")
 Row = Mapping[str, object]
 
@@ -33,9 +35,8 @@ class Run:
         self._only, self._resume = re.compile(options.only), options.resume
         self.out.mkdir(parents=True, exist_ok=True)
         use_one_thread()
-        warnings.filterwarnings(
-            "ignore", "Most rows share|No environments|No invariant set|Every gate closed"
-        )
+        warnings.simplefilter("ignore", DataWarning)
+        warnings.filterwarnings("ignore", "No environments|No invariant set|Every gate closed")
 
     def measure(self, name: str, rows: Iterable[Row]) -> pd.DataFrame:
         """Collect rows, which are given lazily so that a skipped measurement costs nothing."""

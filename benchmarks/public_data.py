@@ -1,12 +1,13 @@
 """Readers for the public data sets. docs/benchmarks.md describes the folder and credits them."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from causallearn_pnlflow.results.graph import ResultGraph
-from causallearn_pnlflow.simulate import Simulation
+from causallearn_pnlflow.simulate import Simulation, Study
 
 PAPER_SETS = ["pnl_gaussian", "pnl_laplace", "pnl_uniform", "pnl_gp", "ls", "an"]
 SIMULATED_SETS = [*PAPER_SETS, "an_s", "mn_u", "sim"]
@@ -60,6 +61,19 @@ def read_auto_mpg(folder: Path) -> pd.DataFrame:
 
 def read_sachs_conditions(folder: Path) -> pd.DataFrame:
     return pd.read_csv(folder / "sachs" / "conditions.csv")
+
+
+def read_sachs_study(folder: Path) -> Study:
+    data = read_sachs_conditions(folder).rename(columns={"condition": "environment"})
+    truth = ResultGraph(list(data)[:-1], read_sachs(folder).truth.to_numpy())
+    return Study(data, json.loads((folder / "sachs/targets.json").read_bytes()), truth)
+
+
+def read_tunnel_study(folder: Path, n_rows: int = 1000) -> Study:
+    """The first rows of each environment."""
+    data, truth = read_with_truth(folder / "outside/tunnel")
+    targets = json.loads((folder / "outside/tunnel/targets.json").read_bytes())
+    return Study(data.groupby("environment").head(n_rows), targets, truth)
 
 
 def read_seoul_bike(folder: Path) -> pd.DataFrame:

@@ -50,9 +50,22 @@ def icp_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str
     return None if found is None else list(data.columns[sorted(found)])
 
 
-def cdnod_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str]:
-    """The directed edges into the target, in CD-NOD's graph with Fisher's z."""
+def gies_adjacency(parts: list[pd.DataFrame], targets: list[list[str]]) -> np.ndarray:
+    """GIES's linear Gaussian graph, given each environment's rows and targets."""
+    import gies
+
+    positions = [[parts[0].columns.get_loc(name) for name in names] for names in targets]
+    return gies.fit_bic([part.to_numpy(float) for part in parts], positions)[0] != 0
+
+
+def cdnod_adjacency(data: pd.DataFrame, labels: np.ndarray) -> np.ndarray:
+    """CD-NOD's graph with Fisher's z, without its node for the environment."""
     with redirect_stderr(StringIO()):
         graph = cdnod(data.to_numpy(), labels[:, None].astype(float), 0.05, "fisherz").G
-    edges, position = adjacency_of(graph)[:-1, :-1], data.columns.get_loc(target)
+    return adjacency_of(graph)[:-1, :-1]
+
+
+def cdnod_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[str]:
+    """The directed edges into the target, in CD-NOD's graph."""
+    edges, position = cdnod_adjacency(data, labels), data.columns.get_loc(target)
     return list(data.columns[edges[:, position] > edges[position]])

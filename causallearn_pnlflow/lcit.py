@@ -148,7 +148,7 @@ class LCIT(CIT_Base):
             # Release 0.1.0 kept every cached result in `_p_values`, and its file is not written.
             table = {"values": table.values, "names": table.names}
             state |= {"_cache_path": None, "_recipe": state.pop("_paper") or "fast"}
-        vars(self).update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
+        self.__dict__.update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
         self._table = Table(**table)
 
     @cached_property

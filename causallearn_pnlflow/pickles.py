@@ -23,7 +23,7 @@ from .results.graph import ResultGraph
 from .results.ordered_graph import OrderedGraph
 from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
-from .simulate import Experiment, Simulation
+from .simulate import Experiment, Simulation, Study
 
 # The keys are part of the format, so they stay when a class is renamed.
 _CLASSES: dict[str, type] = {
@@ -46,6 +46,7 @@ _CLASSES: dict[str, type] = {
     "Scaler": Scaler,
     "Simulation": Simulation,
     "SinglePrecision": SinglePrecision,
+    "Study": Study,
 }
 _KEYS = {kind: key for key, kind in _CLASSES.items()}
 

@@ -15,7 +15,7 @@ class OnCompleteRows:
 
     def __init__(self, table: Table, build: Callable[[Table], Tester]) -> None:
         self._table, self._build = table, build
-        self._has_gaps = ~table.observed.all(0)
+        self._has_gaps = table.has_gaps
         self._whole = [j for j in table.varying_columns() if not self._has_gaps[j]]
         self._whole_tester = build(table.select(self._whole)) if self._whole else None
 

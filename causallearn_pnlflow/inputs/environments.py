@@ -1,17 +1,129 @@
 """Labels that say which environment each row came from."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .frames import as_pandas
-from .table import MIN_ROWS
+from .frames import as_frame, as_pandas, refuse_shuffled_index
+from .kinds import kind_of
+from .names import choose_names, quoted, read_columns
+from .readers import read_table
+from .table import MIN_ROWS, Floats, Table
 
 Codes = NDArray[np.int64]
 
+Targets = Mapping[Hashable, Iterable[str | int] | str | int]
+
 _MAX_NAMED = 5
+
+
+class Environments(NamedTuple):
+    """Where each row came from, and what is known to have been done there."""
+
+    codes: Codes
+    labels: list[Hashable]
+    declared: NDArray[np.bool_]  # (environments,), whether its targets are known
+    targeted: NDArray[np.bool_]  # (columns, environments)
+    held: Floats  # (columns, environments), the value at which a measurement was held, or NaN
+
+    @classmethod
+    def undeclared(cls, codes: Codes, labels: list[Hashable], n_columns: int) -> "Environments":
+        """With no known targets, and nothing held."""
+        held = np.full((n_columns, len(labels)), np.nan)
+        return cls(codes, labels, np.zeros(len(labels), bool), held > 0, held)
+
+    def among(self, columns: Sequence[int]) -> "Environments":
+        """For some columns, in the given order."""
+        return self._replace(targeted=self.targeted[list(columns)], held=self.held[list(columns)])
+
+    def restored(self, table: Table) -> Table:
+        """The table with the held values back in their cells."""
+        return replace(
+            table, values=np.where(table.observed, table.values, self.held.T[self.codes])
+        )
+
+
+def read_grouped_table(
+    data: ArrayLike,
+    node_names: Iterable[str] | None,
+    missing: str,
+    environments: ArrayLike | str | int | None,
+    targets: Targets | None = None,
+) -> tuple[Table, Environments | None]:
+    """A search's table, less any column of labels.
+
+    Where a measurement is held constant its cells become gaps, since they say nothing of the
+    column's own law and would pass for a point mass.
+    """
+    if environments is None:
+        if targets is not None:
+            raise ValueError("targets needs environments, which says where each row came from.")
+        return read_table(data, node_names, missing), None
+    table, found = read_labelled_table(data, node_names, missing, environments)
+    refuse_recoded_labels(table, found.codes)
+    if targets is not None:
+        _declare(targets, found, table.names)
+    values = pd.DataFrame(table.values).groupby(found.codes)
+    constant = (values.max() == values.min()) & (values.count() >= MIN_ROWS / 2)
+    for j in np.flatnonzero(constant.any()):
+        rest = table.values[~constant[j].to_numpy()[found.codes] & table.observed[:, j], j]
+        if not table.kinds[j].categorical and kind_of(rest).name == "continuous":
+            found.held[j] = values.max()[j].where(constant[j])
+    masked = np.where(np.isnan(found.held.T[found.codes]), table.values, np.nan)
+    return replace(table, values=masked), found
+
+
+def read_labelled_table(
+    data: ArrayLike,
+    node_names: Iterable[str] | None,
+    missing: str,
+    environments: ArrayLike | str | int,
+) -> tuple[Table, Environments]:
+    """`environments` is a label for each row, or the column that holds them."""
+    frame = as_frame(data)
+    names = list(choose_names(frame.columns, node_names))
+    if isinstance(environments, str | Integral):
+        (position,) = read_columns("environments", [environments], names)
+        environments = frame.iloc[:, position]
+        frame = frame.iloc[:, np.arange(len(names)) != position]
+        del names[position]
+    refuse_shuffled_index(data=data, environments=environments)
+    table = read_table(frame, names, missing)
+    codes, labels = read_environments(environments, len(table.values))
+    return table, Environments.undeclared(codes, labels, len(names))
+
+
+def refuse_recoded_labels(table: Table, codes: Codes) -> None:
+    """Given the labels themselves, in any coding, anything is invariant."""
+    values = pd.DataFrame(table.values).groupby(codes)
+    samples = values.max().to_numpy()
+    fixed = (values.min() == samples).all().to_numpy() & (samples != samples[0]).any(axis=0)
+    if fixed.any() and len(np.unique(samples[:, fixed], axis=0)) == len(samples):
+        raise ValueError(
+            f"The environments' labels are repeated in {quoted(compress(table.names, fixed))}, "
+            "which would make any mechanism look invariant. Drop that from the data."
+        )
+
+
+def _declare(targets: Targets, environments: Environments, names: Sequence[str]) -> None:
+    if not isinstance(targets, Mapping):
+        raise TypeError(f"targets must map labels to lists of columns, not {targets!r}.")
+    codes = {label: code for code, label in enumerate(environments.labels)}
+    if unknown := [label for label in targets if label not in codes]:
+        raise ValueError(
+            f"targets has labels that no row has: {quoted(unknown)}. The environments are "
+            f"{quoted(codes)}."
+        )
+    for label, columns in targets.items():
+        listed = list(columns) if pd.api.types.is_list_like(columns) else [columns]  # type: ignore[arg-type]
+        environments.declared[codes[label]] = True
+        environments.targeted[read_columns(f"targets[{label!r}]", listed, names), codes[label]] = 1
 
 
 def read_labels(option: str, labels: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:
@@ -31,8 +143,8 @@ def read_labels(option: str, labels: ArrayLike, n_rows: int) -> tuple[Codes, lis
     return codes.astype(np.int64), index.tolist()
 
 
-def read_environments(environments: ArrayLike, n_rows: int) -> Codes:
-    """Each row's environment, of which there must be several that are large enough."""
+def read_environments(environments: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:
+    """Each row's environment and their labels. There must be several that are large enough."""
     codes, names = read_labels("environments", environments, n_rows)
     if len(names) < 2:
         raise ValueError(
@@ -45,4 +157,4 @@ def read_environments(environments: ArrayLike, n_rows: int) -> Codes:
             f"Each environment needs at least {MIN_ROWS} rows, but {', '.join(tiny[:_MAX_NAMED])}"
             f"{more}. Merge or drop those."
         )
-    return codes
+    return codes, names

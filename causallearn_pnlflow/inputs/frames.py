@@ -8,6 +8,7 @@ from pathlib import Path
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
+from narwhals import Series
 from numpy.typing import ArrayLike
 
 
@@ -48,7 +49,7 @@ def as_pandas(data: ArrayLike) -> ArrayLike:
     """A table or column of Polars, Arrow and the like as pandas's own. Anything else is kept."""
     if isinstance(data, pd.DataFrame | pd.Series):
         return data
-    foreign = nw.from_native(data, pass_through=True, allow_series=True)  # type: ignore[call-overload]
+    foreign = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(foreign, nw.LazyFrame):
         foreign = foreign.collect()
     if isinstance(foreign, nw.DataFrame):
@@ -61,7 +62,7 @@ def has_names(data: ArrayLike) -> bool:
     return hasattr(as_pandas(data), "keys")
 
 
-def _as_series(column: nw.Series) -> pd.Series:
+def _as_series(column: Series) -> pd.Series:
     """Polars's own conversion would need pyarrow."""
     name = column.name or None
     if column.dtype.is_integer() or column.dtype.is_float():

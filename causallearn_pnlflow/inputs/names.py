@@ -6,6 +6,8 @@ from numbers import Integral
 
 import pandas as pd
 
+_MAX_QUOTED = 30
+
 
 def read_order(order: Iterable[str | int], names: Sequence[str]) -> list[int]:
     """Convert and check a list of names or positions that has every column once."""
@@ -41,8 +43,10 @@ def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -
 
 
 def quoted(names: Iterable[object]) -> str:
-    """Names as they appear in messages."""
-    return ", ".join(map(repr, names))
+    """Names as they appear in messages, which stay short however many and long the names are."""
+    names = list(names)
+    more = f" and {len(names) - _MAX_QUOTED:,} more" if len(names) > _MAX_QUOTED else ""
+    return ", ".join(f"{name!r:.100}" for name in names[:_MAX_QUOTED]) + more
 
 
 def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
@@ -51,6 +55,8 @@ def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[st
         raise TypeError(f"node_names must be a list of names, not the one string {node_names!r}.")
     if isinstance(node_names, set | frozenset):
         raise TypeError("node_names must be a list: a set has no order to match the columns by.")
+    if not isinstance(node_names, Iterable | None):
+        raise TypeError(f"node_names must be a list of names, not {node_names!r}.")
     if node_names is None:
         unlabelled = list(labels) == list(range(len(labels)))
         node_names = [f"X{j + 1}" for j in labels] if unlabelled else labels

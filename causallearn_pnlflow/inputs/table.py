@@ -54,7 +54,7 @@ class Table:
 
     def complete_rows(self, columns: Sequence[int]) -> NDArray[np.bool_]:
         """Whether each row has a value in all of some columns."""
-        return self.observed[:, list(columns)].all(1)
+        return np.logical_and.reduce(self.observed[:, list(columns)], 1)
 
     def fields(self) -> dict[str, Any]:
         """What the constructor needs, in plain types."""
@@ -81,6 +81,11 @@ class Table:
     def observed(self) -> NDArray[np.bool_]:
         """False at gaps, shape (rows, columns)."""
         return ~np.isnan(self.values)
+
+    @cached_property
+    def has_gaps(self) -> list[bool]:
+        """For each column."""
+        return [not column.all() for column in self.observed.T]
 
     @cached_property
     def kinds(self) -> list[Kind]:

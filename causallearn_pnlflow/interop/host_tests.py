@@ -19,6 +19,7 @@ from ..inputs.table import Table
 
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
 _NEED_CATEGORIES = ("chisq", "gsq")
+TAKE_CATEGORIES = ("lcit", *_NEED_CATEGORIES)
 _MIN_ROWS_PER_CATEGORY = 5
 
 
@@ -69,7 +70,7 @@ def check_named_test(table: Table, name: str) -> None:
     """Raise if a test cannot be used on the table."""
     if name in _NEED_MORE_THAN_DATA:
         raise ValueError(f"indep_test={name!r} needs a graph as well as data. Choose another.")
-    if name not in ("lcit", *_NEED_CATEGORIES):
+    if name not in TAKE_CATEGORIES:
         refuse_labels(table, f"indep_test={name!r}", "Use 'lcit'.")
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from tqdm.auto import tqdm
 
+from ..inputs.environments import Environments
 from ..inputs.table import Table
 from .constraints import Constraints
 
@@ -45,3 +46,4 @@ class Job(NamedTuple):
     device: torch.device
     n_jobs: int | None
     progress: Progress
+    environments: Environments | None = None

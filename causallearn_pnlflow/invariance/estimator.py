@@ -84,7 +84,7 @@ class InvariantEstimator(BaseEstimator):
 
     def _read_environments(self, environments: ArrayLike | None, n_rows: int) -> Codes:
         if environments is not None:
-            return read_environments(environments, n_rows)
+            return read_environments(environments, n_rows)[0]
         message = "No environments were given, so this is an ordinary fit with no invariance."
         warnings.warn(message, UserWarning, stacklevel=3)
         return np.zeros(n_rows, dtype=np.int64)
@@ -134,5 +134,5 @@ def _refuse_bad_cells(inputs: Floats) -> None:
 def _unmasked(array: ArrayLike) -> ArrayLike:
     """A masked cell becomes a gap. scikit-learn would read the value that it hides."""
     if isinstance(array, np.ma.MaskedArray) and array.mask.any():
-        return array.astype(float if array.dtype.kind in "biuf" else object).filled(np.nan)
+        return np.ma.filled(array.astype(float if array.dtype.kind in "biuf" else object), np.nan)
     return array

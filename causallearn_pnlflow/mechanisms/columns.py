@@ -109,7 +109,8 @@ def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch
     arrays = (levels, causes, effects, offsets, shares)
     tensors = (torch.as_tensor(array.take(source, -1), device=device) for array in arrays)
     present = torch.as_tensor(observed, device=device).double()
-    return Column(kind, coding, len(counts), tuple(scales), complexity, present, present, *tensors)
+    fields = (kind, coding, len(counts), tuple(scales), complexity, present, present, *tensors)
+    return Column._make((*fields, None))
 
 
 def _cells(values: Floats, levels: np.ndarray, kind: Kind) -> Floats | float:

@@ -63,7 +63,7 @@ def common_cause_evidence(
     )
 
 
-def _fit(powers: NDArray[np.float32], start: Floats, update: _Update, to_beat: float) -> float:
+def _fit(powers: NDArray[np.float32], start: np.ndarray, update: _Update, to_beat: float) -> float:
     """The highest log likelihood from some starting memberships (starts, k, n)."""
     memberships, n_rows = start.astype(np.float32), powers.shape[1]
     totals = memberships.sum(1, keepdims=True)

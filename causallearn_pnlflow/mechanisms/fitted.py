@@ -12,7 +12,6 @@ from functools import cached_property
 import numpy as np
 import torch
 from scipy.special import log_softmax, logsumexp
-from torch import Tensor
 
 from ..inputs.table import Floats
 from ..numerics.cdf_flow import flow_inverse, flow_terms
@@ -21,7 +20,6 @@ from ..numerics.passes import map_over_rows
 from .codings import ClassCoding, Coding, NumericCoding
 from .columns import Column
 from .scales import Scale
-from .spread import MAX_LOG_SPREAD
 from .stack import Parameters
 
 
@@ -55,18 +53,7 @@ class FittedMechanism(ABC):
     def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
         rows = torch.tensor(np.reshape(causes, (1, len(parents), 3, parents.shape[1])))
-        _, _, basis, pairs, _, weights, spread_basis, log_spread, *_ = self.parameters
-
-        def evaluate(causes: Tensor) -> list[Tensor]:
-            units = basis.units(causes)[0]
-            spread = torch.zeros_like(units[0])
-            if log_spread is not None:
-                spread = log_spread.cpu() @ spread_basis.units(causes)[0]
-            if basis.n_pairs:
-                units = torch.cat([units, basis.products(causes, pairs.cpu()[None])[0]])
-            return [weights.cpu() @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)]
-
-        h, spread = map_over_rows(evaluate, rows)
+        h, spread = self.parameters.h_and_log_spread(rows)
         return h.numpy(), spread.numpy()
 
 

@@ -15,7 +15,7 @@ from ..numerics.gaussian import update_strengths, weigh, with_diagonal
 from ..numerics.passes import weighted_gram
 from .basis import Basis
 from .families import Regression, cross_grams, refitted
-from .stack import Stack
+from .stack import MAX_LOG_SPREAD, Stack
 
 _FREEDOM = 8.0
 # The Fisher information of one row about the log scale of Student's t.
@@ -26,8 +26,6 @@ _VARYING_SPREAD_COST = 12.0
 # The first round finds as little as half of the final gain.
 _OPTIMISM = 2.0
 _ROUNDS, _STEPS = 2, 2
-# No row's spread may be more than e**4, or 55, times another's typical one.
-MAX_LOG_SPREAD = 4.0
 
 
 def spread_basis(basis: Basis) -> Basis:

@@ -7,9 +7,12 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ..numerics.passes import weighted_gram
+from ..numerics.passes import map_over_rows, weighted_gram
 from .basis import Basis, Block
 from .columns import Column
+
+# No row's spread may be more than e**4, or 55, times another's typical one.
+MAX_LOG_SPREAD = 4.0
 
 
 class ParentSet(NamedTuple):
@@ -39,6 +42,20 @@ class Parameters(NamedTuple):
     log_spread: Tensor | None  # the weights of the spread's own basis
     log_density: Tensor | None  # of the noise, on the noise law's grid
     occurrence: "Parameters | None" = None  # of a point mass, if the rest model the other values
+
+    def h_and_log_spread(self, causes: Tensor) -> Sequence[Tensor]:
+        """At the parents' `causes` (1, parents, 3, n), on the device that those are on."""
+        return map_over_rows(self._evaluate, causes)
+
+    def _evaluate(self, causes: Tensor) -> list[Tensor]:
+        units = self.basis.units(causes)[0]
+        spread = torch.zeros_like(units[0])
+        if self.log_spread is not None:
+            spread = self.log_spread.to(units) @ self.spread_basis.units(causes)[0]
+        if self.basis.n_pairs:
+            products = self.basis.products(causes, self.pairs.to(units.device)[None])
+            units = torch.cat([units, products[0]])
+        return [self.weights.to(units) @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)]
 
 
 class Fit(NamedTuple):

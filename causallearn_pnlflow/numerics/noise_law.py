@@ -140,22 +140,31 @@ def fit_noise_law(
     gaussian = normal_log_density(grid.noise) + grid.log_widths
     log_mass = torch.cat([log_mass, gaussian.expand(n_members, 1, -1)], 1)
     complexity = torch.nn.functional.pad(complexity, (0, 1))
-    # One row's worth of mass, spread over the grid, is the floor.
     unfloored = log_mass - grid.log_widths
-    log_density = torch.logaddexp(unfloored, -(2 * _REACH * n_rows).log())
+    log_density = floored(unfloored, n_rows)
     best = (weigh(counts, log_density.mT) - complexity).argmax(-1)
     chosen = torch.arange(n_members, device=best.device), best
     return NoiseLaw(log_density[chosen], unfloored[chosen], complexity[chosen], coefficients)
 
 
+def floored(log_density: Tensor, n_rows: Tensor) -> Tensor:
+    """With one row's worth of mass spread over the grid, which caps what an outlier can cost."""
+    return torch.logaddexp(log_density, -(2 * _REACH * n_rows).log())
+
+
+def histogram_bins(noise: Tensor) -> tuple[Tensor, Tensor]:
+    """Each value's bin, and the bins' widths. They are even in e / (2 + |e|)."""
+    edges = torch.linspace(-1, 1, _N_BINS + 1).to(noise).clamp(-0.999, 0.999)
+    bins = (noise / noise.abs().add_(2)).add_(1).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
+    return bins, (2 * edges / (1 - edges.abs())).diff()
+
+
 def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Tensor:
     """A quick estimate (m,) of what a fitted law would give noise (m, n), from a histogram.
 
-    The bins are even in e / (2 + |e|), and each pays the half nat by which it overfits.
+    Each bin pays the half nat by which it overfits.
     """
-    edges = torch.linspace(-1, 1, _N_BINS + 1).to(noise).clamp(-0.999, 0.999)
-    widths = (2 * edges / (1 - edges.abs())).diff()
-    bins = (noise / noise.abs().add_(2)).add_(1).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
+    bins, widths = histogram_bins(noise)
     counts = noise.new_zeros(len(noise), _N_BINS).scatter_add_(1, bins, row_weights)
     densities = counts / (counts.sum(-1, keepdim=True) * widths)
     return torch.xlogy(counts, densities).sum(-1) - (counts > 0).sum(-1) / 2

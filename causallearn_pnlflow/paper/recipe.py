@@ -66,6 +66,8 @@ class PublishedSearch:
     """A `GraphSearch` that removes sinks, then tests each edge given all other predecessors."""
 
     def __init__(self, job: Job, settings: PaperRecipe) -> None:
+        if job.environments:
+            raise ValueError("environments needs recipe='fast'; the paper has one environment.")
         self._job = job
         self._fitter = PaperFitter(job.table, settings, job.seed, job.device, job.n_jobs)
         if job.indep_test == "lcit":
@@ -96,6 +98,9 @@ class PublishedSearch:
 
     def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> None:
         """The paper gives its edges no probabilities."""
+
+    def shifts(self, kept: Sequence[ParentSet]) -> None:
+        """It has one environment."""
 
 
 def _direction(fit: PaperFit, effect: Floats, hsic: float, p_value: float) -> DirectionFit:

@@ -17,6 +17,7 @@ EVIDENCE_FIELDS = {
         "noise_p_values": "noise_p_values",
         "probabilities": "probabilities",
         "strengths": "strengths",
+        "shifts": "shifts",
     },
     "DecidedGraph": {
         "columns": "names",
@@ -40,6 +41,8 @@ EVIDENCE_FIELDS = {
         "parents": "parents",
         "p_value": "p_value",
         "alpha": "alpha",
+        "least_violated": "least_violated",
+        "breaking": "breaking",
     },
 }
 

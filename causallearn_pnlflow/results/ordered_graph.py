@@ -1,6 +1,6 @@
 """The result of ordering variables and pruning the order's edges."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from ..inputs.options import check_alpha
 from ..inputs.table import Floats
 from .decided_graph import DecidedGraph, directions_of
 from .graph import ResultGraph
+from .labels import listed, plain_label
 
 MECHANISM_LEVEL = 0.01
 DECIDED_LEVEL = 0.9
@@ -40,6 +41,9 @@ class OrderedGraph(ResultGraph):
     strengths : ndarray of shape (d, d) or None
         For edges and near misses, the share that i explains of what j's other parents leave: a
         partial R squared that holds for curves and classes too. NaN elsewhere.
+    shifts : DataFrame of bool or None
+        For a search of several environments, a row for each and a column for each node. True says
+        that the node's mechanism there differs from the one that most rows share.
     p_values : ndarray of shape (d, d)
         ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. It is
         evidence of a dependence, and none for its direction. With the fast LCIT it may be a bound
@@ -58,6 +62,7 @@ class OrderedGraph(ResultGraph):
     probabilities: Floats | None = None
     strengths: Floats | None = None
     _directions: Floats | None = None
+    _shifts: tuple[Sequence[Hashable], ArrayLike] | None = None
 
     def __init__(
         self,
@@ -70,7 +75,10 @@ class OrderedGraph(ResultGraph):
         noise_p_values: Mapping[str, float],
         probabilities: ArrayLike | None = None,
         strengths: ArrayLike | None = None,
+        shifts: tuple[Sequence[Hashable], ArrayLike] | None = None,
     ) -> None:
+        if shifts is not None:
+            self._shifts = list(map(plain_label, shifts[0])), np.array(shifts[1], dtype=int)
         if probabilities is not None:
             self.probabilities = np.array(probabilities, dtype=float)
             self.strengths = np.array(strengths, dtype=float)
@@ -86,6 +94,14 @@ class OrderedGraph(ResultGraph):
         self.noise_p_values = {
             name: np.nan if changed[j] else self._diagnoses[name] for j, name in enumerate(names)
         }
+
+    @property
+    def shifts(self) -> pd.DataFrame | None:
+        """For each environment and node, whether the node's mechanism differs there."""
+        if self._shifts is None:
+            return None
+        labels, shifted = self._shifts
+        return pd.DataFrame(np.array(shifted, dtype=bool), pd.Index(labels), list(self._names))
 
     @property
     def mechanism_fits(self) -> dict[str, bool | None]:
@@ -188,6 +204,7 @@ class OrderedGraph(ResultGraph):
             "noise_p_values": self._diagnoses,
             "probabilities": self.probabilities,
             "strengths": self.strengths,
+            "shifts": self._shifts,
         }
 
     def _known_probabilities(self) -> Floats:
@@ -208,6 +225,12 @@ class OrderedGraph(ResultGraph):
 
     def _remarks(self) -> list[str]:
         remarks = [f"order: {', '.join(self.order)}"]
+        if (shifts := self.shifts) is not None:
+            remarks += [
+                f"{name} shifts in: {listed(shifts.index[shifted].tolist())}"
+                for name, shifted in shifts.items()
+                if shifted.any()
+            ] or [f"no mechanism shifts among the {len(shifts)} environments"]
         if misfits := [name for name, fits in self.mechanism_fits.items() if fits is False]:
             remarks.append(
                 f"The model does not fit {', '.join(misfits)}: the noise still depends on the "

@@ -1,6 +1,7 @@
 """The fast recipe's steps from a table to a graph and its probabilities."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,14 +12,18 @@ from ..independence.gaps import OnCompleteRows
 from ..independence.hsic import hsic
 from ..independence.lcit.tester import FastLcit
 from ..independence.query import Tester
+from ..independence.strata import WithinEnvironments
 from ..inputs.symptoms import persistence
 from ..inputs.table import Floats, Table
-from ..interop.host_tests import check_named_test, named_test
+from ..interop.constraints import Mask
+from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
 from ..interop.job import Job
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import ParentSet
 from ..numerics.ranks import normal_scores
 from ..results.ordered_graph import EdgeSupport
+from .batches import without_batch_effects
+from .environment_score import EnvironmentScore
 from .hints import interaction_hints
 from .labels import with_labels_as_classes
 from .leaks import Leaks, leak_allowance, pairwise_evidence
@@ -43,18 +48,18 @@ class FastSearch:
     def __init__(self, job: Job) -> None:
         self._job, self._rng = job, np.random.default_rng(job.seed)
         if job.indep_test:
-            build: Callable[[Table], Tester] = partial(
-                named_test, name=job.indep_test, seed=job.seed
-            )
-            if job.indep_test == "lcit":
-                level = max(_SCREEN_LEVEL, 10 * job.alpha)
-                build = partial(FastLcit, device=job.device, screen_level=level)
             check_named_test(job.table, job.indep_test)
-            self._test = shared_out(
-                OnCompleteRows(job.table, build), job.n_jobs, job.progress.update
-            )
         scorer = partial(LocalScore, seed=job.seed, device=job.device, n_jobs=job.n_jobs)
         self._score = with_labels_as_classes(scorer(job.table), scorer)
+        # With environments, the scores of the table as it was recorded and as it is searched.
+        self._recorded: EnvironmentScore | None = None
+        self._aligned: EnvironmentScore | None = None
+        if job.environments:
+            self._recorded = self._environment_score(self._score.table)
+            self._aligned = without_batch_effects(self._recorded, self._environment_score)
+            self._score = self._aligned
+        if job.indep_test:
+            self._test = shared_out(self._tester(job.indep_test), job.n_jobs, job.progress.update)
         self._linear = Stepwise(self._score.ridges[:1], job.constraints)
         self._quick = Stepwise(self._score.ridges, job.constraints)
         self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
@@ -98,6 +103,34 @@ class FastSearch:
             self._search, self._score, self._best, kept, noise_p_values, self._leaks, self._rng
         )
 
+    def shifts(self, kept: Sequence[ParentSet]) -> Mask | None:
+        """Judged on the table as it was recorded, so that batch effects count."""
+        return self._recorded.shifts(kept) if self._recorded else None
+
+    def _environment_score(self, table: Table) -> EnvironmentScore:
+        job = self._job
+        assert job.environments
+        score = EnvironmentScore(table, job.environments, job.seed, job.device, n_jobs=job.n_jobs)
+        score.set_aside_shifts()
+        return score
+
+    def _tester(self, name: str) -> Tester:
+        job = self._job
+        build: Callable[[Table], Tester] = partial(named_test, name=name, seed=job.seed)
+        if name == "lcit":
+            level = max(_SCREEN_LEVEL, 10 * job.alpha)
+            build = partial(FastLcit, device=job.device, screen_level=level)
+        if not (score := self._aligned):
+            return OnCompleteRows(job.table, build)
+        table = score.environments.restored(replace(job.table, values=score.table.values))
+        codes, as_classes = score.environments.codes, name in TAKE_CATEGORIES
+        return WithinEnvironments(table, codes, score.set_aside, build, as_classes=as_classes)
+
+    def _hints(self, graph: Sequence[ParentSet]) -> list[ParentSet]:
+        constraints = self._job.constraints
+        by_shifts = self._aligned.hints(graph, constraints) if self._aligned else []
+        return interaction_hints(self._score, graph, constraints) + by_shifts
+
     def _posterior(self, parent_sets: Sequence[ParentSet]) -> list[float]:
         self._job.progress.update(len(parent_sets))
         scored = zip(parent_sets, self._score(parent_sets), strict=True)
@@ -128,6 +161,6 @@ class FastSearch:
             search.add(scout.graphs(starts[-1])[0])
         self._job.progress.begin("Refining")
         best = search.climb(np.vstack(starts), 1)[:1]
-        while search.add(interaction_hints(self._score, search.graphs(best)[0], constraints)):
+        while search.add(self._hints(search.graphs(best)[0])):
             best = search.climb(search.best_orders(best, 1), 1)
         return best

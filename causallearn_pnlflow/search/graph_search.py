@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import torch
 
+from ..inputs.environments import Environments
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
 from ..inputs.table import Table
 from ..interop.constraints import (
@@ -27,6 +28,7 @@ from .recipes import GraphSearch, read_recipe
 @stopping_workers_on_interrupt()
 def learn_graph(
     table: Table,
+    environments: Environments | None,
     order: Sequence[int] | None,
     alpha: float,
     indep_test: str | None,
@@ -56,14 +58,15 @@ def learn_graph(
 
     with closing(Progress(show_progress)) as progress:
         varying, constraints = table.select(columns), knowledge.among(columns)
-        job = Job(varying, constraints, indep_test, alpha, seed, device, n_jobs, progress)
+        grouped = environments.among(columns) if environments else None
+        job = Job(varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped)
         search = method.graph_search(job)
         if order is None:
             progress.begin("Ordering")
             order = _with_constants([columns[j] for j in search.find_order()], knowledge)
         progress.begin("Pruning")
         graph = _pruned(search, job, table.names, columns, order, knowledge)
-    graph._describe(table)
+    graph._describe(environments.restored(table) if environments else table)
     names = np.array(table.names, dtype=object)
     graph.settings = {
         "indep_test": indep_test,
@@ -110,6 +113,11 @@ def _pruned(
     if support:
         probabilities, strengths = knowledge.required.astype(float), np.full_like(p_values, np.nan)
         probabilities[np.ix_(columns, columns)], strengths[np.ix_(columns, columns)] = support
+    shifts = None
+    if job.environments:
+        shifted = np.zeros((len(names), len(job.environments.labels)), dtype=bool)
+        shifted[columns] = search.shifts(kept)
+        shifts = job.environments.labels, shifted.T
     return OrderedGraph(
         names,
         [names[j] for j in full_order],
@@ -120,4 +128,5 @@ def _pruned(
         noise_p_values,
         probabilities,
         strengths,
+        shifts,
     )

@@ -20,6 +20,7 @@ from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_stack, in_block_order, stacks
 from ..mechanisms.quick import Ridge, quick_scores, ridges
+from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.workers import run_tasks
 
@@ -63,7 +64,7 @@ class LocalScore:
     ) -> None:
         self.table, self.columns, self.device = table, prepare_columns(table, seed, device), device
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
-        self._has_gaps = (~table.observed.all(0)).tolist()
+        self._has_gaps = table.has_gaps
         self._totals: dict[ParentSet, tuple[float, Floats]] = {}
         self._sums: dict[Term, Gain] = {}
         self._fits: LRUCache[Term, Fit] = LRUCache(max(2, _MAX_STORED_ROWS // self._n_rows))
@@ -156,9 +157,11 @@ class LocalScore:
         return weights
 
     def _fittable(self, term: Term) -> bool:
-        if not term.needs:
-            return True
-        levels = self.columns[term.parent_set.effect].levels[self._weights(term) > 0]
+        return not term.needs or self._varies(term.parent_set.effect, self._weights(term))
+
+    def _varies(self, effect: int, weights: Tensor) -> bool:
+        column = self.columns[effect]
+        levels = column.levels[weights * column.observed > 0]
         return len(levels) >= MIN_ROWS and bool((levels != levels[0]).any())
 
     def _is_baseline(self, term: Term) -> bool:
@@ -178,9 +181,6 @@ class LocalScore:
                 weights = self._weights(term)
                 blocks = self._blocks.bincount(fit.gains * weights, _N_BLOCKS).cpu().numpy()
                 self._sums[term] = Gain(fit.evidence, blocks, float(weights.sum()))
-                # The baseline is a model of any subset of the rows too.
-                if not term.parent_set.parents and term.needs and fit.evidence < 0:
-                    self._sums[term] = Gain(0.0, 0 * blocks, float(weights.sum()))
 
     def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:
         fits = {term: self._fits[term] for term in terms if term in self._fits}
@@ -191,7 +191,19 @@ class LocalScore:
 
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
         parent_sets = [term.parent_set for term in terms]
-        return self._fit_on(self.columns, parent_sets, list(map(self._weights, terms)))
+        fits = self._fit_on(self.columns, parent_sets, list(map(self._weights, terms)))
+        return [
+            self._at_least_baseline(term.parent_set, fit) if term.needs else fit
+            for term, fit in zip(terms, fits, strict=True)
+        ]
+
+    def _at_least_baseline(self, parent_set: ParentSet, fit: Fit) -> Fit:
+        """Without parents, the baseline is a model of any subset of the rows too."""
+        if parent_set.parents or fit.evidence >= 0:
+            return fit
+        noise = self.columns[parent_set.effect].effects[SCORES]
+        normal = fit.parameters._replace(log_density=None)
+        return Fit(normal, noise, torch.zeros_like(noise), 0.0, 0.0)
 
     def _fit_on(
         self, columns: Sequence[Column], parent_sets: Sequence[ParentSet], weights: Sequence[Tensor]
@@ -205,7 +217,8 @@ class LocalScore:
                 fit_stack, group, used, torch.stack([weights[k] for k in places]), self._model
             )
 
-        groups, fits = list(stacks(parent_sets, columns)), {}
+        groups = list(stacks(parent_sets, columns))
+        fits: dict[int, Fit] = {}
         for places, fitted in zip(groups, run_tasks(map(task, groups), self._n_jobs), strict=True):
             fits.update(zip(places, fitted, strict=True))
         return [fits[k] for k in range(len(parent_sets))]

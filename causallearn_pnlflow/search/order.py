@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import torch
 from numpy.typing import ArrayLike
 
+from ..inputs.environments import Targets, read_grouped_table
 from ..inputs.names import read_order
 from ..inputs.options import RandomState
-from ..inputs.readers import read_table
 from ..inputs.screening import screen_for_search
 from ..interop.constraints import BackgroundKnowledge
 from ..paper.settings import PaperRecipe
@@ -22,6 +22,8 @@ def cafpono_order(
     *,
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
+    environments: ArrayLike | str | int | None = None,
+    targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -54,8 +56,16 @@ def cafpono_order(
         Refuse gaps, or give each comparison of parents, and each test, the rows that are complete
         in its own columns. That assumes that a column's chance of a gap does not depend on its own
         value or its effects'. A column with under 30 values is left as an isolated node.
+    environments : array-like of shape (n,), str or int, optional
+        A label per row for its site, batch or experiment, or the column that holds them, which is
+        then no node. Each needs 30 rows. Assumes that all share one graph, and that a mechanism is
+        the same in each unless the evidence says that it shifts: see `OrderedGraph.shifts`.
+    targets : dict, optional
+        For some labels, the columns known to be acted on there, whether they were cut from their
+        parents, held constant or only changed. An empty list says that nothing was. The targets of
+        a label that is left out are unknown.
     recipe : {"fast", "paper"} or PaperRecipe
-        The fast recipe, or the method exactly as published.
+        The fast recipe, or the published method.
     node_names : list of str, optional
         Defaults to the frame's column names, or X1..Xd.
     show_progress : bool
@@ -89,10 +99,11 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
-    table = read_table(data, node_names, missing)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets)
     screen_for_search(table)
     return learn_graph(
         table,
+        grouped,
         None,
         alpha,
         indep_test,
@@ -114,6 +125,8 @@ def prune_order(
     *,
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
+    environments: ArrayLike | str | int | None = None,
+    targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     show_progress: bool = True,
@@ -134,7 +147,9 @@ def prune_order(
         Every column once, causes first. Text is a name; an integer is a position from 0.
     background_knowledge : BackgroundKnowledge, optional
         As in `cafpono_order`. An order against its tiers or required edges is an error.
-    alpha, indep_test, missing, recipe, node_names, show_progress, random_state, n_jobs, device
+    alpha, indep_test, missing, environments, targets
+        As in `cafpono_order`.
+    recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
 
     Returns
@@ -142,11 +157,12 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
-    table = read_table(data, node_names, missing)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets)
     positions = read_order(order, table.names)
     screen_for_search(table)
     return learn_graph(
         table,
+        grouped,
         positions,
         alpha,
         indep_test,

@@ -7,6 +7,7 @@ import torch
 
 from ..independence.query import Tester
 from ..inputs.table import Floats, Table
+from ..interop.constraints import Mask
 from ..interop.job import Job
 from ..mechanisms.stack import ParentSet
 from ..paper.recipe import PublishedRecipe
@@ -30,6 +31,9 @@ class GraphSearch(Protocol):
 
     def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport | None:
         """Given each column's kept parents and its noise's p-value. None if the recipe has none."""
+
+    def shifts(self, kept: Sequence[ParentSet]) -> Mask | None:
+        """Whether each column's mechanism differs in each environment, if the job has any."""
 
 
 class Recipe(Protocol):

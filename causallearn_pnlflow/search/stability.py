@@ -5,17 +5,17 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
+from ..inputs.environments import read_grouped_table
 from ..inputs.frames import has_names
 from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
-from ..inputs.readers import read_table
 from ..inputs.screening import DataWarning, screen_for_search
 from ..inputs.table import Floats, Table
 from ..interop.host_tests import seeded_globally
@@ -57,7 +57,8 @@ def edge_stability(
         Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Numbers
         come as floats, and labels as ``Categorical``. Returns a graph, or whatever ``pc``, ``ges``
         or ``fci`` returns. Nodes are the columns' names, or X1..Xd by position. Fix its options
-        with `functools.partial`; ``node_names`` given that way also name the result.
+        with `functools.partial`; ``node_names`` given that way also name the result. With
+        ``environments`` given that way, each environment is subsampled on its own.
     n_resamples : int
         Number of subsamples.
     sample_fraction : float
@@ -88,22 +89,29 @@ def edge_stability(
       dose --> response
     """
     options = getattr(search, "keywords", {})
-    table = read_table(data, options.get("node_names"), "drop")
+    names, environments = options.get("node_names"), options.get("environments")
+    table, grouped = read_grouped_table(data, names, "drop", environments, options.get("targets"))
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
     check_count("n_resamples", n_resamples, 1)
     check_n_jobs(n_jobs)
     seed = as_seed(random_state)
-    subsampler = Subsampler.of(len(table.values), sample_fraction, block_size)
+    codes = grouped.codes if grouped else None
+    subsampler = Subsampler.of(len(table.values), sample_fraction, block_size, codes)
     if screened := getattr(search, "func", search) in (cafpono_order, prune_order):
-        read_table(data, options.get("node_names"), options.get("missing", "raise"))
+        read_grouped_table(data, names, options.get("missing", "raise"), environments)
         screen_for_search(table)
+    labels = None
+    if grouped:
+        table, labels = grouped.restored(table), pd.Series(grouped.labels).take(grouped.codes)
+        # A column of labels is left out of the subsamples, and so must its name be.
+        search = partial(search, node_names=table.names) if names is not None else search
     if "show_progress" in inspect.signature(search).parameters:
         search = partial(search, show_progress=False)
 
-    rows = _as_passed(table, has_names(data))
+    rows = _as_passed(table, has_names(data) or bool(grouped))
     tasks = (
-        partial(_resample, search, rows, table.names, subsampler, stream)
+        partial(_resample, search, rows, labels, table.names, subsampler, stream)
         for stream in np.random.SeedSequence(seed).spawn(n_resamples)
     )
     with stopping_workers_on_interrupt():
@@ -136,14 +144,18 @@ def _as_passed(table: Table, named: bool) -> pd.DataFrame | Floats:
 
 
 def _resample(
-    search: Callable[[Any], object],
+    search: Callable[..., object],
     data: pd.DataFrame | Floats,
+    labels: pd.Series | None,
     names: Sequence[str],
     subsampler: Subsampler,
     stream: np.random.SeedSequence,
 ) -> _Outcome:
     rng = np.random.default_rng(stream)
-    rows, as_frame = data.take(subsampler.draw(rng), axis=0), isinstance(data, pd.DataFrame)
+    drawn = subsampler.draw(rng)
+    rows, as_frame = data.take(drawn, axis=0), isinstance(data, pd.DataFrame)
+    if labels is not None:
+        search = partial(search, environments=labels.take(drawn).tolist())
     adjacency, failure = None, None
     with (
         warnings.catch_warnings(record=True, action="always") as caught,

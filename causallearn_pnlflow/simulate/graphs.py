@@ -156,7 +156,10 @@ class Mechanisms(NamedTuple):
 
     def draw(self, parents: Floats, n_rows: int, rng: np.random.Generator) -> Floats:
         """A new mechanism's effect, for parents (parents, n)."""
-        e = draw_noise("noise", self.noise, n_rows, rng)
+        return self.apply(parents, draw_noise("noise", self.noise, n_rows, rng), rng)
+
+    def apply(self, parents: Floats, e: Floats, rng: np.random.Generator) -> Floats:
+        """Likewise, for given noise."""
         if len(parents) == 0:
             return e
         signal = self._signal(parents, rng)

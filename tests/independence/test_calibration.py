@@ -62,9 +62,9 @@ ALTERNATIVES = {
 @pytest.mark.parametrize("name", NULLS)
 def test_holds_its_level(name, rng):
     n_given, draw = NULLS[name]
-    found = p_values(draw, n_given, 60, rng)
+    found = p_values(draw, n_given, 100, rng)
     # An exact test passes each bound with probability above 0.99.
-    assert (found < 0.05).sum() <= 8
+    assert (found < 0.05).sum() <= 11
     assert 0.38 < found.mean() < 0.62
 
 

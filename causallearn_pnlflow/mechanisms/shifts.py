@@ -1,0 +1,149 @@
+"""Rivals to a shared mechanism, fitted within each environment.
+
+An environment may *adapt* the mechanism: its noise there has a trend in h and in the parents, and a
+spread and a law of its own. That covers a changed level, gain, slope or shape. Or it may *cut* the
+column from its parents, which leaves the column's own law there.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..numerics.mixture import normal_log_density
+from ..numerics.noise_law import Placement, floored, histogram_bins
+from .columns import Column
+from .scales import MEASURED, SCORES
+from .stack import Fit
+
+# Noise that was drawn within a tie's interval can be narrowed only so far by a real mechanism.
+_LEAST_DRAWN_SPREAD = 0.5
+_LEAST_SPREAD = 1e-3
+
+
+class Groups(NamedTuple):
+    """The rows' environments and weights."""
+
+    codes: Tensor  # (n,)
+    count: int
+    weights: Tensor  # (n,)
+
+    def sums(self, values: Tensor) -> Tensor:
+        """Weighted, within each environment: (n,) -> (count,)."""
+        return self.codes.bincount(values * self.weights, self.count)
+
+    @property
+    def sizes(self) -> Tensor:
+        """At least 1, so that an empty environment divides by nothing."""
+        return self.codes.bincount(self.weights, self.count).clamp(min=1)
+
+
+class Rival(NamedTuple):
+    """A model of each environment on its own."""
+
+    gains: Tensor  # (n,), log likelihood over the column's baseline
+    noise: Tensor  # (n,)
+    complexity: Tensor  # (environments,), beyond that of a level and a spread
+
+
+def best_rival(rivals: Sequence[Rival], groups: Groups) -> tuple[Rival, Tensor]:
+    """In each environment the rival with the most evidence, and its place among them."""
+    best = torch.stack([groups.sums(r.gains) - r.complexity for r in rivals]).nan_to_num(-1e300)
+    by_group = best.argmax(0)
+    places = by_group[groups.codes], by_group[groups.codes], by_group
+    fields = map(torch.stack, zip(*rivals, strict=True))
+    chosen = (field.gather(0, place[None])[0] for field, place in zip(fields, places, strict=True))
+    return Rival(*chosen), by_group
+
+
+def cut(column: Column, groups: Groups) -> Rival:
+    """The column's own law in each environment, on whichever scale suits it there."""
+    rivals = []
+    for scale in column.scales:
+        centred = column.effects[scale]
+        centred = centred - (groups.sums(centred) / groups.sizes)[groups.codes]
+        rivals += _laws(centred, column.offsets[scale], groups, [], drawn=False)
+    if column.kind.tied:
+        log_shares, n_used = _frequencies(column.levels, column.n_levels, groups)
+        gains = log_shares - (column.shares[1] - column.shares[0]).log()
+        rivals.append(Rival(gains, rivals[0].noise, (n_used - 1) * groups.sizes.log() / 2))
+    return best_rival(rivals, groups)[0]
+
+
+def adapted(
+    fit: Fit, effect: Column, parents: Sequence[Column], n_taught: Tensor, groups: Groups
+) -> Rival:
+    """A fit to `n_taught` rows, adapted to each environment. `parents` are in its blocks' order."""
+    parameters, noise = fit.parameters, fit.noise
+    trends, laws = [torch.ones_like(noise)], []
+    numeric = parameters.log_density is not None and not parameters.occurrence
+    drawn = not numeric or (effect.kind.tied and parameters.scale == SCORES)
+    log_density = normal_log_density(noise)
+    if numeric:
+        assert parameters.log_density is not None
+        table = floored(parameters.log_density, n_taught)[None]
+        laws = [lambda values: Placement.of(values[None]).read(table)[0]]
+        log_density = laws[0](noise)
+    if drawn:
+        # A tied row's gain has its own floor, so what an outlier has lost there is all it regains.
+        log_density = log_density.clamp(min=-n_taught.log())
+    lines = [parent.causes[MEASURED] for parent in parents if parent.kind.name != "nominal"]
+    if numeric and parents:
+        h, log_spread = parameters.h_and_log_spread(torch.stack([p.causes for p in parents])[None])
+        h = (h - h.mean()) / h.std().clamp(min=1e-12)
+        trends = [term * (-log_spread).exp() for term in (trends[0], h, h.square(), *lines)]
+    else:
+        trends += lines
+    residual, complexity = _less_trend(noise, torch.stack(trends, 1), groups)
+    rival = best_rival(_laws(residual, fit.gains - log_density, groups, laws, drawn), groups)[0]
+    return rival._replace(complexity=rival.complexity + complexity)
+
+
+def _less_trend(noise: Tensor, trends: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+    """Regress on the first of trends (n, p), the first two or all, as the BIC prefers."""
+    p, sizes = trends.shape[1], groups.sizes[:, None]
+    rows = torch.column_stack([trends, noise]) * groups.weights.sqrt()[:, None]
+    parts = rows[groups.codes.argsort()].split(groups.codes.bincount(None, groups.count).tolist())
+    gram = torch.stack([part.T @ part for part in parts])
+    gram.diagonal(0, -2, -1).mul_(1 + 1e-8).add_(1e-6)
+    factor = torch.linalg.cholesky_ex(gram).L
+    # The factor's last row holds what each trend explains beyond the earlier ones.
+    explained = factor[:, p, :p]
+    left = (gram[:, p, p, None] - explained.square().cumsum(1)).clamp(min=1e-12)
+    extra = torch.arange(p, device=noise.device)
+    prices = extra * (sizes.log() / 2 + 1)
+    costs = torch.where((extra < 2) | (extra == p - 1), sizes * left.log() / 2 + prices, torch.inf)
+    chosen = costs.argmin(1, keepdim=True)
+    used = (explained * (extra <= chosen))[..., None]
+    weights = torch.linalg.solve_triangular(factor[:, :p, :p].mT, used, upper=True)[..., 0]
+    return noise - (weights[groups.codes] * trends).sum(1), prices.gather(1, chosen)[:, 0]
+
+
+def _laws(
+    centred: Tensor,
+    offsets: Tensor,
+    groups: Groups,
+    shared: Sequence[Callable[[Tensor], Tensor]],
+    drawn: bool,
+) -> list[Rival]:
+    """Each environment's values at their own spread: Gaussian, of a shared law, or a histogram."""
+    spread = (groups.sums(centred.square()) / groups.sizes).sqrt()
+    spread = spread.clamp(min=_LEAST_DRAWN_SPREAD if drawn else _LEAST_SPREAD)
+    noise, offsets = centred / spread[groups.codes], offsets - spread.log()[groups.codes]
+    rivals = [
+        Rival(law(noise) + offsets, noise, 0 * spread) for law in (normal_log_density, *shared)
+    ]
+    if drawn:
+        return rivals
+    bins, widths = histogram_bins(noise)
+    log_shares, n_used = _frequencies(bins, len(widths), groups)
+    return [*rivals, Rival(log_shares - widths.log()[bins] + offsets, noise, n_used)]
+
+
+def _frequencies(levels: Tensor, n_levels: int, groups: Groups) -> tuple[Tensor, Tensor]:
+    """The log share of each row's level in its environment, and how many levels each one has."""
+    cells = groups.codes * n_levels + levels
+    counts = cells.bincount(groups.weights, groups.count * n_levels).view(groups.count, -1)
+    log_shares = (counts.clamp(min=0.5) / groups.sizes[:, None]).log()
+    return log_shares.flatten()[cells], (counts > 0).sum(1).to(log_shares)

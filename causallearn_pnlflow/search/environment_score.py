@@ -1,0 +1,218 @@
+"""The evidence for a column's parents, when its rows come from several environments.
+
+One mechanism is shared by all environments, but any of them may take a rival of its own, at a
+price. A graph that needs few such shifts therefore has more evidence.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..inputs.environments import Environments
+from ..inputs.table import Floats, Table
+from ..interop.constraints import Constraints, Mask
+from ..mechanisms.columns import Column, prepare_columns
+from ..mechanisms.fitting import in_block_order
+from ..mechanisms.quick import Ridge, ridges
+from ..mechanisms.shifts import Groups, adapted, best_rival, cut
+from ..mechanisms.stack import Fit, ParentSet
+from .local_score import LocalScore, Term
+from .stepwise import Choice, Stepwise
+
+# With the log of the number of mechanisms that could shift, this many nats leave under a 1% chance
+# of any false shift.
+_SHIFT_COST = 5.0
+# A shared fit is a little off wherever an environment moves its inputs, by this many nats a row.
+_MISFIT_PER_ROW = 0.015
+# What a known target pays for its own level and spread.
+_TARGET_COST = 2.0
+_MAX_ROUNDS = 5
+
+
+class Appraisal(NamedTuple):
+    """A fit with its shifts. The arrays have an entry for each environment."""
+
+    fit: Fit
+    excess: Floats  # the nats by which the best rival beats the shared mechanism, after its price
+    is_cut: Mask
+
+
+class EnvironmentScore(LocalScore):
+    """A `LocalScore` whose shared fits leave out the environments that evidently differ.
+
+    Call `set_aside_shifts` before the first score to find those.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        environments: Environments,
+        seed: int,
+        device: torch.device,
+        *,
+        n_jobs: int | None = 1,
+    ) -> None:
+        super().__init__(table, seed, device, n_jobs=n_jobs)
+        self.environments, self._count = environments, len(environments.labels)
+        self._codes = torch.as_tensor(environments.codes, device=device)
+        self.columns = list(map(self._prepared, self.columns, environments.held))
+        self._has_gaps = [not column.known.all() for column in self.columns]
+        self._cuts = [cut(c, Groups(self._codes, self._count, c.observed)) for c in self.columns]
+        labels = Table(environments.codes[:, None].astype(float), ("",)).with_nominal([0])
+        self._with_labels = [*self.columns, *prepare_columns(labels, seed, device)]
+        self._acted_on = environments.targeted | ~np.isnan(environments.held)
+        self.set_aside = self._acted_on.copy()  # (columns, environments)
+        self.unstable = np.zeros(len(self.columns), dtype=bool)
+        self._shifted: dict[ParentSet, Mask] = {}
+
+    def set_aside_shifts(self) -> None:
+        """Find the shifts that no graph would explain, so that they spoil no shared fit.
+
+        Those show both in the column alone and given all its neighbours. A column that is unstable,
+        shifting in most environments, keeps them all, and its h gets a level for each.
+        """
+        shifted = self.shifts(self.blankets)
+        if len(suspects := np.flatnonzero(shifted.any(1))):
+            shifted[suspects] &= self.shifts([ParentSet(j, ()) for j in suspects.tolist()])
+        self.unstable = (shifted | self._acted_on).mean(1) > 0.5
+        self.set_aside |= shifted & ~self.unstable[:, None]
+
+    @cached_property
+    def blankets(self) -> list[ParentSet]:
+        """For each column, the others that best predict it."""
+        d = len(self.columns)
+        stepwise = Stepwise(self.ridges, Constraints.none(d))
+        return sorted(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)))
+
+    def shifts(self, parent_sets: Sequence[ParentSet]) -> Mask:
+        """Where each set's mechanism differs from the one that most rows share: (sets, count).
+
+        A shifted environment drags a shared fit away from the others, which then seem to shift too.
+        So the worst are left out in turn, until the rest agree.
+        """
+        effects = [own.effect for own in parent_sets]
+        left_out, shifted = self._acted_on[effects], ~np.isnan(self.environments.held[effects])
+        waiting = [k for k, own in enumerate(parent_sets) if self.fittable(own)]
+        for _ in range(_MAX_ROUNDS):
+            terms, before = [self._term(parent_sets[k]) for k in waiting], left_out.copy()
+            for k, found in zip(waiting, self._appraise(terms, left_out[waiting]), strict=True):
+                held = ~np.isnan(self.environments.held[effects[k]])
+                shifted[k] = held | (found.excess > 0)
+                left_out[k] &= shifted[k] | self._acted_on[effects[k]]
+                left_out[k] |= self._worst(found, ~left_out[k], bool(parent_sets[k].parents))
+            waiting = [k for k in waiting if (left_out[k] != before[k]).any()]
+        return shifted
+
+    def violation(self, parent_set: ParentSet) -> float:
+        """The nats by which shifts beat one mechanism for all environments."""
+        (found,) = self._appraise([self._term(parent_set)], np.zeros((1, self._count), bool))
+        return float(found.excess.clip(min=0).sum())
+
+    def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
+        """Each set with a column added that was acted on where the set's mechanism shifts.
+
+        The quick scores look within environments, so they cannot see such a parent.
+        """
+        return [
+            own.toggled(i)
+            for own in graph
+            if own in self._shifted
+            for i in np.flatnonzero(
+                (self.set_aside & self._shifted[own] & ~self.set_aside[own.effect]).any(1)
+            ).tolist()
+            if i not in own.parents and not constraints.forbidden[i, own.effect]
+        ]
+
+    def rows(self, parent_set: ParentSet) -> Tensor:  # noqa: D102
+        return self._teaching(self._term(parent_set), self.set_aside[parent_set.effect]) > 0
+
+    @cached_property
+    def ridges(self) -> list[Ridge]:
+        """Within environments, so that those cannot act as a hidden cause."""
+        return ridges(self.columns, self._codes)
+
+    def _prepared(self, column: Column, held: Floats) -> Column:
+        """A held value is no outcome of the column's mechanism, but it is a cause of others.
+
+        A mix of environments makes a column's law odd, so that earns its mechanisms no credit.
+        """
+        column, cells = column._replace(complexity=0.0), held[self.environments.codes]
+        if not len(rows := np.flatnonzero(~np.isnan(cells))):
+            return column
+        causes, known = column.causes.clone(), column.known.clone()
+        causes[:, rows], known[rows] = causes.new_tensor(column.coding.causes(cells[rows])), 1
+        return column._replace(causes=causes, known=known)
+
+    def _worst(self, found: Appraisal, inside: Mask, has_parents: bool) -> Mask:
+        """The environments to leave out next. At least one stays, by preference the largest."""
+        sizes = np.bincount(self.environments.codes)
+        per_row = np.where(inside, found.excess / sizes, -np.inf)
+        worst = (per_row > 0) & (per_row >= per_row.max() / 2)
+        if worst.any() and (inside.sum() <= 2 or (worst == inside).all()):
+            intact = inside & ~(found.is_cut & (found.excess > 0) & has_parents)
+            kept = (sizes * (intact if intact.any() else inside)).argmax()
+            worst = inside & (np.arange(self._count) != kept)
+        return worst
+
+    def _weights(self, term: Term) -> Tensor:
+        """Held rows count, with no gain, so that no evidence is scaled up to stand for them."""
+        weights = self.columns[term.parent_set.effect].known
+        for j in term.needs:
+            weights = weights * self.columns[j].known
+        return weights
+
+    def _teaching(self, term: Term, left_out: Mask) -> Tensor:
+        effect = term.parent_set.effect
+        weights = self._weights(term) * self.columns[effect].observed
+        kept = weights * weights.new_tensor(~left_out)[self._codes]
+        return kept if self._varies(effect, kept) else weights
+
+    def _is_baseline(self, term: Term) -> bool:
+        return False
+
+    def _fit(self, terms: Sequence[Term]) -> list[Fit]:
+        effects = [term.parent_set.effect for term in terms]
+        appraisals = self._appraise(terms, self.set_aside[effects], self.unstable[effects])
+        for term, found in zip(terms, appraisals, strict=True):
+            self._shifted[term.parent_set] = found.excess > 0
+        return [found.fit for found in appraisals]
+
+    @torch.inference_mode()
+    def _appraise(
+        self, terms: Sequence[Term], left_out: Mask, with_levels: Mask | None = None
+    ) -> list[Appraisal]:
+        sets = [term.parent_set for term in terms]
+        if with_levels is not None:
+            labels = len(self.columns)
+            sets = [s.toggled(labels) if on else s for s, on in zip(sets, with_levels, strict=True)]
+        teaching = list(map(self._teaching, terms, left_out))
+        fits = map(self._at_least_baseline, sets, self._fit_on(self._with_labels, sets, teaching))
+        return list(map(self._with_shifts, terms, sets, fits, teaching))
+
+    def _with_shifts(self, term: Term, fitted: ParentSet, fit: Fit, teaching: Tensor) -> Appraisal:
+        j, column = fitted.effect, self.columns[fitted.effect]
+        groups = Groups(self._codes, self._count, self._weights(term) * column.observed)
+        parents = [self._with_labels[i] for i in in_block_order(fitted, self._with_labels)]
+        rivals = [self._cuts[j], adapted(fit, column, parents, teaching.sum(), groups)]
+        rival, chosen = best_rival(rivals, groups)
+        prices = rival.complexity + self._prices(j, groups.sizes)
+        excess = groups.sums(rival.gains - fit.gains) - prices
+        shifted = (excess > 0)[self._codes]
+        gains = torch.where(shifted, rival.gains, fit.gains) * column.observed
+        complexity = fit.complexity + float(prices[excess > 0].sum())
+        evidence = float(gains @ groups.weights) - complexity
+        noise = torch.where(shifted, rival.noise, fit.noise)
+        whole = Fit(fit.parameters, noise, gains, complexity, evidence)
+        return Appraisal(whole, excess.cpu().numpy(), (chosen == 0).cpu().numpy())
+
+    def _prices(self, column: int, sizes: Tensor) -> Tensor:
+        """Of a shift in each environment. It doubles where other columns are the known targets."""
+        unknown = _SHIFT_COST + math.log(self.set_aside.size) + _MISFIT_PER_ROW * sizes
+        targeted, declared = self.environments.targeted[column], self.environments.declared
+        prices = unknown * (1 + sizes.new_tensor(declared))
+        return torch.where(sizes.new_tensor(targeted) > 0, _TARGET_COST, prices)
