@@ -41,3 +41,8 @@ def test_the_whole_analysis_leaves_a_picture_and_a_graph(run, tmp_path):
 def test_the_invariant_model_is_better_at_the_new_site(run):
     invariant, pooled = run("several_sites.py", 2)
     assert invariant < pooled
+
+
+def test_experiments_beat_pooling(run):
+    pooled, unknown, known = run("experiments.py", 3)
+    assert max(unknown, known) < pooled

@@ -133,6 +133,8 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32))
         decay = Objective(complexity_weight=self.weight_decay)
         pooled = self._train(build, inputs, target, np.zeros_like(codes), decay)
+        loss = in_passes(lambda x, y: pooled(x.float(), y).loss, inputs, positions).mean()
+        self._refuse_divergence("log loss", loss / np.log(len(self.classes_)))
         extractor = (
             pooled.extractor.double()
             if self.extractor is None

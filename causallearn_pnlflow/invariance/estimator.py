@@ -22,6 +22,8 @@ from ..inputs.table import Floats
 from .objective import Objective, Training, fit_model
 
 _ROWS_PER_PASS = 8192
+# A short or heavily penalised fit can be a little worse than a blind guess, but not this much.
+_DIVERGED = 2.0
 # Layers draw their first weights, and dropout its masks, from torch's global generators.
 _GLOBAL_GENERATORS = threading.Lock()
 
@@ -88,6 +90,14 @@ class InvariantEstimator(BaseEstimator):
         message = "No environments were given, so this is an ordinary fit with no invariance."
         warnings.warn(message, UserWarning, stacklevel=3)
         return np.zeros(n_rows, dtype=np.int64)
+
+    def _refuse_divergence(self, measure: str, ratio: float) -> None:
+        """`ratio` compares a fit on its own rows with a model that ignores the inputs."""
+        if not ratio < _DIVERGED:
+            raise RuntimeError(
+                f"Training diverged: the {measure} is {ratio:.3g} times that of a blind guess. "
+                f"Lower learning_rate, which is {self.learning_rate:g}."
+            )
 
     def _train(
         self,

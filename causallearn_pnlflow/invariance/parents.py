@@ -3,17 +3,16 @@
 import warnings
 from collections.abc import Iterable
 from itertools import compress
-from numbers import Integral
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from ..inputs.environments import Codes, read_environments
-from ..inputs.frames import as_frame, refuse_shuffled_index
+from ..inputs.environments import Codes, Environments, read_labelled_table, refuse_recoded_labels
+from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted, read_columns
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..inputs.readers import read_table, refuse_gaps
+from ..inputs.readers import refuse_gaps
 from ..inputs.screening import screen_for_search
 from ..inputs.table import Table
 from ..results.parent_graph import ParentGraph
@@ -68,7 +67,8 @@ def invariant_parents(
     -------
     ParentGraph
         Edges from the chosen columns into the target. If no set is invariant, it has no edges,
-        its ``invariant`` is False, and a warning says so.
+        its ``invariant`` is False, and a warning names the least violated set and the environments
+        that break it.
 
     Examples
     --------
@@ -78,7 +78,7 @@ def invariant_parents(
     >>> graph.parents, graph.invariant
     (['X1', 'X2'], True)
     """
-    table, position, codes = _read(data, target, environments, node_names)
+    table, position, grouped = _read(data, target, environments, node_names)
     alpha, seed, device = check_alpha(alpha), as_seed(random_state), as_device(device)
     check_choice("model", model, ("additive", "flow"))
     name = table.names[position]
@@ -87,10 +87,11 @@ def invariant_parents(
     screen_for_search(table)
 
     inputs = [j for j in table.varying_columns() if j != position]
-    tests = SetTests(table.select([*inputs, position]), codes, alpha, seed, device)
+    columns, codes = [*inputs, position], grouped.codes
+    tests = SetTests(table.select(columns), grouped.among(columns), alpha, seed, device)
     chosen: tuple[int, ...] = ()
     if inputs:
-        gated = InvariantRegressor(model, random_state=seed, device=device)
+        gated = InvariantRegressor(model, calibrate=False, random_state=seed, device=device)
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Every gate closed")
             gated.fit(table.values[:, inputs], table.values[:, position], codes)
@@ -98,16 +99,20 @@ def invariant_parents(
     if repair:
         chosen = best_invariant_set(chosen, len(inputs), tests, alpha)
     p_value = tests.p_value(chosen)
+    nearest = table.select(sorted(inputs[j] for j in chosen))
+    least_violated, breaking = None, []
+    if p_value <= alpha:
+        least_violated, breaking = list(nearest.names), tests.breaking(chosen)
     if repair and p_value <= alpha:
-        chosen = ()
         warnings.warn(
-            f"No invariant set was found for {name!r} (largest p = {p_value:.2g}). The "
-            "environments may change its mechanism, or one of its causes may be unmeasured.",
+            f"No invariant set was found for {name!r} (largest p = {p_value:.2g}). The least "
+            f"violated is [{quoted(nearest.names)}], which breaks in {quoted(breaking)}. Those may "
+            "change its mechanism, or one of its causes may be unmeasured.",
             stacklevel=2,
         )
-    parents = table.select(sorted(inputs[j] for j in chosen))
-    _warn_of_separation(parents, codes)
-    graph = ParentGraph(table.names, name, list(parents.names), p_value, alpha)
+        nearest = nearest.select([])
+    _warn_of_separation(nearest, codes)
+    graph = ParentGraph(table.names, name, nearest.names, p_value, alpha, least_violated, breaking)
     graph.settings = {"repair": bool(repair), "model": model, "random_state": seed}
     return graph
 
@@ -117,36 +122,18 @@ def _read(
     target: str | int,
     environments: ArrayLike | str | int,
     node_names: Iterable[str] | None,
-) -> tuple[Table, int, Codes]:
+) -> tuple[Table, int, Environments]:
     """The table without any column of labels, the target's position in it, and the labels."""
-    frame = as_frame(data)
-    names = choose_names(frame.columns, node_names)
-    (position,) = read_columns("target", [target], names)
-    kept = list(range(len(names)))
-    if isinstance(environments, str | Integral):
-        (labels,) = read_columns("environments", [environments], names)
-        if labels == position:
-            raise ValueError(f"{names[labels]!r} cannot be both the target and the environments.")
-        kept.remove(labels)
-        environments = frame.iloc[:, labels]
-    refuse_shuffled_index(data=data, environments=environments)
-    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], "drop")
+    names = choose_names(as_frame(data).columns, node_names)
+    name = names[read_columns("target", [target], names)[0]]
+    table, grouped = read_labelled_table(data, names, "drop", environments)
+    if name not in table.names:
+        raise ValueError(f"{name!r} cannot be both the target and the environments.")
     refuse_gaps(table)
-    codes = read_environments(environments, len(table.values))
-    position = kept.index(position)
-    _refuse_labels_as_inputs(table.select([j for j in range(len(kept)) if j != position]), codes)
-    return table, position, codes
-
-
-def _refuse_labels_as_inputs(inputs: Table, codes: Codes) -> None:
-    """Given the labels themselves, in any coding, anything is invariant."""
-    samples = inputs.values[np.unique(codes, return_index=True)[1]]
-    fixed = (inputs.values == samples[codes]).all(axis=0) & (samples != samples[0]).any(axis=0)
-    if fixed.any() and len(np.unique(samples[:, fixed], axis=0)) == len(samples):
-        raise ValueError(
-            f"The environments' labels are repeated in {quoted(compress(inputs.names, fixed))}, "
-            "which would make any target look invariant. Drop that from the data."
-        )
+    position = table.names.index(name)
+    others = [j for j in range(len(table.names)) if j != position]
+    refuse_recoded_labels(table.select(others), grouped.codes)
+    return table, position, grouped
 
 
 def _warn_of_separation(parents: Table, codes: Codes) -> None:

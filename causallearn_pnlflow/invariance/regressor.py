@@ -1,5 +1,6 @@
 """Regression that keeps working in a new environment."""
 
+import math
 import warnings
 from functools import partial
 from typing import Self
@@ -11,10 +12,12 @@ from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
+from ..inputs.environments import Codes
 from ..inputs.frames import refuse_shuffled_index
 from ..inputs.names import choose_names
 from ..inputs.options import RandomState, check_choice, check_size
 from ..inputs.table import Floats
+from .bands import stretch
 from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel
 from .objective import Objective
@@ -44,6 +47,9 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     hidden_size, n_steps, batch_size, learning_rate
         Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
         environments.
+    calibrate : bool
+        Set the width of `predict_quantiles` and `log_density` by rows that a second fit has not
+        seen. False saves that time, and gives bands that are too narrow on a few hundred rows.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -70,6 +76,9 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     """
 
     model_: RegressionModel
+    # Pickles from release 0.1.0 lack these.
+    calibrate = True
+    _stretch = 1.0
 
     def __init__(
         self,
@@ -83,6 +92,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         n_steps: int = 800,
         batch_size: int = 192,
         learning_rate: float = 3e-3,
+        calibrate: bool = True,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
     ) -> None:
@@ -95,6 +105,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         self.n_steps = n_steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.calibrate = calibrate
         self.random_state = random_state
         self.device = device
 
@@ -115,22 +126,17 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         """
         check_choice("model", self.model, ("additive", "flow"))
         check_scalar(self.gates, "gates", (bool, np.bool_))
+        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
         check_size("complexity_weight", self.complexity_weight)
         inputs, target = self._read_training(X, y, environments, y_numeric=True)
         codes = self._read_environments(environments, len(inputs))
         inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
         self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
         inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
-        flow = self.model == "flow"
-        build = partial(
-            RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
-        )
-        objective = Objective(
-            self.invariance_weight, self.wasserstein_weight, self.complexity_weight
-        )
-        model = self._train(build, inputs, torch.tensor(target).float(), codes, objective).double()
-        errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
-        model.noise_spread.fill_(max(1e-6, float(np.sqrt(np.mean(errors**2)))))
+        model = self._fit_network(inputs, target, codes)
+        self._stretch = 1.0
+        if self.calibrate:
+            self._stretch = stretch(model, self._fit_network, inputs, target, codes)
         self.model_ = model
         self.support_ = self._inputs.varies
         if model.gate:
@@ -162,7 +168,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     def predict_quantiles(self, X: ArrayLike, quantiles: ArrayLike = (0.05, 0.5, 0.95)) -> Floats:
         """The target's quantiles. ``model="additive"`` assumes Gaussian noise of one spread.
 
-        The spread is learnt from the training rows, so bands are too narrow on small data.
+        The 90% band is calibrated on held-out rows, and the others are stretched alike.
 
         Parameters
         ----------
@@ -180,7 +186,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
 
         def invert(rows: torch.Tensor) -> torch.Tensor:
             law = self.model_.law(rows)
-            return torch.cat([law.quantile(share) for share in shares]).T
+            bounds = torch.cat([law.quantile(share) for share in shares])
+            return law.mean.lerp(bounds, self._stretch).T
 
         return self._target.invert(in_passes(invert, inputs))
 
@@ -201,12 +208,27 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         refuse_shuffled_index(X=X, y=y)
         if not self._target.varies.all():
             raise ValueError("y was constant in training, so it has no density.")
-        standard = in_passes(
-            lambda rows, values: self.model_.law(rows).log_density(values[None, None])[0],
-            inputs,
-            self._target.apply(target),
+
+        def unstretched(rows: torch.Tensor, values: torch.Tensor) -> torch.Tensor:
+            law = self.model_.law(rows)
+            return law.log_density(law.mean.lerp(values, 1 / self._stretch)[None])[0]
+
+        standard = in_passes(unstretched, inputs, self._target.apply(target))
+        return standard - np.log(self._target.spread * self._stretch)
+
+    def _fit_network(self, inputs: Floats, target: Floats, codes: Codes) -> RegressionModel:
+        flow = self.model == "flow"
+        build = partial(
+            RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
         )
-        return standard - np.log(self._target.spread)
+        objective = Objective(
+            self.invariance_weight, self.wasserstein_weight, self.complexity_weight
+        )
+        model = self._train(build, inputs, torch.tensor(target).float(), codes, objective).double()
+        errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
+        self._refuse_divergence("squared error", mean_square := np.mean(errors**2))
+        model.noise_spread.fill_(max(1e-6, math.sqrt(mean_square)))
+        return model
 
     def _standardised(self, X: ArrayLike) -> Floats:
         inputs = self._read_inputs(X)

@@ -32,13 +32,13 @@ def _nearest_invariant(start: Columns, n_columns: int, tests: SetTests, alpha: f
     tested, frontier = {start}, [start]
     budget = max(_MIN_TESTS, _TESTS_PER_COLUMN * n_columns)
     while frontier and len(tested) < budget:
-        best = max(frontier, key=tests.p_value)
+        best = max(frontier, key=tests.log_p_value)
         if tests.p_value(best) > alpha:
             return best
         frontier.remove(best)
         frontier += [s for s in _toggles(best, n_columns) if s not in tested]
         tested.update(frontier)
-    return max(sorted(tested), key=tests.p_value)
+    return max(sorted(tested), key=tests.log_p_value)
 
 
 def _toggles(columns: Columns, n_columns: int) -> list[Columns]:

@@ -1,15 +1,19 @@
 """Whether a set of columns makes the target invariant, and how much it says about the target."""
 
+import math
+from collections.abc import Hashable
 from functools import cache
+from itertools import compress
 
 import numpy as np
 import torch
 
 from ..independence.lcit.tester import FastLcit
 from ..independence.query import Query
-from ..inputs.environments import Codes
+from ..inputs.environments import Environments
 from ..inputs.table import Table
 from ..mechanisms.stack import ParentSet
+from ..search.environment_score import EnvironmentScore
 from ..search.local_score import LocalScore
 
 Columns = tuple[int, ...]
@@ -19,6 +23,8 @@ Columns = tuple[int, ...]
 _COLUMN_COST = 20.0
 # Once some environments have refuted a set this firmly, the rest are not tested.
 _DECISIVE = 1e-8
+# Shifts with this many nats of evidence refute a set without LCIT, which is far slower.
+_DECISIVE_VIOLATION = 30.0
 _TESTS_AT_ONCE = 3
 
 
@@ -26,24 +32,48 @@ class SetTests:
     """Tests sorted sets of a table's columns as causes of its last column, each set once."""
 
     def __init__(
-        self, table: Table, codes: Codes, alpha: float, seed: int, device: torch.device
+        self,
+        table: Table,
+        environments: Environments,
+        alpha: float,
+        seed: int,
+        device: torch.device,
     ) -> None:
         self._target, self._decisive = len(table.names) - 1, min(alpha, _DECISIVE)
         # Labels have no order, so each environment is tested against the rest.
+        codes, self._labels = environments.codes, environments.labels
         members = codes[:, None] == np.arange(codes.max() + 1 if codes.max() > 1 else 1)
         self._indicators = range(len(table.names), len(table.names) + members.shape[1])
         names = (*table.names, *(f"environment {code}" for code in range(members.shape[1])))
-        self._test = FastLcit(Table(np.column_stack([table.values, members]), names), device)
+        added = Table(members, names[len(table.names) :]).types
+        marked = Table(np.column_stack([table.values, members]), names, table.types + added)
+        self._test = FastLcit(marked, device)
         self._score = LocalScore(table, seed, device)
-        self.p_value, self.evidence = cache(self._p_value), cache(self._evidence)
+        self._shifts = EnvironmentScore(table, environments, seed, device)
+        self.log_p_value, self.evidence = cache(self._log_p_value), cache(self._evidence)
 
-    def _p_value(self, columns: Columns) -> float:
+    def p_value(self, columns: Columns) -> float:
+        """For the target being independent of the environment, given the columns."""
+        return math.exp(self.log_p_value(columns))
+
+    def breaking(self, columns: Columns) -> list[Hashable]:
+        """The environments where the mechanism shifts, or else the one that LCIT doubts most."""
+        if (shifted := self._shifts.shifts([ParentSet(self._target, columns)])[0]).any():
+            return list(compress(self._labels, shifted))
+        p_values = self._test([Query(self._target, j, columns) for j in self._indicators])
+        return [self._labels[int(np.argmin(p_values)) if len(p_values) > 1 else 1]]
+
+    def _log_p_value(self, columns: Columns) -> float:
+        """In logs, so that sets which are all refuted can still be ranked."""
+        violation = self._shifts.violation(ParentSet(self._target, columns))
+        if violation > _DECISIVE_VIOLATION and math.exp(-violation) < self._decisive:
+            return -violation
         queries = [Query(self._target, j, columns) for j in self._indicators]
         p_value = 1.0
         while queries and p_value > self._decisive:
             batch, queries = queries[:_TESTS_AT_ONCE], queries[_TESTS_AT_ONCE:]
             p_value = min(p_value, len(self._indicators) * min(self._test(batch)))
-        return p_value
+        return math.log(max(p_value, 1e-300))
 
     def _evidence(self, columns: Columns) -> float:
         return self._score([ParentSet(self._target, columns)])[0] - _COLUMN_COST * len(columns)

@@ -42,7 +42,7 @@ EVIDENCE_FIELDS = {
         "p_value": "p_value",
         "alpha": "alpha",
         "least_violated": "least_violated",
-        "breaking": "breaking",
+        "breaking_environments": "breaking_environments",
     },
 }
 

@@ -19,6 +19,7 @@ from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitting import in_block_order
 from ..mechanisms.quick import Ridge, ridges
+from ..mechanisms.scales import SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
 from ..mechanisms.stack import Fit, ParentSet
 from .local_score import LocalScore, Term
@@ -31,6 +32,9 @@ _SHIFT_COST = 5.0
 _MISFIT_PER_ROW = 0.015
 # What a known target pays for its own level and spread.
 _TARGET_COST = 2.0
+# A precise instrument drifts by more than its noise. A shift is reported only if it is as large as
+# a change of level by this share of the column's spread.
+_LEAST_REPORTED = 0.1
 _MAX_ROUNDS = 5
 
 
@@ -40,6 +44,7 @@ class Appraisal(NamedTuple):
     fit: Fit
     excess: Floats  # the nats by which the best rival beats the shared mechanism, after its price
     is_cut: Mask
+    negligible: Floats  # the excess of a shift that is too small to report
 
 
 class EnvironmentScore(LocalScore):
@@ -89,20 +94,24 @@ class EnvironmentScore(LocalScore):
         stepwise = Stepwise(self.ridges, Constraints.none(d))
         return sorted(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)))
 
-    def shifts(self, parent_sets: Sequence[ParentSet]) -> Mask:
+    def shifts(self, parent_sets: Sequence[ParentSet], *, to_report: bool = False) -> Mask:
         """Where each set's mechanism differs from the one that most rows share: (sets, count).
 
         A shifted environment drags a shared fit away from the others, which then seem to shift too.
-        So the worst are left out in turn, until the rest agree.
+        So the worst are left out in turn, until the rest agree. Shifts `to_report` must be large
+        enough to matter, and show where the parents take values that other environments have too.
         """
         effects = [own.effect for own in parent_sets]
         left_out, shifted = self._acted_on[effects], ~np.isnan(self.environments.held[effects])
         waiting = [k for k, own in enumerate(parent_sets) if self.fittable(own)]
         for _ in range(_MAX_ROUNDS):
             terms, before = [self._term(parent_sets[k]) for k in waiting], left_out.copy()
-            for k, found in zip(waiting, self._appraise(terms, left_out[waiting]), strict=True):
-                held = ~np.isnan(self.environments.held[effects[k]])
-                shifted[k] = held | (found.excess > 0)
+            weights = list(map(self._comparable if to_report else self._weights, terms))
+            appraisals = self._appraise([t.parent_set for t in terms], weights, left_out[waiting])
+            for k, found in zip(waiting, appraisals, strict=True):
+                if to_report:
+                    found = found._replace(excess=found.excess - found.negligible)
+                shifted[k] = ~np.isnan(self.environments.held[effects[k]]) | (found.excess > 0)
                 left_out[k] &= shifted[k] | self._acted_on[effects[k]]
                 left_out[k] |= self._worst(found, ~left_out[k], bool(parent_sets[k].parents))
             waiting = [k for k in waiting if (left_out[k] != before[k]).any()]
@@ -110,7 +119,8 @@ class EnvironmentScore(LocalScore):
 
     def violation(self, parent_set: ParentSet) -> float:
         """The nats by which shifts beat one mechanism for all environments."""
-        (found,) = self._appraise([self._term(parent_set)], np.zeros((1, self._count), bool))
+        weights = self._weights(self._term(parent_set))
+        (found,) = self._appraise([parent_set], [weights], np.zeros((1, self._count), bool))
         return float(found.excess.clip(min=0).sum())
 
     def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
@@ -129,7 +139,8 @@ class EnvironmentScore(LocalScore):
         ]
 
     def rows(self, parent_set: ParentSet) -> Tensor:  # noqa: D102
-        return self._teaching(self._term(parent_set), self.set_aside[parent_set.effect]) > 0
+        effect, weights = parent_set.effect, self._weights(self._term(parent_set))
+        return self._teaching(effect, weights, self.set_aside[effect]) > 0
 
     @cached_property
     def ridges(self) -> list[Ridge]:
@@ -166,9 +177,18 @@ class EnvironmentScore(LocalScore):
             weights = weights * self.columns[j].known
         return weights
 
-    def _teaching(self, term: Term, left_out: Mask) -> Tensor:
-        effect = term.parent_set.effect
-        weights = self._weights(term) * self.columns[effect].observed
+    def _comparable(self, term: Term) -> Tensor:
+        """The weights, less the rows where a parent lies beyond all other environments' range."""
+        weights = kept = self._weights(term)
+        for parent in (self.columns[j] for j in term.parent_set.parents):
+            for values in (parent.causes[SCORES], -parent.causes[SCORES]):
+                values = values.where(weights > 0, -torch.inf)
+                beyond = self._codes == self._codes[values.argmax()]
+                kept = kept * (values <= values[~beyond].max())
+        return kept if self._varies(term.parent_set.effect, kept) else weights
+
+    def _teaching(self, effect: int, weights: Tensor, left_out: Mask) -> Tensor:
+        weights = weights * self.columns[effect].observed
         kept = weights * weights.new_tensor(~left_out)[self._codes]
         return kept if self._varies(effect, kept) else weights
 
@@ -177,26 +197,27 @@ class EnvironmentScore(LocalScore):
 
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
         effects = [term.parent_set.effect for term in terms]
-        appraisals = self._appraise(terms, self.set_aside[effects], self.unstable[effects])
+        sets, weights = [term.parent_set for term in terms], list(map(self._weights, terms))
+        labels = len(self.columns)
+        sets = [own.toggled(labels) if self.unstable[own.effect] else own for own in sets]
+        appraisals = self._appraise(sets, weights, self.set_aside[effects])
         for term, found in zip(terms, appraisals, strict=True):
             self._shifted[term.parent_set] = found.excess > 0
         return [found.fit for found in appraisals]
 
     @torch.inference_mode()
     def _appraise(
-        self, terms: Sequence[Term], left_out: Mask, with_levels: Mask | None = None
+        self, sets: Sequence[ParentSet], weights: Sequence[Tensor], left_out: Mask
     ) -> list[Appraisal]:
-        sets = [term.parent_set for term in terms]
-        if with_levels is not None:
-            labels = len(self.columns)
-            sets = [s.toggled(labels) if on else s for s, on in zip(sets, with_levels, strict=True)]
-        teaching = list(map(self._teaching, terms, left_out))
+        teaching = list(map(self._teaching, [own.effect for own in sets], weights, left_out))
         fits = map(self._at_least_baseline, sets, self._fit_on(self._with_labels, sets, teaching))
-        return list(map(self._with_shifts, terms, sets, fits, teaching))
+        return list(map(self._with_shifts, sets, fits, weights, teaching))
 
-    def _with_shifts(self, term: Term, fitted: ParentSet, fit: Fit, teaching: Tensor) -> Appraisal:
+    def _with_shifts(
+        self, fitted: ParentSet, fit: Fit, weights: Tensor, teaching: Tensor
+    ) -> Appraisal:
         j, column = fitted.effect, self.columns[fitted.effect]
-        groups = Groups(self._codes, self._count, self._weights(term) * column.observed)
+        groups = Groups(self._codes, self._count, weights * column.observed)
         parents = [self._with_labels[i] for i in in_block_order(fitted, self._with_labels)]
         rivals = [self._cuts[j], adapted(fit, column, parents, teaching.sum(), groups)]
         rival, chosen = best_rival(rivals, groups)
@@ -208,7 +229,10 @@ class EnvironmentScore(LocalScore):
         evidence = float(gains @ groups.weights) - complexity
         noise = torch.where(shifted, rival.noise, fit.noise)
         whole = Fit(fit.parameters, noise, gains, complexity, evidence)
-        return Appraisal(whole, excess.cpu().numpy(), (chosen == 0).cpu().numpy())
+        # The parents' gain gives the ratio of the variance that they explain to the noise's.
+        signal_to_noise = math.expm1(2 * max(0, fit.evidence / float(teaching.sum())))
+        negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
+        return Appraisal(whole, *(t.cpu().numpy() for t in (excess, chosen == 0, negligible)))
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
         """Of a shift in each environment. It doubles where other columns are the known targets."""

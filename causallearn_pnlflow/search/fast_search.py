@@ -105,7 +105,7 @@ class FastSearch:
 
     def shifts(self, kept: Sequence[ParentSet]) -> Mask | None:
         """Judged on the table as it was recorded, so that batch effects count."""
-        return self._recorded.shifts(kept) if self._recorded else None
+        return self._recorded.shifts(kept, to_report=True) if self._recorded else None
 
     def _environment_score(self, table: Table) -> EnvironmentScore:
         job = self._job

@@ -203,3 +203,22 @@ def test_bad_targets_are_named_and_a_failed_refit_leaves_no_model():
         model.fit(X[["X3"]], y, 0 * labels)
     with pytest.raises(NotFittedError):
         model.predict(X[["X3"]])
+
+
+def test_bands_cover_new_rows_after_few_training_rows(rng):
+    x = rng.normal(size=(2300, 5))
+    y = np.sin(x[:, 0]) + x[:, 1] + 0.5 * rng.normal(size=2300)
+    model = InvariantRegressor(gates=False, n_steps=400).fit(x[:300], y[:300], np.arange(300) % 2)
+    low, high = model.predict_quantiles(x[300:], [0.05, 0.95]).T
+    assert 0.86 < ((low < y[300:]) & (y[300:] < high)).mean() < 0.94
+    grid = np.linspace(-15, 15, 3001)
+    density = np.exp(model.log_density(x[[0] * len(grid)], grid))
+    assert density.sum() * 0.01 == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.parametrize("estimator", [InvariantRegressor, InvariantClassifier])
+def test_a_fit_that_diverges_is_an_error(estimator, rng):
+    x = rng.normal(size=(200, 3))
+    y = 1.0 * (x[:, 0] + rng.normal(size=200) > 0)
+    with pytest.raises(RuntimeError, match="diverged"):
+        estimator(learning_rate=1000, n_steps=50).fit(x, y, np.arange(200) % 2)

@@ -85,3 +85,16 @@ def test_a_lone_target_is_tested_as_it_is(rng):
 def test_bad_input_is_named(sites, change, target, environments, message):
     with pytest.raises(ValueError, match=message):
         invariant_parents(sites.assign(**change), target, environments)
+
+
+def test_without_an_invariant_set_the_least_violated_one_is_named(rng, tmp_path):
+    site = np.repeat(["north", "south", "east"], 200)
+    cause, other, e = rng.normal(size=(3, 600)) + [[1], [0], [0]] * (site == "south")
+    data = {"cause": cause, "other": other, "y": 2 * cause + e + 2 * (site == "east")}
+    with pytest.warns(UserWarning, match="least violated.*'cause'.*breaks in 'east'"):
+        graph = invariant_parents(data, "y", site)
+    graph.save(tmp_path / "graph.json")
+    loaded = load_graph(tmp_path / "graph.json")
+    assert "cause" in loaded.least_violated
+    assert loaded.breaking_environments == ["east"]
+    assert "broken in east" in repr(loaded)
