@@ -4,6 +4,7 @@ from contextlib import redirect_stderr
 from io import StringIO
 from typing import TYPE_CHECKING
 
+import networkx as nx
 import numpy as np
 import pandas as pd
 from causallearn.search.ConstraintBased.CDNOD import cdnod
@@ -69,3 +70,27 @@ def cdnod_parents(data: pd.DataFrame, target: str, labels: np.ndarray) -> list[s
     """The directed edges into the target, in CD-NOD's graph."""
     edges, position = cdnod_adjacency(data, labels), data.columns.get_loc(target)
     return list(data.columns[edges[:, position] > edges[position]])
+
+
+class DoWhy:
+    """``dowhy.gcm`` with its automatic mechanisms, behind a `StructuralModel`'s methods."""
+
+    def __init__(self, data: pd.DataFrame, graph: nx.DiGraph) -> None:
+        from dowhy import gcm
+
+        gcm.config.disable_progress_bars()
+        gcm.config.set_default_n_jobs(1)
+        gcm.util.general.set_random_seed(0)
+        self._gcm, self._model = gcm, gcm.InvertibleStructuralCausalModel(graph.copy())
+        gcm.auto.assign_causal_mechanisms(self._model, data)
+        gcm.fit(self._model, data)
+
+    def counterfactual(self, rows: pd.DataFrame, do: dict[str, float]) -> pd.DataFrame:
+        actions = {name: lambda _, value=value: value for name, value in do.items()}
+        return self._gcm.counterfactual_samples(self._model, actions, rows)
+
+    def root_causes(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """Each noise over its spread, since the default score ties in far tails."""
+        scorer = self._gcm.MeanDeviationScorer
+        scores = self._gcm.anomaly_scores(self._model, rows, anomaly_scorer_factory=scorer)
+        return pd.DataFrame({name: np.ravel(column) for name, column in scores.items()})

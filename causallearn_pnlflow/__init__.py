@@ -6,6 +6,7 @@ Importing this package registers the conditional independence test ``"lcit"``.
 from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
+from .interop.graphs import to_graph
 from .interop.knowledge_file import read_knowledge
 from .interop.lags import with_lags
 from .invariance.classifier import InvariantClassifier
@@ -13,14 +14,19 @@ from .invariance.parents import invariant_parents
 from .invariance.regressor import InvariantRegressor
 from .lcit import LCIT
 from .paper.settings import PaperRecipe
+from .results.consensus_graph import ConsensusGraph
+from .results.decided_graph import DecidedGraph
 from .results.edge_stability import EdgeStability
+from .results.graph import ResultGraph
 from .results.loading import load_graph
 from .results.ordered_graph import OrderedGraph
-from .results.pair_graph import PairGraph
+from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
 from .search.order import cafpono_order, prune_order
 from .search.pair import cafpono_pair
 from .search.stability import edge_stability
+from .structural.fit import fit_model
+from .structural.model import StructuralModel, load_model
 
 pickles.register()
 
@@ -28,6 +34,9 @@ __version__ = version("causallearn-pnlflow")
 
 __all__ = [
     "LCIT",
+    "ConsensusGraph",
+    "DecidedGraph",
+    "DirectionFit",
     "EdgeStability",
     "InvariantClassifier",
     "InvariantRegressor",
@@ -35,15 +44,20 @@ __all__ = [
     "PairGraph",
     "PaperRecipe",
     "ParentGraph",
+    "ResultGraph",
+    "StructuralModel",
     "cafpono_order",
     "cafpono_pair",
     "edge_stability",
+    "fit_model",
     "invariant_parents",
     "load_graph",
+    "load_model",
     "metrics",
     "plots",
     "prune_order",
     "read_knowledge",
     "simulate",
+    "to_graph",
     "with_lags",
 ]

@@ -1,4 +1,8 @@
-"""How close a result is to the truth. Graphs are matched by node name, never by position."""
+"""How close a result is to the truth.
+
+Graphs may be in any form that `to_graph` takes. They are matched by node name; only a form that
+cannot hold names, such as a matrix or a lingam model, is matched by position.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -6,12 +10,12 @@ from typing import NamedTuple
 import gadjid
 import networkx as nx
 import numpy as np
-from causallearn.graph.GeneralGraph import GeneralGraph
 from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
 from .inputs.names import read_order
-from .results.graph import Adjacency, adjacency_of, aligned
+from .interop.graphs import aligned, to_graph
+from .results.graph import Adjacency
 
 __all__ = ["Comparison", "compare", "order_divergence", "sid", "two_way_auc"]
 
@@ -46,8 +50,8 @@ class Comparison(NamedTuple):
     recall: float
 
 
-def compare(truth: GeneralGraph, estimate: GeneralGraph) -> Comparison:
-    """Score any causal-learn graph against the truth.
+def compare(truth: object, estimate: object) -> Comparison:
+    """Score a graph against the truth.
 
     An undirected edge where the truth has a directed one is one error, as in causal-learn's SHD.
     To spare PC or GES that, pass ``dag2cpdag(truth)``. Of FCI's edges, ``o->`` counts as directed,
@@ -55,7 +59,7 @@ def compare(truth: GeneralGraph, estimate: GeneralGraph) -> Comparison:
 
     Parameters
     ----------
-    truth, estimate : GeneralGraph
+    truth, estimate : graph
         Graphs over the same names, in any order.
 
     Returns
@@ -89,12 +93,12 @@ def compare(truth: GeneralGraph, estimate: GeneralGraph) -> Comparison:
     )
 
 
-def sid(truth: GeneralGraph, estimate: GeneralGraph) -> int:
+def sid(truth: object, estimate: object) -> int:
     """Structural intervention distance between two DAGs, computed by gadjid.
 
     Parameters
     ----------
-    truth, estimate : GeneralGraph
+    truth, estimate : graph
         DAGs over the same names. An undirected edge or a cycle is an error.
 
     Returns
@@ -112,12 +116,12 @@ def sid(truth: GeneralGraph, estimate: GeneralGraph) -> int:
     return int(gadjid.sid(*matrices, edge_direction="from row to column")[1])
 
 
-def order_divergence(truth: GeneralGraph, order: Iterable[str | int]) -> int:
+def order_divergence(truth: object, order: Iterable[str | int]) -> int:
     """Count the true edges that point against an order.
 
     Parameters
     ----------
-    truth : GeneralGraph
+    truth : graph
         A DAG.
     order : list of str or int
         Every node once, causes first, as names or as positions in `truth`.
@@ -126,7 +130,8 @@ def order_divergence(truth: GeneralGraph, order: Iterable[str | int]) -> int:
     -------
     int
     """
-    true = adjacency_of(truth)
+    truth = to_graph(truth)
+    true = truth.to_numpy()
     _require_dag("truth", true)
     positions = read_order(order, truth.get_node_names())
     return int(np.tril(true[np.ix_(positions, positions)]).sum())

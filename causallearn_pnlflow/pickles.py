@@ -24,6 +24,7 @@ from .results.ordered_graph import OrderedGraph
 from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
 from .simulate import Experiment, Simulation, Study
+from .structural.model import StructuralModel
 
 # The keys are part of the format, so they stay when a class is renamed.
 _CLASSES: dict[str, type] = {
@@ -46,6 +47,7 @@ _CLASSES: dict[str, type] = {
     "Scaler": Scaler,
     "Simulation": Simulation,
     "SinglePrecision": SinglePrecision,
+    "StructuralModel": StructuralModel,
     "Study": Study,
 }
 _KEYS = {kind: key for key, kind in _CLASSES.items()}

@@ -34,6 +34,11 @@ class NumericCoding(NamedTuple):
         scales = measured, NormalScores.of(levels, counts, kind), logs
         return cls(scales, kind.step, float(levels[counts.argmax()]), (low, high))
 
+    @property
+    def span(self) -> Floats:
+        """The least and the greatest value seen. The knots beyond those are the tails'."""
+        return self.scales[1].knots[[1, -2]]
+
     def causes(self, values: Floats) -> Floats:
         """The values on the three scales, shape (3, n)."""
         return np.array([scale.forward(values) for scale in self.scales])
@@ -67,6 +72,11 @@ class ClassCoding(NamedTuple):
             lines = (lines - shares.min()) / np.sqrt(shares.prod())
         return cls(values, classes, shares, lines)
 
+    @property
+    def span(self) -> Floats:
+        """The least and the greatest value seen."""
+        return self.values[[0, -1]]
+
     def causes(self, values: Floats) -> Floats:
         """What stands in the place of the three scales, shape (3, n)."""
         return np.tile(self.lines[self.classes[self.places(values)]], (3, 1))
@@ -77,3 +87,11 @@ class ClassCoding(NamedTuple):
 
 
 Coding = NumericCoding | ClassCoding
+
+
+class EffectCodings(NamedTuple):
+    """Of a column, and of the occurrence and the amount if it has a point mass."""
+
+    whole: Coding
+    parts: tuple[Coding, Coding] | None = None
+    atom: float = 0.0

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..inputs.kinds import Kind, kind_of, point_mass
 from ..inputs.table import Floats, Table, pull_in_wild_values
 from .baseline import fit_baseline
-from .codings import ClassCoding, Coding, NumericCoding
+from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from .scales import LOGS, MEASURED, SCORES
 
 
@@ -31,6 +31,15 @@ class Column(NamedTuple):
     offsets: Tensor
     shares: Tensor  # (2, n), of the rows below the value, and of those up to and with it
     parts: "Parts | None" = None
+
+    @property
+    def codings(self) -> EffectCodings:
+        """What a fitted mechanism keeps of its effect."""
+        if not (parts := self.parts):
+            return EffectCodings(self.coding)
+        return EffectCodings(
+            self.coding, (parts.occurrence.coding, parts.amount.coding), parts.atom
+        )
 
     def on(self, rows: Tensor) -> "Column":
         """The same column at some rows."""

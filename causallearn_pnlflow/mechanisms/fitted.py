@@ -1,11 +1,12 @@
 """A mechanism as parameters, which evaluates and inverts on new rows in the columns' own units.
 
-Beyond the observed range, h's lines carry on and its curves level off, the spread stays within
-the range that it was given, and each scale continues as `scales` describes.
+Beyond a parent's observed range, the mechanism stays as it is at the end of that range, and the
+effect (or a class's logit) moves on along the line through its values at the parent's mean and at
+that end. A straight line thus carries on exactly, and no curve can run away.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,8 +18,7 @@ from ..inputs.table import Floats
 from ..numerics.cdf_flow import flow_inverse, flow_terms
 from ..numerics.noise_distribution import NoiseDistribution
 from ..numerics.passes import map_over_rows
-from .codings import ClassCoding, Coding, NumericCoding
-from .columns import Column
+from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from .scales import Scale
 from .stack import Parameters
 
@@ -29,6 +29,14 @@ class FittedMechanism(ABC):
 
     parameters: Parameters
     parent_codings: Sequence[Coding]
+
+    @abstractmethod
+    def quantile(self, shares: Floats, parents: Floats) -> Floats:
+        """The effect that uniform `shares` give, in the mechanism's own order of values."""
+
+    @abstractmethod
+    def share(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:
+        """The inverse of `quantile`: a draw, if a range of shares gives the effect."""
 
     @abstractmethod
     def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:
@@ -49,6 +57,26 @@ class FittedMechanism(ABC):
     @abstractmethod
     def surprise(self, effect: Floats, parents: Floats) -> Floats:
         """Minus the log probability of an effect that is at least as unusual."""
+
+    def within_range(self, parents: Floats) -> Floats:
+        """The parents, clipped to the values that were seen."""
+        spans = np.array([coding.span for coding in self.parent_codings]).reshape(-1, 2)
+        return parents.clip(spans[:, :1], spans[:, 1:])
+
+    def _overshoot(self, response: Callable[[Floats], Floats], parents: Floats) -> Floats | float:
+        """What the rule beyond the range adds to a response (..., n) of the clipped parents."""
+        inside = self.within_range(parents)
+        total: Floats | float = 0.0
+        for j in np.flatnonzero((inside != parents).any(1)):
+            rows, coding = inside[j] != parents[j], self.parent_codings[j]
+            assert isinstance(coding, NumericCoding)
+            central = inside[:, rows].copy()
+            central[j] = coding.scales[0].centre
+            rise = response(inside[:, rows]) - response(central)
+            added = np.zeros((*rise.shape[:-1], len(rows)))
+            added[..., rows] = rise * (parents - inside)[j, rows] / (inside[j, rows] - central[j])
+            total = total + added
+        return total
 
     def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
@@ -73,6 +101,12 @@ class NumericMechanism(FittedMechanism):
         """The increasing map of the effect under which the noise is additive."""
         return self._flow(self._scale.forward(effect, side))[0]
 
+    def quantile(self, shares: Floats, parents: Floats) -> Floats:  # noqa: D102
+        return self.effect(self.distribution.quantile(shares), parents)
+
+    def share(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        return np.exp(self.distribution.log_below(self.noise(effect, parents, rng)))
+
     def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
         return self.distribution.quantile(rng.random(n_rows))
 
@@ -85,6 +119,12 @@ class NumericMechanism(FittedMechanism):
 
     def unrounded(self, noise: Floats, parents: Floats) -> Floats:
         """`effect`, before it is rounded and clipped."""
+        return self._inside(noise, self.within_range(parents)) + self._shift(parents)
+
+    def _shift(self, parents: Floats) -> Floats | float:
+        return self._overshoot(lambda rows: self._inside(np.zeros(rows.shape[1]), rows), parents)
+
+    def _inside(self, noise: Floats, parents: Floats) -> Floats:
         h, log_spread = self._h_and_log_spread(parents)
         flowed, flow = h + np.exp(log_spread) * noise, self.parameters.flow.cpu()
         scaled = (
@@ -94,6 +134,7 @@ class NumericMechanism(FittedMechanism):
 
     def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
         lower, upper, log_spread = self._noise_range(effect, parents)
+        effect = effect - self._shift(parents)
         log_slope = self._flow(self._scale.forward(effect))[1] + self._scale.log_slope(effect)
         with np.errstate(invalid="ignore"):
             density = self.distribution.log_density(lower) + log_slope - log_spread
@@ -120,10 +161,11 @@ class NumericMechanism(FittedMechanism):
 
     def _noise_range(self, effect: Floats, parents: Floats) -> tuple[Floats, Floats, Floats]:
         """The least and the most noise that give each effect, and the log spread."""
-        (h, log_spread), half = self._h_and_log_spread(parents), self.coding.step / 2
-        low, high = self.coding.bounds
-        lower = np.where(effect == low, -np.inf, self.transform(effect - half, "left"))
-        upper = np.where(effect == high, np.inf, self.transform(effect + half, "right"))
+        h, log_spread = self._h_and_log_spread(self.within_range(parents))
+        (low, high), half = self.coding.bounds, self.coding.step / 2
+        moved = effect - self._shift(parents)
+        lower = np.where(effect == low, -np.inf, self.transform(moved - half, "left"))
+        upper = np.where(effect == high, np.inf, self.transform(moved + half, "right"))
         return (lower - h) / np.exp(log_spread), (upper - h) / np.exp(log_spread), log_spread
 
 
@@ -139,10 +181,22 @@ class CategoricalMechanism(FittedMechanism):
 
     def log_shares(self, parents: Floats) -> Floats:
         """Each value's log probability, shape (values, n)."""
-        logits = log_softmax(self._h_and_log_spread(parents)[0], axis=0)
+        logits = self._h_and_log_spread(self.within_range(parents))[0]
+        logits += self._overshoot(lambda rows: self._h_and_log_spread(rows)[0], parents)
+        logits = log_softmax(logits, axis=0)
         logit = self.coding.classes.clip(max=len(logits) - 1)
         within = self.coding.shares / np.bincount(logit, self.coding.shares)[logit]
         return logits[logit] + np.log(within)[:, None]
+
+    def quantile(self, shares: Floats, parents: Floats) -> Floats:  # noqa: D102
+        return self.coding.values[(np.exp(self.log_shares(parents))[:-1].cumsum(0) < shares).sum(0)]
+
+    def share(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        chances, own = (
+            np.exp(self.log_shares(parents)),
+            (self.coding.places(effect), range(len(effect))),
+        )
+        return chances.cumsum(0)[own] - chances[own] * rng.uniform(1e-6, 1 - 1e-6, len(effect))
 
     def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
         return rng.gumbel(size=(len(self.coding.values), n_rows))
@@ -175,6 +229,16 @@ class TwoPartMechanism(FittedMechanism):
     occurrence: FittedMechanism
     amount: FittedMechanism
 
+    def quantile(self, shares: Floats, parents: Floats) -> Floats:  # noqa: D102
+        mass = np.exp(self.occurrence.log_density(np.ones_like(shares), parents))
+        amounts = self.amount.quantile((shares - mass) / (1 - mass).clip(min=1e-300), parents)
+        return np.where(shares <= mass, self.atom, amounts)
+
+    def share(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        mass = np.exp(self.occurrence.log_density(np.ones_like(effect), parents))
+        elsewhere = mass + (1 - mass) * self.amount.share(effect, parents, rng)
+        return np.where(effect == self.atom, mass * rng.random(len(effect)), elsewhere)
+
     def draw_noise(self, n_rows: int, rng: np.random.Generator) -> Floats:  # noqa: D102
         return np.vstack([part.draw_noise(n_rows, rng) for part in (self.occurrence, self.amount)])
 
@@ -198,15 +262,16 @@ class TwoPartMechanism(FittedMechanism):
 
 
 def fitted_mechanism(
-    parameters: Parameters, effect: Column, parent_codings: Sequence[Coding]
+    parameters: Parameters, effect: EffectCodings, parent_codings: Sequence[Coding]
 ) -> FittedMechanism:
     """From a fit, with the parents' codings in their blocks' order."""
-    if parameters.occurrence and (parts := effect.parts):
-        occurrence = fitted_mechanism(parameters.occurrence, parts.occurrence, parent_codings)
-        amount = fitted_mechanism(
-            parameters._replace(occurrence=None), parts.amount, parent_codings
+    if parameters.occurrence and effect.parts:
+        halves = parameters.occurrence, parameters._replace(occurrence=None)
+        occurrence, amount = (
+            fitted_mechanism(half, EffectCodings(coding), parent_codings)
+            for half, coding in zip(halves, effect.parts, strict=True)
         )
-        return TwoPartMechanism(parameters, parent_codings, parts.atom, occurrence, amount)
-    if isinstance(effect.coding, ClassCoding):
-        return CategoricalMechanism(parameters, parent_codings, effect.coding)
-    return NumericMechanism(parameters, parent_codings, effect.coding)
+        return TwoPartMechanism(parameters, parent_codings, effect.atom, occurrence, amount)
+    if isinstance(effect.whole, ClassCoding):
+        return CategoricalMechanism(parameters, parent_codings, effect.whole)
+    return NumericMechanism(parameters, parent_codings, effect.whole)

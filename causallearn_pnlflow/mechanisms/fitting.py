@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 import torch
 from torch import Tensor
 
+from ..numerics.workers import run_tasks
 from .basis import Block
 from .categorical import fit_categorical, n_logits
 from .columns import Column
@@ -31,6 +33,27 @@ def in_block_order(parent_set: ParentSet, columns: Columns) -> list[int]:
     """The parents in the order of their blocks, in which a fit's parameters hold them."""
     n_parents = len(parent_set.parents)
     return sorted(parent_set.parents, key=lambda j: Block.of(columns[j], n_parents))
+
+
+def fit_all(
+    columns: Sequence[Column],
+    parent_sets: Sequence[ParentSet],
+    weights: Sequence[Tensor],
+    model: str = "auto",
+    n_jobs: int | None = 1,
+) -> list[Fit]:
+    """The best fit of each set, for its own weights on the rows. Each stack is a worker's task."""
+
+    def task(places: list[int]) -> partial[list[Fit]]:
+        group = [parent_sets[k] for k in places]
+        used = {j: columns[j] for effect, parents in group for j in (effect, *parents)}
+        return partial(fit_stack, group, used, torch.stack([weights[k] for k in places]), model)
+
+    groups = list(stacks(parent_sets, columns))
+    fits: dict[int, Fit] = {}
+    for places, fitted in zip(groups, run_tasks(map(task, groups), n_jobs), strict=True):
+        fits.update(zip(places, fitted, strict=True))
+    return [fits[k] for k in range(len(parent_sets))]
 
 
 def stacks(parent_sets: Sequence[ParentSet], columns: Columns) -> Iterator[list[int]]:

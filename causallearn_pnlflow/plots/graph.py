@@ -14,8 +14,9 @@ from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 
 from ..inputs.names import quoted
+from ..interop.graphs import aligned, to_graph
 from ..results.edge_stability import EdgeStability
-from ..results.graph import Adjacency, ResultGraph, adjacency_of, aligned, graph_in
+from ..results.graph import Adjacency, ResultGraph, adjacency_of
 from .style import BLUE, GREY, ORANGE, VERMILION, TickLabels
 
 _STYLES: dict[str, tuple[str, Literal["-", "--"]]] = {
@@ -70,7 +71,7 @@ def plot_graph(
     -------
     Axes
     """
-    graph = graph_in(graph)
+    graph = to_graph(graph)
     names, found = graph.get_node_names(), adjacency_of(graph)
     true = found if truth is None else aligned(graph, truth)[1]
     weight, evidence = _evidence(graph, stability)

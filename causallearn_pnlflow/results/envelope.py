@@ -46,7 +46,11 @@ class FileFormat(NamedTuple):
             )
         if version not in range(1, self.version + 1) or checksum != _checksum(record):
             raise ValueError(f"{path} is damaged: its content has changed since it was saved.")
-        for migrate in self.migrations[int(version) - 1 :]:
+        return self.migrated(record, int(version))
+
+    def migrated(self, record: Record, version: int) -> Record:
+        """A record of some version, in the current one."""
+        for migrate in self.migrations[version - 1 :]:
             record = migrate(record)
         return record
 

@@ -13,7 +13,6 @@ from causallearn.graph.GraphNode import GraphNode
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from ..inputs.names import quoted
 from ..inputs.table import Table
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
 
@@ -31,36 +30,6 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
     """
     arrow_at_row = graph.graph == _ARROW
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
-
-
-def aligned(first: GeneralGraph, second: GeneralGraph) -> tuple[Adjacency, Adjacency]:
-    """Both graphs' matrices, matched by name in the first one's node order."""
-    for graph in (first, second):
-        if not isinstance(graph, GeneralGraph):
-            raise TypeError(
-                f"Expected a GeneralGraph, not {type(graph).__name__}. "
-                "The graph is pc(...).G, ges(...)['G'] or fci(...)[0]."
-            )
-    names, others = first.get_node_names(), second.get_node_names()
-    if sorted(names) != sorted(others) or len(set(names)) < len(names):
-        raise ValueError(
-            f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
-            f"{quoted(others)}. Pass node_names to the search."
-        )
-    positions = [others.index(name) for name in names]
-    return adjacency_of(first), adjacency_of(second)[np.ix_(positions, positions)]
-
-
-def graph_in(result: object) -> GeneralGraph:
-    """The graph in what a causal-learn search returned. Each search wraps it in its own way."""
-    match result:
-        case GeneralGraph():
-            return result
-        case {"G": GeneralGraph() as graph} | (GeneralGraph() as graph, *_):
-            return graph
-        case object(G=GeneralGraph() as graph):
-            return graph
-    raise TypeError(f"Expected a causal-learn graph, not {type(result).__name__}.")
 
 
 class ResultGraph(GeneralGraph):
@@ -185,6 +154,14 @@ class ResultGraph(GeneralGraph):
             i, j = names.index(first), names.index(second)
             marks[i, j], marks[j, i] = (Endpoint[end].value for end in ends)
         graph._set_edges(names, marks)
+        return graph
+
+    @staticmethod
+    def _with_marks(names: Sequence[str], marks: NDArray[np.int64]) -> "ResultGraph":
+        """A graph without evidence, from causal-learn's matrix of end marks."""
+        graph = ResultGraph(names, np.zeros_like(marks))
+        graph._set_edges(names, marks)
+        graph._found = graph.to_numpy() > 0
         return graph
 
     def _arguments(self) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..inputs.environments import Environments
 from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column, prepare_columns
-from ..mechanisms.fitting import in_block_order
+from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.quick import Ridge, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
@@ -210,7 +210,8 @@ class EnvironmentScore(LocalScore):
         self, sets: Sequence[ParentSet], weights: Sequence[Tensor], left_out: Mask
     ) -> list[Appraisal]:
         teaching = list(map(self._teaching, [own.effect for own in sets], weights, left_out))
-        fits = map(self._at_least_baseline, sets, self._fit_on(self._with_labels, sets, teaching))
+        shared = fit_all(self._with_labels, sets, teaching, n_jobs=self._n_jobs)
+        fits = map(self._at_least_baseline, sets, shared)
         return list(map(self._with_shifts, sets, fits, weights, teaching))
 
     def _with_shifts(

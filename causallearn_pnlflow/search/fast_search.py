@@ -99,6 +99,7 @@ class FastSearch:
             (s, i) for s in kept for i in s.parents if not constraints.required[i, s.effect]
         ]
         self._search.add([*kept, *(parent_set.toggled(i) for parent_set, i in optional)])
+        self._search.add_equivalents(best)
         return edge_support(
             self._search, self._score, self._best, kept, noise_p_values, self._leaks, self._rng
         )

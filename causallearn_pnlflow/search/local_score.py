@@ -6,7 +6,7 @@ parent adds when both sets are fitted to the larger one's rows, scaled up to the
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,13 +16,12 @@ from torch import Tensor
 
 from ..inputs.symptoms import persistence
 from ..inputs.table import MIN_ROWS, Floats, Table
-from ..mechanisms.columns import Column, prepare_columns
+from ..mechanisms.columns import prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
-from ..mechanisms.fitting import fit_stack, in_block_order, stacks
+from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.quick import Ridge, quick_scores, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
-from ..numerics.workers import run_tasks
 
 # Fits keep two numbers for each row, so the store holds 128 MB.
 _MAX_STORED_ROWS = 2**23
@@ -117,7 +116,8 @@ class LocalScore:
     def mechanism(self, parent_set: ParentSet) -> tuple[FittedMechanism, list[int]]:
         """A fit as parameters, and the order in which it takes its parents."""
         parents = in_block_order(parent_set, self.columns)
-        effect, causes = self.columns[parent_set.effect], [self.columns[j].coding for j in parents]
+        effect = self.columns[parent_set.effect].codings
+        causes = [self.columns[j].coding for j in parents]
         return fitted_mechanism(self.fits([parent_set])[0].parameters, effect, causes), parents
 
     @cached_property
@@ -131,8 +131,8 @@ class LocalScore:
         return persistence(self.table.values)
 
     @cached_property
-    def _blocks(self) -> Tensor:
-        """Neighbouring rows share a block only if they depend on each other."""
+    def blocks(self) -> Tensor:
+        """Each row's block. Neighbouring rows share a block only if they depend on each other."""
         rows = torch.arange(self._n_rows, device=self.device)
         serial = self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any()
         return rows * _N_BLOCKS // self._n_rows if serial else rows % _N_BLOCKS
@@ -179,7 +179,7 @@ class LocalScore:
             batch = fresh[start : start + size]
             for term, fit in zip(batch, self._cached_fits(batch), strict=True):
                 weights = self._weights(term)
-                blocks = self._blocks.bincount(fit.gains * weights, _N_BLOCKS).cpu().numpy()
+                blocks = self.blocks.bincount(fit.gains * weights, _N_BLOCKS).cpu().numpy()
                 self._sums[term] = Gain(fit.evidence, blocks, float(weights.sum()))
 
     def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:
@@ -191,7 +191,8 @@ class LocalScore:
 
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
         parent_sets = [term.parent_set for term in terms]
-        fits = self._fit_on(self.columns, parent_sets, list(map(self._weights, terms)))
+        weights = list(map(self._weights, terms))
+        fits = fit_all(self.columns, parent_sets, weights, self._model, self._n_jobs)
         return [
             self._at_least_baseline(term.parent_set, fit) if term.needs else fit
             for term, fit in zip(terms, fits, strict=True)
@@ -204,21 +205,3 @@ class LocalScore:
         noise = self.columns[parent_set.effect].effects[SCORES]
         normal = fit.parameters._replace(log_density=None)
         return Fit(normal, noise, torch.zeros_like(noise), 0.0, 0.0)
-
-    def _fit_on(
-        self, columns: Sequence[Column], parent_sets: Sequence[ParentSet], weights: Sequence[Tensor]
-    ) -> list[Fit]:
-        """Each task gets only the columns that its worker needs."""
-
-        def task(places: list[int]) -> partial[list[Fit]]:
-            group = [parent_sets[k] for k in places]
-            used = {j: columns[j] for effect, parents in group for j in (effect, *parents)}
-            return partial(
-                fit_stack, group, used, torch.stack([weights[k] for k in places]), self._model
-            )
-
-        groups = list(stacks(parent_sets, columns))
-        fits: dict[int, Fit] = {}
-        for places, fitted in zip(groups, run_tasks(map(task, groups), self._n_jobs), strict=True):
-            fits.update(zip(places, fitted, strict=True))
-        return [fits[k] for k in range(len(parent_sets))]

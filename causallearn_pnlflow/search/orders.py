@@ -25,6 +25,8 @@ _N_CHAINS = 24
 _HOTTEST = 300.0
 _N_SWEEPS = 5
 _N_CONTENDERS = 3
+# A reversal that loses fewer nats than this may win in a replicate.
+_NEAR_TIE = 10.0
 
 
 class OrderSearch:
@@ -79,6 +81,33 @@ class OrderSearch:
         )
         totals = self.pool.best_sets(orders, self.scores)[1].round(3)
         return orders[np.unique(-totals, return_index=True)[1][:n_kept]]
+
+    def add_equivalents(self, graph: Sequence[ParentSet]) -> None:
+        """Pool the Markov equivalent graphs that score about as well, however far away they are.
+
+        Reversing covered edges one at a time reaches them all (Chickering 1995). Without them, an
+        arrow would look certain only because its rival was never scored.
+        """
+        frontier, tried = [list(graph)], set()
+        while frontier:
+            moves = [(g, sets) for g in frontier for sets in self._covered_reversals(g)]
+            self.add({own for _, sets in moves for own in sets})
+            frontier = []
+            for before, sets in moves:
+                loss = sum(self._scores[before[own.effect]] - self._scores[own] for own in sets)
+                if loss < _NEAR_TIE and frozenset(sets) not in tried:
+                    tried.add(frozenset(sets))
+                    changed = {own.effect: own for own in sets}
+                    frontier.append([changed.get(own.effect, own) for own in before])
+
+    def _covered_reversals(self, graph: Sequence[ParentSet]) -> Iterator[list[ParentSet]]:
+        """For each edge whose ends share all their other parents, the sets that reverse it."""
+        forbidden, _, precedes = self.constraints
+        for own in graph:
+            for i in own.parents:
+                allowed = not (forbidden[own.effect, i] or precedes[i, own.effect])
+                if allowed and own.toggled(i).parents == graph[i].parents:
+                    yield [own.toggled(i), graph[i].toggled(own.effect)]
 
     def _proposals(self, places: Places, graph: list[ParentSet]) -> Iterator[ParentSet]:
         """The sets that would be best with a parent dropped or added, or two columns swapped."""

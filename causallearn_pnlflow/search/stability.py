@@ -18,10 +18,11 @@ from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
 from ..inputs.screening import DataWarning, screen_for_search
 from ..inputs.table import Floats, Table
+from ..interop.graphs import to_graph
 from ..interop.host_tests import seeded_globally
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
 from ..results.edge_stability import EdgeStability
-from ..results.graph import Adjacency, adjacency_of, graph_in
+from ..results.graph import Adjacency, adjacency_of
 from .order import cafpono_order, prune_order
 from .subsamples import Subsampler
 
@@ -55,8 +56,8 @@ def edge_stability(
         A row per observation.
     search : callable
         Takes a subsample, as a DataFrame if `data` has named columns and else as an array. Numbers
-        come as floats, and labels as ``Categorical``. Returns a graph, or whatever ``pc``, ``ges``
-        or ``fci`` returns. Nodes are the columns' names, or X1..Xd by position. Fix its options
+        come as floats, and labels as ``Categorical``. Returns a graph in any form that
+        `to_graph` takes. Nodes are the columns' names, or X1..Xd by position. Fix its options
         with `functools.partial`; ``node_names`` given that way also name the result. With
         ``environments`` given that way, each environment is subsampled on its own.
     n_resamples : int
@@ -173,8 +174,8 @@ def _resample(
 
 
 def _in_column_order(result: object, names: Sequence[str]) -> Adjacency:
-    graph = graph_in(result)
-    found = list(map(str, graph.get_node_names()))
+    graph = to_graph(result)
+    found = graph.get_node_names()
     if found == [f"X{j + 1}" for j in range(len(names))]:
         return adjacency_of(graph)
     if sorted(found) != sorted(names):

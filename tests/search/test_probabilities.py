@@ -80,3 +80,9 @@ def test_an_exact_relation_is_refused_by_name(formula, rng):
     a, b, other = rng.uniform(1, 2, (3, 200))
     with pytest.raises(ValueError, match="ties the columns 'a', 'b', 'derived' together"):
         search({"a": a, "other": other, "b": b, "derived": formula(a, b)})
+
+
+def test_a_gaussian_chain_stays_undecided_from_end_to_end(rng):
+    chains = rng.normal(size=(6, 500, 5)).cumsum(2)
+    graphs = [cafpono_order(chain, show_progress=False).decided().to_frame() for chain in chains]
+    assert np.mean([edges["directed"].mean() for edges in graphs]) < 0.2

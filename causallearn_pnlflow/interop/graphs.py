@@ -1,0 +1,152 @@
+"""Other libraries' graphs, as result graphs."""
+
+from collections.abc import Iterable, Sequence
+from copy import deepcopy
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from causallearn.graph.Endpoint import Endpoint
+from causallearn.graph.GeneralGraph import GeneralGraph
+
+from ..inputs.frames import as_pandas
+from ..inputs.names import choose_names, quoted
+from ..results.graph import Adjacency, ResultGraph, adjacency_of
+
+_FORMS = (
+    "a causal-learn graph or search result, a networkx graph, a square frame, a 0/1 matrix or a "
+    "fitted lingam model"
+)
+
+
+def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGraph:
+    """Convert any library's graph to a causal-learn graph with this package's conversions.
+
+    Parameters
+    ----------
+    graph : object
+        A causal-learn graph, or what ``pc``, ``ges`` or ``fci`` returns, whose end marks are kept.
+        A networkx graph. A 0/1 matrix or a labelled square frame, in which a row causes a column
+        and an undirected edge sets both entries. Or a fitted lingam model, whose own matrix is the
+        transpose of that, and whose hidden common causes become ``<->``.
+    node_names : list of str, optional
+        Names for the nodes, by position. The default is the graph's own, or X1..Xd.
+
+    Returns
+    -------
+    ResultGraph
+        The same object, if it is one already and keeps its names.
+
+    Examples
+    --------
+    >>> to_graph([[0, 1], [0, 0]], ["rain", "flood"])
+    ResultGraph: 2 nodes, 1 edge
+      rain --> flood
+    """
+    found = _converted(graph)
+    own = tuple(found.get_node_names())
+    if (names := choose_names(pd.Index(own), node_names)) == own:
+        return found
+    if set(names) == set(own):
+        raise ValueError(
+            f"The graph already has these names, in another order: {quoted(own)}. node_names goes "
+            "by position, so leave it out."
+        )
+    return ResultGraph._with_marks(names, found.graph)
+
+
+def named_like(graph: object, names: Sequence[str]) -> ResultGraph:
+    """`to_graph`, with the given names if the graph has none but X1..Xd, and as many nodes."""
+    found = to_graph(graph)
+    own = found.get_node_names()
+    nameless = own == [f"X{j + 1}" for j in range(len(names))] and not set(own) & set(names)
+    return to_graph(found, names) if nameless else found
+
+
+def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
+    """Both graphs' matrices in the first one's node order, as `matched` pairs their nodes."""
+    one, other = matched(first, second)
+    return adjacency_of(one), adjacency_of(other)
+
+
+def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
+    """Both graphs in the first one's node order. A form that has no names goes by position."""
+    one, other = to_graph(first), to_graph(second)
+    if not _host_graph(second):
+        other = named_like(other, one.get_node_names())
+    if not _host_graph(first):
+        one = named_like(one, other.get_node_names())
+    names, others = one.get_node_names(), other.get_node_names()
+    if sorted(names) != sorted(others):
+        raise ValueError(
+            f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
+            f"{quoted(others)}. Pass node_names to the search, or to to_graph."
+        )
+    positions = [others.index(name) for name in names]
+    return one, ResultGraph._with_marks(names, other.graph[np.ix_(positions, positions)])
+
+
+def _host_graph(result: object) -> GeneralGraph | None:
+    """Each of causal-learn's searches wraps its graph in its own way."""
+    match result:
+        case GeneralGraph():
+            return result
+        case {"G": GeneralGraph() as graph} | (GeneralGraph() as graph, *_):
+            return graph
+        case object(G=GeneralGraph() as graph):
+            return graph
+    return None
+
+
+def _converted(graph: object) -> ResultGraph:
+    if isinstance(host := _host_graph(graph), ResultGraph):
+        return host
+    if host:
+        names = choose_names(pd.Index(map(str, host.get_node_names())), None)
+        return ResultGraph._with_marks(names, deepcopy(host.graph).astype(int))
+    if isinstance(graph, nx.Graph):
+        nodes = sorted(graph) if set(graph) == set(range(len(graph))) else list(graph)
+        edges = nx.to_numpy_array(graph, nodes, weight=None) > 0
+        return _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
+    if hasattr(graph, "adjacency_matrix_"):
+        return _from_lingam(graph.adjacency_matrix_)
+    if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]
+        return _from_frame(frame)
+    if not isinstance(graph, np.ndarray | list | tuple):
+        raise TypeError(f"Expected {_FORMS}, not {type(graph).__name__}.")
+    return _from_matrix(np.array(graph, dtype=object))
+
+
+def _from_lingam(weights: np.ndarray | None) -> ResultGraph:
+    if weights is None:
+        raise ValueError("This lingam model has not been fitted. Call its fit method first.")
+    graph = _from_matrix(np.nan_to_num(weights).T != 0)
+    confounded = np.isnan(weights) | np.isnan(weights).T
+    marks = np.where(confounded, Endpoint.ARROW.value, graph.graph)
+    return ResultGraph._with_marks(graph.get_node_names(), marks)
+
+
+def _from_frame(frame: pd.DataFrame) -> ResultGraph:
+    rows, columns = (list(map(str, labels)) for labels in (frame.index, frame.columns))
+    if sorted(rows) == sorted(columns):
+        frame = frame.iloc[[rows.index(name) for name in columns]]
+    elif not frame.index.equals(pd.RangeIndex(len(columns))):
+        raise ValueError(
+            f"A graph's frame needs the same names on its rows and columns, not {quoted(rows)} and "
+            f"{quoted(columns)}. Read such a file with read_csv(..., index_col=0)."
+        )
+    return _from_matrix(frame.to_numpy(), frame.columns)
+
+
+def _from_matrix(matrix: np.ndarray, labels: pd.Index | None = None) -> ResultGraph:
+    if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
+        raise ValueError(f"A graph's matrix must be square, not of shape {matrix.shape}.")
+    if not (binary := pd.DataFrame(matrix).isin([0, 1]).to_numpy()).all():
+        raise ValueError(
+            f"A graph's matrix holds 0 and 1, not {matrix[~binary].tolist()[0]!r}. For weights "
+            "pass matrix != 0; for lingam or causal-learn pass the model or the graph, not its matrix."
+        )
+    names = choose_names(pd.RangeIndex(len(matrix)) if labels is None else labels, None)
+    if len(loops := np.flatnonzero(matrix.diagonal())):
+        raise ValueError(f"A node cannot cause itself: {quoted(names[j] for j in loops)}.")
+    return ResultGraph(names, matrix.astype(bool))

@@ -1,0 +1,1 @@
+"""From a graph and its data to effects, counterfactuals and root causes."""

@@ -1,0 +1,64 @@
+"""How likely each cell of some rows is, given its parents."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import logsumexp
+
+from ..inputs.table import Floats
+from ..mechanisms.codings import NumericCoding
+from .system import System
+
+_N_IMPUTATIONS = 32
+# Beyond the data, the rule that extrapolates is taken to err by this share of a typical slope.
+_EXTRAPOLATION_ERROR = 1.0
+
+
+def log_densities(system: System, values: Floats) -> Floats:
+    """Shape (columns, n), as `values` has."""
+    return _over_gaps(system, values, lambda j, y, x: system.mechanisms[j].log_density(y, x))
+
+
+def surprises(system: System, values: Floats) -> Floats:
+    """Minus the log chance of a value at least as unusual.
+
+    Where parents lie beyond the data, the prediction's own error adds to the noise's variance, and
+    the surprise shrinks by the same factor. A child is thus not blamed for following its parent.
+    """
+
+    def log_chance(j: int, effect: Floats, parents: Floats) -> Floats:
+        mechanism = system.mechanisms[j]
+        spreads = [
+            coding.scales[0].spread if isinstance(coding, NumericCoding) else 1.0
+            for coding in mechanism.parent_codings
+        ]
+        beyond = ((parents - mechanism.within_range(parents)).T / spreads).T
+        doubt = (_EXTRAPOLATION_ERROR * beyond) ** 2 * system.equations[j].signal_to_noise
+        return -mechanism.surprise(effect, parents) / (1 + doubt.sum(0))
+
+    return -_over_gaps(system, values, log_chance) + 0.0
+
+
+def _over_gaps(
+    system: System, values: Floats, log_chance: Callable[[int, Floats, Floats], Floats]
+) -> Floats:
+    """NaN at gaps. A chance is averaged over draws of any parents that are missing."""
+    gaps, rng = np.isnan(values), np.random.default_rng(0)
+    incomplete = np.flatnonzero(gaps.any(0))
+    draws = system.filled(values[:, incomplete].repeat(_N_IMPUTATIONS, 1), rng)
+    draws = draws.reshape(len(values), len(incomplete), _N_IMPUTATIONS)
+    found = np.where(gaps, np.nan, 0.0)
+    for j, (variable, (parents, *_)) in enumerate(
+        zip(system.variables, system.equations, strict=True)
+    ):
+        if j not in system.mechanisms:
+            found[j, ~gaps[j] & (values[j] != variable.low)] = -np.inf
+            continue
+        unsure = ~gaps[j] & gaps[parents].any(0)
+        if (sure := ~gaps[j] & ~unsure).any():
+            found[j, sure] = log_chance(j, values[j, sure], values[parents][:, sure])
+        if unsure.any():
+            own = draws[[j, *parents]][:, unsure[incomplete]].reshape(1 + len(parents), -1)
+            each = log_chance(j, own[0], own[1:]).reshape(-1, _N_IMPUTATIONS)
+            found[j, unsure] = logsumexp(each, axis=1, b=1 / _N_IMPUTATIONS)
+    return found

@@ -1,0 +1,118 @@
+"""From a table and a DAG to a structural model."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+
+from ..inputs.frames import as_frame
+from ..inputs.names import choose_names, quoted
+from ..inputs.options import RandomState, as_device, as_seed
+from ..inputs.readers import read_table
+from ..inputs.table import Floats
+from ..interop.graphs import named_like
+from ..results.graph import ResultGraph
+from .fitting import Fitter
+from .model import StructuralModel
+
+# An absent edge whose test gave a p-value below this is in at least this share of the refits.
+_SUGGESTIVE, _SUGGESTIVE_CHANCE = 0.05, 0.5
+
+
+def fit_model(
+    data: ArrayLike,
+    graph: object,
+    *,
+    missing: str = "raise",
+    random_state: RandomState = 0,
+    device: str | torch.device = "cpu",
+) -> StructuralModel:
+    """Fit each node's mechanism given its parents, to ask what interventions would do.
+
+    Assumes that no cause of two columns is hidden, that the graph is right, and that rows are
+    independent. Each node gets the family of mechanisms with the most evidence, as in a search.
+
+    Parameters
+    ----------
+    data : array-like or DataFrame of shape (n, d)
+        A row per observation, with columns of any kind. Those that are no node are ignored.
+    graph : graph
+        A DAG, in any form that `to_graph` takes. Nodes are matched to columns by name, or by
+        position if they have no names. The probabilities of `cafpono_order`'s result carry over
+        into the intervals of effects.
+    missing : {"raise", "drop"}
+        Refuse gaps, or fit each node to the rows that are complete in it and its parents. That
+        assumes that a column's chance of a gap does not depend on its own value or its effects'.
+    random_state : int, numpy generator or None
+        Seed of every draw.
+    device : str or torch.device
+        Where torch fits. Questions are answered on the CPU.
+
+    Returns
+    -------
+    StructuralModel
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> dose, noise = np.random.default_rng(0).uniform(0, 1, (2, 500))
+    >>> data = {"dose": dose, "response": 10 * dose + noise}
+    >>> model = fit_model(data, [[0, 1], [0, 0]])
+    >>> model.effect("dose", "response", [0.8], reference=0.3)["mean"].round().tolist()
+    [5.0]
+    """
+    frame = as_frame(data)
+    names = choose_names(frame.columns, None)
+    graph = named_like(graph, names)
+    nodes = graph.get_node_names()
+    if unknown := [node for node in nodes if node not in names]:
+        raise ValueError(
+            f"The graph has nodes that the data lacks: {quoted(unknown)}. Its columns are "
+            f"{quoted(names)}."
+        )
+    _refuse_unless_dag(graph)
+    kept = [j for j, name in enumerate(names) if name in nodes]
+    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing)
+    places = np.ix_(*[[nodes.index(name) for name in table.names]] * 2)
+    chances = _chances(graph)
+    fitter = Fitter(
+        table,
+        graph.to_numpy()[places] > 0,
+        None if chances is None else chances[places],
+        as_seed(random_state),
+        as_device(device),
+    )
+    return StructuralModel(fitter.system(), fitter.replicates, chances is not None)
+
+
+def _refuse_unless_dag(graph: ResultGraph) -> None:
+    edges = graph.to_frame()
+    if len(loose := edges[~edges["directed"].astype(bool)]):
+        listed = quoted(
+            f"{a} --- {b}" for a, b in zip(loose["source"], loose["target"], strict=True)
+        )
+        raise ValueError(
+            f"A model needs a direction for every edge, but the graph has {listed}. Orient them by "
+            "what you know, or pass cafpono_order's own result, whose doubts then widen intervals."
+        )
+    if not nx.is_directed_acyclic_graph(digraph := graph.to_networkx()):
+        cycle = [repr(node) for node, _ in nx.find_cycle(digraph)]
+        raise ValueError(f"The graph has a cycle: {' --> '.join([*cycle, cycle[0]])}.")
+
+
+def _chances(graph: ResultGraph) -> Floats | None:
+    """Each edge's probability. What the user has changed since the search is taken as known."""
+    if (probabilities := getattr(graph, "probabilities", None)) is None:
+        return None
+    suggestive = getattr(graph, "p_values", np.ones_like(probabilities)) < _SUGGESTIVE
+    lacking = (_SUGGESTIVE_CHANCE - probabilities - probabilities.T).clip(min=0)
+    nodes, now = graph.get_node_names(), graph.to_numpy() > 0
+    chances, found = (
+        pd.DataFrame(matrix, graph._names, graph._names)
+        .reindex(index=nodes, columns=nodes, fill_value=0)
+        .to_numpy(float)
+        for matrix in (probabilities + suggestive * lacking, graph._found * 1.0)
+    )
+    edited = now != found
+    return np.where(edited | edited.T, now, chances)

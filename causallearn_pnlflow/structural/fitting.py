@@ -1,0 +1,123 @@
+"""Fit a system of equations to a table, and refit it on halves of the rows for intervals."""
+
+import math
+from collections.abc import Sequence
+
+import networkx as nx
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..inputs.names import quoted
+from ..inputs.table import MIN_ROWS, Floats, Table
+from ..mechanisms.fitting import fit_all, in_block_order
+from ..mechanisms.stack import ParentSet
+from ..search.labels import with_labels_as_classes
+from ..search.local_score import LocalScore
+from .system import Equation, System
+from .variables import Variable
+
+# Each is a graph and both halves of a split of the rows.
+N_SPLITS = 12
+
+
+class Fitter:
+    """For a table and a DAG (d, d) on its columns. `chances` (d, d) are edges' probabilities."""
+
+    def __init__(
+        self,
+        table: Table,
+        dag: np.ndarray,
+        chances: Floats | None,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        counts = zip(table.names, table.observed.sum(0), strict=True)
+        if empty := [name for name, count in counts if count < MIN_ROWS]:
+            raise ValueError(f"Columns with under {MIN_ROWS} values: {quoted(empty)}. Drop them.")
+        self._varying, self._rng = table.varying_columns(), np.random.default_rng(seed)
+        if not self._varying:
+            raise ValueError("Every column is constant, so there is nothing to fit.")
+        among = np.ix_(self._varying, self._varying)
+        self._dag, self._chances = dag[among], None if chances is None else chances[among]
+
+        def scorer(table: Table) -> LocalScore:
+            return LocalScore(table, seed, device)
+
+        score, sets = scorer(table.select(self._varying)), _parent_sets(self._dag)
+        for own in sets:
+            if not score.fittable(own):
+                effect, *parents = (score.table.names[j] for j in (own.effect, *own.parents))
+                raise ValueError(
+                    f"Only {int(score.rows(own).sum())} rows are complete in {effect!r} and its "
+                    f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
+                )
+        self._score = with_labels_as_classes(score, scorer, sets)
+        codings = {j: c.codings for j, c in zip(self._varying, self._score.columns, strict=True)}
+        self.variables = [Variable.of(table, j, codings.get(j)) for j in range(len(table.names))]
+
+    def system(self) -> System:
+        """On all the rows."""
+        sets = _parent_sets(self._dag)
+        return self._systems([sets], [[self._score.rows(own) for own in sets]])[0]
+
+    def replicates(self) -> list[System]:
+        """Two for each split. A fit to half the rows errs as far again as the whole fit does.
+
+        Unlike a bootstrap, halves repeat no rows, which flexible fits would chase.
+        """
+        graphs, rows, blocks = [], [], self._score.blocks
+        for dag in self._dags():
+            sets = [
+                own if self._score.fittable(own) else given
+                for own, given in zip(_parent_sets(dag), _parent_sets(self._dag & dag), strict=True)
+            ]
+            sides = blocks.new_tensor(self._rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
+            graphs += [sets, sets]
+            rows += [[self._half(own, sides == side) for own in sets] for side in (0, 1)]
+        return self._systems(graphs, rows)
+
+    def _half(self, parent_set: ParentSet, half: Tensor) -> Tensor:
+        """All the set's rows, if its effect would be constant on the half."""
+        rows = self._score.rows(parent_set)
+        levels = self._score.columns[parent_set.effect].levels[rows & half]
+        return rows & half if len(levels.unique()) > 1 else rows
+
+    def _dags(self) -> list[np.ndarray]:
+        """Each edge is in its share of the graphs, unless it closes a cycle with surer ones."""
+        if self._chances is None:
+            return [self._dag] * N_SPLITS
+        dags = [nx.empty_graph(len(self._dag), nx.DiGraph) for _ in range(N_SPLITS)]
+        pairs = np.argwhere(np.triu(self._chances + self._chances.T))
+        surest = np.maximum(self._chances, self._chances.T)
+        for i, j in sorted(pairs.tolist(), key=lambda pair: -surest[*pair]):
+            draws = (self._rng.permutation(N_SPLITS) + self._rng.random()) / N_SPLITS
+            for dag, draw in zip(dags, draws, strict=True):
+                if draw < self._chances[i, j] + self._chances[j, i]:
+                    cause, effect = (i, j) if draw < self._chances[i, j] else (j, i)
+                    closing = nx.has_path(dag, effect, cause)
+                    if not closing or self._chances[effect, cause]:
+                        dag.add_edge(*((effect, cause) if closing else (cause, effect)))
+        return [nx.to_numpy_array(dag) > 0 for dag in dags]
+
+    def _systems(
+        self, graphs: Sequence[Sequence[ParentSet]], rows: Sequence[Sequence[Tensor]]
+    ) -> list[System]:
+        columns, d = self._score.columns, len(self.variables)
+        systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
+        # A column at a time, since a fit holds numbers for every row.
+        for k, j in enumerate(self._varying):
+            sets, weights = [graph[k] for graph in graphs], [own[k].double() for own in rows]
+            fits = fit_all(columns, sets, weights)
+            for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
+                parents, n_rows = (
+                    [self._varying[i] for i in in_block_order(own, columns)],
+                    used.sum(),
+                )
+                explained = math.expm1(2 * max(0, fit.evidence) / float(n_rows))
+                equations[j] = Equation(parents, fit.parameters, int(n_rows), explained)
+        return [System(self.variables, equations) for equations in systems]
+
+
+def _parent_sets(dag: np.ndarray) -> list[ParentSet]:
+    return [ParentSet(j, tuple(np.flatnonzero(column).tolist())) for j, column in enumerate(dag.T)]

@@ -1,0 +1,301 @@
+"""A fitted structural causal model, and the questions that it answers."""
+
+from collections.abc import Callable, Sequence
+from importlib.util import find_spec
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import ndtri
+
+from ..inputs.names import read_columns
+from ..inputs.options import RandomState, as_seed, check_count
+from ..inputs.table import Floats
+from ..results.envelope import Record
+from ..results.files import FilePath
+from ..results.graph import ResultGraph
+from . import anomalies, effects
+from .model_file import MODEL_FILE, read_systems, systems_record
+from .rows import Intervention, encoded_rows, read_intervention, read_rows, read_values
+from .system import System
+
+_N_DEFAULT_VALUES = 11
+
+
+class StructuralModel:
+    """A mechanism for each node of a DAG. Built by `fit_model` and `load_model`.
+
+    Every answer assumes that the graph is right and that no cause of two columns is hidden. Values
+    are in the user's units, labels and dtypes. Beyond the observed range of a parent, its child
+    moves on along the line through the child's values at the parent's mean and at that end.
+
+    Attributes
+    ----------
+    graph : ResultGraph
+        The DAG, less any edges at constant columns.
+    kinds : dict of str to str
+        How each column was taken.
+    rows_used : dict of str to int
+        The rows that each mechanism was fitted to.
+    """
+
+    def __init__(
+        self, system: System, replicates: Callable[[], Sequence[System]], learnt: bool
+    ) -> None:
+        self._system, self._learnt, self._variables = system, learnt, system.variables
+        self._names = [variable.name for variable in system.variables]
+        # The refits wait until an interval or a file needs them. Until then they hold the data.
+        self._replicates = replicates
+        edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
+        self.graph = ResultGraph(self._names, np.array(edges).T)
+        self.kinds = {variable.name: variable.kind for variable in system.variables}
+        self.rows_used = dict(zip(self._names, (e.n_rows for e in system.equations), strict=True))
+
+    def sample(
+        self, n: int, do: Intervention | None = None, *, random_state: RandomState = 0
+    ) -> pd.DataFrame:
+        """Draw new rows, as they would be observed or after an intervention.
+
+        Parameters
+        ----------
+        n : int
+            Number of rows.
+        do : dict, optional
+            For each column that is set, a value, or one for each row.
+        random_state : int, numpy generator or None
+            Seed of the draws.
+
+        Returns
+        -------
+        DataFrame of shape (n, d)
+        """
+        values = np.full((len(self._names), check_count("n", n, 1)), np.nan)
+        for j, own in read_intervention(do, self._variables, pd.DataFrame(index=range(n))).items():
+            values[j] = own
+        values = self._system.filled(values, np.random.default_rng(as_seed(random_state)))
+        columns = zip(self._variables, values, strict=True)
+        return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
+
+    def counterfactual(
+        self, rows: ArrayLike, do: Intervention, *, random_state: RandomState = 0
+    ) -> pd.DataFrame:
+        """What each row would have been, had some columns been set.
+
+        Assumes that a row keeps its noise, and so its rank among rows with the same parents. No
+        data can check that. A discrete value fits a range of noise, so its counterfactual is a
+        draw.
+
+        Parameters
+        ----------
+        rows : DataFrame, or one row as a Series or dict
+            With every node's column. Other columns come back as they are. A gap stays a gap, and is
+            drawn from its mechanism for the sake of its children.
+        do : dict
+            For each column that is set, a value, or one for each row.
+        random_state : int, numpy generator or None
+            Seed of the draws.
+
+        Returns
+        -------
+        DataFrame
+            With the rows' index. Only the set columns and their descendants change.
+        """
+        frame, places = read_rows(rows, self._variables)
+        factual = encoded_rows(frame, places, self._variables)
+        chosen = read_intervention(do, self._variables, frame)
+        rng = np.random.default_rng(as_seed(random_state))
+        values, result = self._system.counterfactual(factual, chosen, rng), frame.copy()
+        for j in (*chosen, *self._system.below(chosen)):
+            own = values[j] if j in chosen else np.where(np.isnan(factual[j]), np.nan, values[j])
+            result.isetitem(places[j], self._variables[j].decoded(own).set_axis(frame.index))
+        return result
+
+    def effect(
+        self,
+        treatment: str | int,
+        outcome: str | int,
+        values: ArrayLike | None = None,
+        *,
+        reference: object = None,
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The mean outcome if every row's treatment were set to a value.
+
+        The interval comes from refits on halves of the rows, which the first call makes. If the
+        graph had probabilities, each refit draws its own graph from them, and where no path
+        links the two columns, the interval still holds any effect too small for the rows to show.
+
+        Parameters
+        ----------
+        treatment, outcome : str or int
+            Columns' names, or positions. An outcome with two labels counts the later in sorted (or
+            the categories') order as 1; ordered labels count as 0, 1, 2 and so on.
+        values : list, optional
+            Of the treatment. The default is all its values, or 11 across the middle 95% of rows.
+        reference : value, optional
+            Report differences from the mean outcome at this value of the treatment.
+        level : float
+            The interval's coverage.
+
+        Returns
+        -------
+        DataFrame
+            A row per value: ``value``, ``mean``, ``low``, ``high``, and ``extrapolated``, which
+            says that the value or the reference lies beyond the data. ``attrs["outcome"]`` names
+            what was averaged.
+        """
+        (cause,) = read_columns("treatment", [treatment], self._names)
+        (target,) = read_columns("outcome", [outcome], self._names)
+        if cause == target:
+            raise ValueError(
+                f"{self._names[cause]!r} cannot be both the treatment and the outcome."
+            )
+        if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
+            raise ValueError(f"level must be strictly between 0 and 1, not {level!r}.")
+        variable, (label, offset, unit) = self._variables[cause], self._variables[target].measure()
+        at = (
+            variable.typical_values(_N_DEFAULT_VALUES)
+            if values is None
+            else read_values("values", values, variable)
+        )
+        count = len(at)
+        if reference is not None:
+            at = np.r_[at, read_values("reference", [reference], variable)]
+        mean, replicates = (
+            offset + unit * found for found in effects.estimates(self._systems(), cause, target, at)
+        )
+        beyond = (at < variable.low) | (at > variable.high)
+        if reference is not None:
+            mean, replicates = mean - mean[-1], replicates - replicates[:, -1:]
+            beyond |= beyond[-1]
+        low, high = effects.interval(mean, replicates, level)
+        unlinked = not (
+            cause in self._system.below([target]) or target in self._system.below([cause])
+        )
+        if reference is not None and self._learnt and unlinked:
+            reach = effects.undetectable(self._system, cause, target, at) * ndtri((1 + level) / 2)
+            low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
+        columns = {"mean": mean, "low": low, "high": high, "extrapolated": beyond}
+        frame = pd.DataFrame({"value": variable.decoded(at)} | columns)[:count]
+        frame.attrs["outcome"] = label
+        return frame
+
+    def root_causes(self, rows: ArrayLike) -> pd.DataFrame:
+        """How surprising each value is, given its parents' values in the same row.
+
+        Parameters
+        ----------
+        rows : DataFrame, or one row as a Series or dict
+            With every node's column. A missing parent is averaged over.
+
+        Returns
+        -------
+        DataFrame
+            With the rows' index and a column per node: minus the log chance of a value at least as
+            unusual, so 3 is one in 20 and 7 is one in 1,000. A row's largest is the likeliest
+            origin of its anomaly. Gaps are NaN.
+        """
+        return self._by_cell(anomalies.surprises, rows)
+
+    def log_density(self, rows: ArrayLike) -> pd.DataFrame:
+        """The log density of each value given its parents. A row's sum is its joint log density.
+
+        Parameters
+        ----------
+        rows : DataFrame, or one row as a Series or dict
+            With every node's column. A missing parent is averaged over.
+
+        Returns
+        -------
+        DataFrame
+            With the rows' index and a column per node. A class, a count, a rounded value or a point
+            mass has a log probability instead. Gaps are NaN.
+        """
+        return self._by_cell(anomalies.log_densities, rows)
+
+    def to_dowhy(self) -> Any:  # noqa: ANN401
+        """These mechanisms as a fitted model for DoWhy's ``gcm`` functions. Needs the extra.
+
+        Returns
+        -------
+        dowhy.gcm.InvertibleStructuralCausalModel
+            It cannot be refitted. Its counterfactuals are this model's, but for a column with over
+            two classes or with a point mass, whose noise there is one uniform number.
+        """
+        if not find_spec("dowhy"):
+            raise ImportError("to_dowhy needs DoWhy, the 'dowhy' extra: run pip install dowhy.")
+        from .dowhy_model import invertible_model
+
+        return invertible_model(self._system)
+
+    def save(self, path: FilePath) -> None:
+        """Write the model as JSON, for `load_model`.
+
+        The file holds no rows. It does reveal each column's labels and their shares, and up to
+        about 100 of its values, among them the least and the greatest. On a small table that is
+        most of a column's values, though not which rows they were in.
+
+        Parameters
+        ----------
+        path : str or Path
+            An existing file is replaced, atomically.
+        """
+        MODEL_FILE.write(path, self.__getstate__()["record"])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a file holds, so that pickles share its format and hold no rows either."""
+        record = {"learnt": self._learnt} | systems_record(self._systems())
+        return {"version": MODEL_FILE.version, "record": record}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._restore(MODEL_FILE.migrated(state["record"], state["version"]))
+
+    def __repr__(self) -> str:
+        lines = [f"StructuralModel: {len(self._names)} nodes"]
+        for j in self._system.order:
+            parents, parameters, n_rows, _ = self._system.equations[j]
+            given = ", ".join(self._names[i] for i in sorted(parents))
+            family = f"{parameters.family} in {given}" if parameters and given else "no parents"
+            lines.append(f"{self._names[j]}: {self._variables[j].kind}, {family}, {n_rows:,} rows")
+        return "\n  ".join(lines)
+
+    def _restore(self, record: Record) -> None:
+        system, *replicates = read_systems(record)
+        StructuralModel.__init__(self, system, replicates.copy, record["learnt"])
+
+    def _systems(self) -> list[System]:
+        replicates = list(self._replicates())
+        self._replicates = replicates.copy
+        return [self._system, *replicates]
+
+    def _by_cell(
+        self, measure: Callable[[System, Floats], Floats], rows: ArrayLike
+    ) -> pd.DataFrame:
+        frame, places = read_rows(rows, self._variables)
+        found = measure(self._system, encoded_rows(frame, places, self._variables))
+        return pd.DataFrame(found.T, frame.index, self._names)
+
+
+def load_model(path: FilePath) -> StructuralModel:
+    """Open a file that `StructuralModel.save` wrote. Nothing in the file is executed.
+
+    Parameters
+    ----------
+    path : str or Path
+        The file.
+
+    Returns
+    -------
+    StructuralModel
+        It gives the answers that the saved one gave.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, was edited, or comes from a newer release.
+    """
+    model = StructuralModel.__new__(StructuralModel)
+    model._restore(MODEL_FILE.read(path))
+    return model

@@ -1,0 +1,88 @@
+"""Equations for all columns, run forwards from noise or backwards from rows.
+
+Values have shape (columns, n), with the numbers of a `Table`.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import networkx as nx
+import numpy as np
+
+from ..inputs.table import Floats
+from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
+from ..mechanisms.stack import Parameters
+from .variables import Variable
+
+# A categorical mechanism holds a number for each class in each row.
+_ROWS_PER_PASS = 2**16
+
+
+class Equation(NamedTuple):
+    """One column's fit, as a file holds it."""
+
+    parents: list[int]  # in the order of the parameters' blocks
+    parameters: Parameters | None  # None for a constant
+    n_rows: int
+    signal_to_noise: float  # the variance that the parents explain, over the noise's
+
+
+class System:
+    """An equation for each variable, over a DAG."""
+
+    def __init__(self, variables: Sequence[Variable], equations: Sequence[Equation]) -> None:
+        self.variables, self.equations = variables, equations
+        self.dag = nx.empty_graph(len(variables), nx.DiGraph)
+        self.dag.add_edges_from((i, j) for j, own in enumerate(equations) for i in own.parents)
+        self.order: list[int] = list(nx.topological_sort(self.dag))
+
+    @cached_property
+    def mechanisms(self) -> dict[int, FittedMechanism]:
+        """Of the columns that are not constant."""
+        codings = {j: own.codings for j, own in enumerate(self.variables) if own.codings}
+        return {
+            j: fitted_mechanism(own.parameters, codings[j], [codings[i].whole for i in own.parents])
+            for j, own in enumerate(self.equations)
+            if own.parameters
+        }
+
+    def below(self, columns: Collection[int]) -> list[int]:
+        """The other columns that some columns affect, causes first."""
+        reached = {i for j in columns for i in nx.descendants(self.dag, j) if i not in columns}
+        return [j for j in self.order if j in reached]
+
+    def quantile(self, column: int, shares: Floats, values: Floats) -> Floats:
+        """A column's values, for uniform `shares` and its parents' values."""
+        variable, parents = self.variables[column], self.equations[column].parents
+        if column not in self.mechanisms:
+            return np.full(len(shares), variable.low)
+        parts = [slice(at, at + _ROWS_PER_PASS) for at in range(0, len(shares), _ROWS_PER_PASS)]
+        found = [self.mechanisms[column].quantile(shares[p], values[parents, p]) for p in parts]
+        return variable.recordable(np.concatenate(found))
+
+    def filled(self, values: Floats, rng: np.random.Generator) -> Floats:
+        """With each gap drawn from its mechanism."""
+        values = values.copy()
+        # Every cell gets a share, so that setting one column changes no other column's draws.
+        for j in self.order:
+            shares, gaps = rng.random(values.shape[1]), np.isnan(values[j])
+            if gaps.any():
+                values[j, gaps] = self.quantile(j, shares[gaps], values[:, gaps])
+        return values
+
+    def counterfactual(
+        self, factual: Floats, do: Mapping[int, Floats], rng: np.random.Generator
+    ) -> Floats:
+        """Each row keeps its noise. A value whose parents do not change stays as it is."""
+        before = self.filled(factual, rng)
+        after = before.copy()
+        for j, values in do.items():
+            after[j] = values
+        for j in self.below(do):
+            mechanism, parents = self.mechanisms[j], self.equations[j].parents
+            if (moved := (before[parents] != after[parents]).any(0)).any():
+                noise = mechanism.noise(before[j, moved], before[parents][:, moved], rng)
+                effect = mechanism.effect(noise, after[parents][:, moved])
+                after[j, moved] = self.variables[j].recordable(effect)
+        return after

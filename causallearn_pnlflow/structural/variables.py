@@ -1,0 +1,101 @@
+"""A model's column: what it keeps of the data, and the way between users' values and numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from ..inputs.column_types import ColumnType, encode
+from ..inputs.names import quoted
+from ..inputs.table import Floats, Table
+from ..mechanisms.codings import EffectCodings, NumericCoding
+
+
+class Variable(NamedTuple):
+    """Its numbers are those of a `Table`."""
+
+    name: str
+    type: ColumnType
+    kind: str
+    low: float
+    high: float
+    levels: list[float] | None  # all the values that it can take, unless it is continuous
+    whole: bool  # whether all its values are whole numbers
+    codings: EffectCodings | None  # None for a constant
+
+    @classmethod
+    def of(cls, table: Table, column: int, codings: EffectCodings | None) -> "Variable":
+        """For a column that has some values."""
+        seen, kind = np.unique(table.values[table.observed[:, column], column]), table.kinds[column]
+        levels, whole = None if kind.name == "continuous" else seen.tolist(), not (seen % 1).any()
+        low, high = seen[[0, -1]].tolist()
+        own = table.names[column], table.types[column], kind.name
+        return cls(*own, low, high, levels, whole, codings)
+
+    @property
+    def labelled(self) -> bool:
+        """Whether its values are classes or labels, so that it can take no new ones."""
+        return self.type.labels is not None or self.kind in ("binary", "nominal")
+
+    def encoded(self, column: pd.Series) -> Floats:
+        """The user's values as numbers, with NaN at gaps."""
+        if (labels := self.type.labels) is not None:
+            places = pd.Index(labels, dtype=object).get_indexer(column.astype(object))
+            values = np.where(places < 0, np.nan, places)
+        else:
+            try:
+                values, found = encode(column)
+            except TypeError as fault:
+                raise TypeError(f"Column {self.name!r} {fault}.") from None
+            if found.labels or np.isinf(values).any():
+                odd = found.labels or [np.inf]
+                raise ValueError(f"{self.name!r} takes finite numbers, not {quoted(odd[:3])}.")
+        if self.labelled and self.levels and self.codings:
+            unknown = column[~np.isin(values, self.levels) & column.notna().to_numpy()]
+            if len(unknown):
+                raise ValueError(
+                    f"{self.name!r} was never {quoted(unknown.unique().tolist())} in the data. Its "
+                    f"values are {quoted(self.decoded(np.array(self.levels)).tolist())}."
+                )
+        return values
+
+    def decoded(self, values: Floats) -> pd.Series:
+        """In the user's labels and dtype, or as plain numbers if a category does not hold them."""
+        column = self.type.decoded(values)
+        return column if column.count() == (~np.isnan(values)).sum() else pd.Series(values)
+
+    def measure(self) -> tuple[str, float, float]:
+        """As an outcome: a name for what is averaged, and its offset and unit in these numbers."""
+        if self.kind == "nominal":
+            raise TypeError(
+                f"{self.name!r} has unordered classes, and so no mean. For their shares, use "
+                f"sample(n, do)[{self.name!r}].value_counts(normalize=True)."
+            )
+        if not (self.type.labels and self.kind == "binary" and self.codings):
+            return self.name, 0.0, 1.0
+        labels = {value: self.type.labels[int(value)] for value in (self.low, self.high)}
+        order = self.type.categories.index if self.type.categories else str
+        zero, one = sorted(labels, key=lambda value: order(labels[value]))
+        return f"share of {self.name} = {labels[one]}", zero / (zero - one), 1 / (one - zero)
+
+    def recordable(self, values: Floats) -> Floats:
+        """The nearest values that the column can take: a count stays a count."""
+        if self.levels:
+            levels = np.array(self.levels)
+            return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
+        return values.round().clip(min=0 if self.low >= 0 else -np.inf) if self.whole else values
+
+    def quantiles(self, shares: Floats) -> Floats:
+        """Of a numeric column's own distribution."""
+        assert self.codings
+        assert isinstance(self.codings.whole, NumericCoding)
+        found = self.codings.whole.scales[1].inverse(ndtri(shares))
+        return self.recordable(found.clip(self.low, self.high))
+
+    def typical_values(self, count: int) -> Floats:
+        """All its values, or else an even grid over the middle 95% of its rows."""
+        if self.levels:
+            return np.array(self.levels)
+        grid = np.linspace(*self.quantiles(np.array([0.025, 0.975])), count)
+        return np.unique(self.recordable(grid))
