@@ -127,7 +127,7 @@ def main() -> None:
     show("Counterfactual error, root causes and time", pd.DataFrame(known).T, 3)
     covered = {
         (graph, family): run.measure(
-            f"intervals {graph} {family}", intervals(family, graph == "learnt")
+            f"intervals ours {graph} {family}", intervals(family, graph == "learnt")
         ).mean()
         for graph in ("true", "learnt")
         for family in FAMILIES

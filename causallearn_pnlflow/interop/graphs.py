@@ -144,7 +144,7 @@ def _from_matrix(matrix: np.ndarray, labels: pd.Index | None = None) -> ResultGr
     if not (binary := pd.DataFrame(matrix).isin([0, 1]).to_numpy()).all():
         raise ValueError(
             f"A graph's matrix holds 0 and 1, not {matrix[~binary].tolist()[0]!r}. For weights "
-            "pass matrix != 0; for lingam or causal-learn pass the model or the graph, not its matrix."
+            "pass matrix != 0; for lingam or causal-learn pass the model or graph itself."
         )
     names = choose_names(pd.RangeIndex(len(matrix)) if labels is None else labels, None)
     if len(loops := np.flatnonzero(matrix.diagonal())):

@@ -39,6 +39,12 @@ class NumericCoding(NamedTuple):
         """The least and the greatest value seen. The knots beyond those are the tails'."""
         return self.scales[1].knots[[1, -2]]
 
+    @property
+    def central_span(self) -> Floats:
+        """The values at normal scores of -1.5 and 1.5, or the `span` if those are one value."""
+        ends = self.scales[1].inverse(np.array([-1.5, 1.5]))
+        return ends if ends[0] < ends[1] else self.span
+
     def causes(self, values: Floats) -> Floats:
         """The values on the three scales, shape (3, n)."""
         return np.array([scale.forward(values) for scale in self.scales])

@@ -1,8 +1,9 @@
 """A mechanism as parameters, which evaluates and inverts on new rows in the columns' own units.
 
 Beyond a parent's observed range, the mechanism stays as it is at the end of that range, and the
-effect (or a class's logit) moves on along the line through its values at the parent's mean and at
-that end. A straight line thus carries on exactly, and no curve can run away.
+effect (or a class's logit) moves on with its mean slope over the middle 87% of that parent's rows.
+A straight line thus carries on exactly, and no curve can run away. Beyond the effect's own range,
+its transform carries on with the mean slope of its last stretch.
 """
 
 from abc import ABC, abstractmethod
@@ -15,9 +16,8 @@ import torch
 from scipy.special import log_softmax, logsumexp
 
 from ..inputs.table import Floats
-from ..numerics.cdf_flow import flow_inverse, flow_terms
+from ..numerics.cdf_flow import Flow
 from ..numerics.noise_distribution import NoiseDistribution
-from ..numerics.passes import map_over_rows
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from .scales import Scale
 from .stack import Parameters
@@ -70,11 +70,11 @@ class FittedMechanism(ABC):
         for j in np.flatnonzero((inside != parents).any(1)):
             rows, coding = inside[j] != parents[j], self.parent_codings[j]
             assert isinstance(coding, NumericCoding)
-            central = inside[:, rows].copy()
-            central[j] = coding.scales[0].centre
-            rise = response(inside[:, rows]) - response(central)
+            near, far = inside[:, rows].copy(), inside[:, rows].copy()
+            near[j], far[j] = coding.central_span
+            rise = response(far) - response(near)
             added = np.zeros((*rise.shape[:-1], len(rows)))
-            added[..., rows] = rise * (parents - inside)[j, rows] / (inside[j, rows] - central[j])
+            added[..., rows] = rise * (parents - inside)[j, rows] / (far[j] - near[j])
             total = total + added
         return total
 
@@ -99,7 +99,7 @@ class NumericMechanism(FittedMechanism):
 
     def transform(self, effect: Floats, side: str = "middle") -> Floats:
         """The increasing map of the effect under which the noise is additive."""
-        return self._flow(self._scale.forward(effect, side))[0]
+        return self._flow.forward(self._scale.forward(effect, side))[0]
 
     def quantile(self, shares: Floats, parents: Floats) -> Floats:  # noqa: D102
         return self.effect(self.distribution.quantile(shares), parents)
@@ -126,16 +126,14 @@ class NumericMechanism(FittedMechanism):
 
     def _inside(self, noise: Floats, parents: Floats) -> Floats:
         h, log_spread = self._h_and_log_spread(parents)
-        flowed, flow = h + np.exp(log_spread) * noise, self.parameters.flow.cpu()
-        scaled = (
-            flowed / float(flow) if len(flow) == 1 else flow_inverse(flow, torch.tensor(flowed))
-        )
-        return self._scale.inverse(np.asarray(scaled))
+        return self._scale.inverse(self._flow.inverse(h + np.exp(log_spread) * noise))
 
     def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
         lower, upper, log_spread = self._noise_range(effect, parents)
         effect = effect - self._shift(parents)
-        log_slope = self._flow(self._scale.forward(effect))[1] + self._scale.log_slope(effect)
+        log_slope = self._flow.forward(self._scale.forward(effect))[1] + self._scale.log_slope(
+            effect
+        )
         with np.errstate(invalid="ignore"):
             density = self.distribution.log_density(lower) + log_slope - log_spread
         return np.where(upper > lower, self.distribution.log_mass(lower, upper), density)
@@ -149,15 +147,9 @@ class NumericMechanism(FittedMechanism):
     def _scale(self) -> Scale:
         return self.coding.scales[self.parameters.scale]
 
-    def _flow(self, scaled: Floats) -> tuple[Floats, Floats]:
-        """The flow's value and its log slope."""
-        flow = self.parameters.flow.cpu()
-        if len(flow) == 1:
-            return float(flow) * scaled, np.full_like(scaled, float(flow.log()))
-        values, slopes = map_over_rows(
-            lambda rows: [flow @ part for part in flow_terms(rows)], torch.tensor(scaled)
-        )
-        return values.numpy(), slopes.log().numpy()
+    @cached_property
+    def _flow(self) -> Flow:
+        return Flow(self.parameters.flow.cpu(), self.coding.scales[1].scores[[1, -2]])
 
     def _noise_range(self, effect: Floats, parents: Floats) -> tuple[Floats, Floats, Floats]:
         """The least and the most noise that give each effect, and the log spread."""

@@ -5,13 +5,19 @@ linear in the weights, which is what makes the likelihood convex.
 """
 
 import math
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy.interpolate import CubicHermiteSpline
 from torch import Tensor
 
 from ..numerics.passes import map_over_rows
 from .gaussian import Jacobian
+
+Floats = NDArray[np.float64]
 
 N_TERMS = 16
 
@@ -38,23 +44,43 @@ def _flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     return torch.cat([line, values], -2), torch.cat([torch.ones_like(line), slopes], -2)
 
 
-def flow_inverse(weights: Tensor, values: Tensor) -> Tensor:
-    """The scores (n,) at which the flow with some weights (N_TERMS,) has these values.
+class Flow:
+    """One fitted flow, or one weight alone, between the `ends` of the scores that it has seen.
 
-    A fine table gives a start, and one Newton step squares its error. Beyond the table the flow is
-    a straight line, which that step solves exactly.
+    No row teaches the slope beyond those, and the terms' own can be near zero there, which would
+    send the inverse far away. So the flow carries on with its mean slope over the last unit.
     """
-    points = torch.linspace(-7, 7, 4001, dtype=weights.dtype, device=weights.device)
-    table = weights @ flow_terms(points)[0]
 
-    def invert(values: Tensor) -> list[Tensor]:
-        above = torch.searchsorted(table, values.contiguous()).clamp(1, len(table) - 1)
-        fraction = (values - table[above - 1]) / (table[above] - table[above - 1])
-        scores = points[above - 1].lerp(points[above], fraction.clamp(0, 1))
-        reached, slopes = (weights @ part for part in flow_terms(scores))
-        return [scores + (values - reached) / slopes]
+    def __init__(self, weights: Tensor, ends: Floats) -> None:
+        self._weights, self._ends = weights, ends
+        self._heights, inner = (self._at(points)[0] for points in (ends, ends + np.r_[1, -1]))
+        self._slopes = np.abs(self._heights - inner)
 
-    return map_over_rows(invert, values)[0]
+    def forward(self, scores: Floats) -> tuple[Floats, Floats]:
+        """The value and its log slope."""
+        inside = scores.clip(*self._ends)
+        (values, slopes), outer = self._at(inside), self._slopes[1 * (scores > inside)]
+        return values + (scores - inside) * outer, np.log(np.where(scores == inside, slopes, outer))
+
+    def inverse(self, values: Floats) -> Floats:
+        """Back to scores."""
+        inside = values.clip(*self._heights)
+        return self._spline(inside) + (values - inside) / self._slopes[1 * (values > inside)]
+
+    @cached_property
+    def _spline(self) -> Callable[[Floats], Floats]:
+        """Cubics through a fine table's values and slopes are exact to about 1e-9."""
+        points = np.linspace(*self._ends, 801 if len(self._weights) > 1 else 2)
+        values, slopes = self._at(points)
+        return CubicHermiteSpline(values, points, 1 / slopes)
+
+    def _at(self, scores: Floats) -> tuple[Floats, Floats]:
+        if len(self._weights) == 1:
+            return float(self._weights) * scores, np.full_like(scores, float(self._weights))
+        values, slopes = map_over_rows(
+            lambda rows: [self._weights @ part for part in flow_terms(rows)], torch.tensor(scores)
+        )
+        return values.numpy(), slopes.numpy()
 
 
 def flow_jacobian(scores: Tensor, row_weights: Tensor) -> Jacobian:

@@ -1,7 +1,8 @@
 """Pictures of results, on matplotlib. Each function draws on the axes given, or on a new figure."""
 
 from .graph import plot_graph
+from .model import plot_effect, plot_mechanism
 from .pair import plot_pair
 from .stability import plot_stability
 
-__all__ = ["plot_graph", "plot_pair", "plot_stability"]
+__all__ = ["plot_effect", "plot_graph", "plot_mechanism", "plot_pair", "plot_stability"]

@@ -10,9 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..inputs.readers import read_pair
 from ..inputs.table import Floats
 from ..results.pair_graph import PairGraph
-from .style import BLUE, GREY, VERMILION, wrapped
-
-_MAX_VECTOR_POINTS = 2000
+from .style import BLUE, GREY, VERMILION, axes_or_new, label_axes, scatter
 
 
 def plot_pair(
@@ -50,21 +48,23 @@ def plot_pair(
         axes = plt.subplots(2, 2, figsize=(8, 6.6), layout="constrained")[1]
     if len(panels := np.ravel(np.array(axes, dtype=object))) != 4:
         raise ValueError(f"axes must be four Axes, not {len(panels)}.")
-    names = [wrapped(name, 36) for name in graph.get_node_names()]
+    for panel in panels:
+        axes_or_new(panel)
+    names = graph.get_node_names()
     cause, effect = (0, 1) if graph.score >= 0 else (1, 0)
 
-    _scatter(panels[0], columns[cause], columns[effect], GREY)
+    scatter(panels[0], columns[cause], columns[effect], GREY)
     _curve(panels[0], columns[cause], fits[cause].fitted)
     title = f"{graph.verdict.capitalize()}, score {abs(graph.score):.2g}: data and fitted median"
-    _label(panels[0], title, names[cause], names[effect])
+    label_axes(panels[0], title, names[cause], names[effect])
     _curve(panels[1], columns[effect], fits[cause].transformed)
-    _label(panels[1], f"Learnt transform ({graph.model} model)", names[effect], "transformed")
+    label_axes(panels[1], f"Learnt transform ({graph.model} model)", names[effect], "transformed")
     for panel, j, way, colour in zip(
         panels[2:], (cause, effect), ("favoured", "reverse"), (BLUE, VERMILION), strict=True
     ):
-        _scatter(panel, columns[j], fits[j].noise, colour)
+        scatter(panel, columns[j], fits[j].noise, colour)
         p_value = f"= {fits[j].p_value:.2g}" if fits[j].p_value > 1e-16 else "< 1e-16"
-        _label(panel, f"Independence of {way} noise: p {p_value}", names[j], "noise")
+        label_axes(panel, f"Independence of {way} noise: p {p_value}", names[j], "noise")
     return panels
 
 
@@ -73,19 +73,7 @@ def _rises_with(transformed: Floats, values: Floats) -> bool:
     return bool(steps.min() >= -1e-4 * np.ptp(transformed))
 
 
-def _scatter(ax: Axes, x: Floats, y: Floats, colour: str) -> None:
-    opacity = float(np.clip(12 / np.sqrt(len(x)), 0.05, 0.7))
-    ax.plot(x, y, ".", color=colour, alpha=opacity, mew=0, rasterized=len(x) > _MAX_VECTOR_POINTS)
-
-
 def _curve(ax: Axes, x: Floats, y: Floats) -> None:
     """Tied rows are drawn at their mean."""
     levels, level_of_row, counts = np.unique(x, return_inverse=True, return_counts=True)
     ax.plot(levels, np.bincount(level_of_row, y) / counts, color=BLUE, linewidth=2)
-
-
-def _label(ax: Axes, title: str, x: str, y: str) -> None:
-    ax.set_title(title, fontsize="medium", loc="left")
-    ax.set_xlabel(x, parse_math=False)
-    ax.set_ylabel(y, parse_math=False)
-    ax.spines[["top", "right"]].set_visible(False)

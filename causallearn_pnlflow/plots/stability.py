@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from ..results.edge_stability import EdgeStability
-from .style import TickLabels
+from .style import TickLabels, axes_or_new
 
 _MAX_ANNOTATED_NODES = 30
 
@@ -34,6 +34,7 @@ def plot_stability(stability: EdgeStability, *, ax: Axes | None = None) -> Axes:
     if ax is None:
         side = max(2.2, height * len(labels)) + width
         ax = plt.subplots(figsize=(side + 1.6, side + 0.6), layout="compressed")[1]
+    ax = axes_or_new(ax)
     without_diagonal = np.where(np.eye(len(labels)), np.nan, shares)
     colours = plt.get_cmap("Blues").with_extremes(bad="0.88")
     image = ax.imshow(without_diagonal, colours, vmin=0, vmax=1)

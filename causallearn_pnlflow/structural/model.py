@@ -29,7 +29,7 @@ class StructuralModel:
 
     Every answer assumes that the graph is right and that no cause of two columns is hidden. Values
     are in the user's units, labels and dtypes. Beyond the observed range of a parent, its child
-    moves on along the line through the child's values at the parent's mean and at that end.
+    moves on in a straight line, with its mean slope over the bulk of that parent's rows.
 
     Attributes
     ----------

@@ -84,7 +84,8 @@ class Variable(NamedTuple):
         if self.levels:
             levels = np.array(self.levels)
             return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
-        return values.round().clip(min=0 if self.low >= 0 else -np.inf) if self.whole else values
+        floor = 0 if self.low == 0 or (self.whole and self.low > 0) else -np.inf
+        return (values.round() if self.whole else values).clip(min=floor)
 
     def quantiles(self, shares: Floats) -> Floats:
         """Of a numeric column's own distribution."""

@@ -1,7 +1,7 @@
 import numpy as np
 import torch
 
-from causallearn_pnlflow.numerics.cdf_flow import N_TERMS, flow_inverse, flow_jacobian, flow_terms
+from causallearn_pnlflow.numerics.cdf_flow import N_TERMS, Flow, flow_jacobian, flow_terms
 from causallearn_pnlflow.numerics.cosines import cosines
 from causallearn_pnlflow.numerics.ranks import score_grid
 
@@ -20,7 +20,8 @@ def test_the_inverse_undoes_the_flow_on_the_whole_line(rng):
         torch.linspace(-40, 40, 801).double(),
         torch.tensor(rng.exponential(size=N_TERMS)),
     )
-    torch.testing.assert_close(flow_inverse(weights, weights @ flow_terms(points)[0]), points)
+    flow = Flow(weights, np.array([-3.0, 3.5]))
+    np.testing.assert_allclose(flow.inverse(flow.forward(points.numpy())[0]), points, atol=1e-7)
 
 
 def test_bins_stand_in_for_weighted_rows(rng):
