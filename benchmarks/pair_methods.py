@@ -37,11 +37,11 @@ def _fast(table: np.ndarray) -> float:
     return cafpono_pair(table).score
 
 
-def _paper(tables: Sequence[np.ndarray]) -> Iterable[float]:
+def paper_scores(tables: Sequence[np.ndarray], seed: int = 0) -> Iterable[float]:
     """The scores of ``cafpono_pair(table, recipe="paper")``, with many pairs to a stack."""
     for _, group in groupby(enumerate(tables), lambda t: (t[0] // _PAIRS_PER_STACK, len(t[1]))):
         wide = read_table(np.hstack([table for _, table in group]))
-        fitter = PaperFitter(wide, PaperRecipe(), 0, torch.device("cpu"))
+        fitter = PaperFitter(wide, PaperRecipe(), seed, torch.device("cpu"))
         fits = fitter.fit([ParentSet(j ^ 1, (j,)) for j in range(len(wide.names))])
         for j in range(0, len(fits), 2):
             forward, backward = fitter.dependence(fits[j : j + 2], [j, j + 1]).statistic.diagonal()
@@ -60,7 +60,7 @@ def _resit(table: np.ndarray) -> float:
 
 PAIR_METHODS = {
     "fast recipe": PairMethod(partial(map, _fast)),
-    "paper recipe": PairMethod(_paper),
+    "paper recipe": PairMethod(paper_scores),
     "andrey.pnl": PairMethod(partial(map, andrey_score), max_rows=2000),
     "RESIT": PairMethod(partial(map, _resit), max_pairs=100, max_rows=1000),
     "ANM": PairMethod(partial(map, _anm), max_pairs=50, max_rows=300),

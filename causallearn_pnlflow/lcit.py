@@ -42,7 +42,7 @@ class LCIT(CIT_Base):
     data : array-like or DataFrame of shape (n, d)
         A row per observation. It is copied.
     recipe : {"fast", "paper"} or PaperRecipe
-        The fast recipe, or the test exactly as published.
+        The fast recipe, or the published test.
     missing : {"raise", "drop"}
         Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
         Dropping assumes that values are missing completely at random.
@@ -111,15 +111,17 @@ class LCIT(CIT_Base):
         # Opening the file now refuses a bad one before any search begins.
         self._cache  # noqa: B018
 
-    def __call__(self, X: int, Y: int, condition_set: Iterable[int] | None = None) -> float:
+    def __call__(
+        self, X: int | str, Y: int | str, condition_set: Iterable[int | str] | None = None
+    ) -> float:
         """Test whether two columns are independent given others.
 
         Parameters
         ----------
-        X, Y : int
-            Positions of two different columns, in either order.
-        condition_set : iterable of int, optional
-            Positions of the other columns. Constant ones are ignored.
+        X, Y : int or str
+            Two different columns, by position or by name, in either order.
+        condition_set : iterable of int or str, optional
+            The other columns. Constant ones are ignored.
 
         Returns
         -------
@@ -162,20 +164,27 @@ class LCIT(CIT_Base):
         build = read_recipe(self._recipe).independence_test
         return OnCompleteRows(self._table, partial(build, seed=self._seed, device=self._device))
 
-    def _read_query(self, x: int, y: int, given: Iterable[int] | None) -> Query:
-        if given is not None and not isinstance(given, Iterable):
-            raise TypeError(f"condition_set must be a list of positions, not {given!r}.")
-        given = [] if given is None else list(given)
-        for column in (x, y, *given):
-            if isinstance(column, bool) or not isinstance(column, Integral):
-                raise TypeError(f"A column's position must be an integer, not {column!r}.")
-            if not 0 <= column < self.num_features:
-                raise ValueError(f"No column {column}: use positions 0 to {self.num_features - 1}.")
+    def _read_query(self, first: object, second: object, others: Iterable[object] | None) -> Query:
+        if others is not None and not isinstance(others, Iterable):
+            raise TypeError(f"condition_set must be a list of names or positions, not {others!r}.")
+        others = [] if others is None else [others] if isinstance(others, str) else list(others)
+        x, y, *given = map(self._position, (first, second, *others))
         if x == y or x in given or y in given:
             raise ValueError(
-                f"X, Y and condition_set must be different columns, not {x}, {y} and {given}."
+                f"X, Y and condition_set must be different columns, not {first!r}, {second!r} and "
+                f"{others}."
             )
-        return Query(int(min(x, y)), int(max(x, y)), tuple(sorted(set(map(int, given)))))
+        return Query(min(x, y), max(x, y), tuple(sorted(set(given))))
+
+    def _position(self, column: object) -> int:
+        """An integer is always a position, since causal-learn's searches ask that way."""
+        if isinstance(column, str):
+            return read_columns("The query", [column], self._table.names)[0]
+        if isinstance(column, bool) or not isinstance(column, Integral):
+            raise TypeError(f"A column must be a name or an integer position, not {column!r}.")
+        if not 0 <= int(column) < self.num_features:
+            raise ValueError(f"No column {column}: use positions 0 to {self.num_features - 1}.")
+        return int(column)
 
     def _p_value(self, query: Query) -> float:
         columns = [query.x, query.y, *query.given]

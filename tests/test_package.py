@@ -1,6 +1,8 @@
 import logging
 import random
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import torch
@@ -41,3 +43,24 @@ def test_calls_leave_the_data_and_global_state_alone(chain):
     InvariantClassifier(n_steps=2).fit(data, data[:, 0] > 0, labels)
     assert global_state() == before
     assert np.array_equal(data, chain)
+
+
+def test_threads_disturb_neither_each_other_nor_global_state(chain):
+    calls = [
+        lambda: cafpono_order(chain, indep_test="rcit", show_progress=False).p_values,
+        lambda: (
+            cafpono_order(chain, indep_test="rcit", random_state=1, show_progress=False).p_values
+        ),
+        lambda: edge_stability(chain, coin_tosses, show_progress=False).adjacencies,
+        lambda: edge_stability(chain, n_resamples=3, show_progress=False).adjacencies,
+    ] * 2
+    alone, before = [call() for call in calls], global_state()
+    with ThreadPoolExecutor(len(calls)) as pool:
+        together = list(pool.map(lambda call: call(), calls))
+    np.testing.assert_equal(together, alone)
+    assert global_state() == before
+
+
+def coin_tosses(rows):
+    time.sleep(0.001)
+    return np.triu(np.random.random((3, 3)) < 0.5, 1)  # noqa: NPY002

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+from itertools import compress
 from typing import NamedTuple
 
 import networkx as nx
@@ -54,10 +56,11 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
     tiers = {node.get_name(): tier for node, tier in knowledge.tier_value_map.items()}
     rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
     if unknown := {*tiers, *(node.get_name() for rule in rules for node in rule)} - set(names):
-        raise ValueError(
-            f"background_knowledge names unknown nodes: {quoted(sorted(unknown, key=str))}. The "
-            f"columns are {quoted(names)}; pass a DataFrame or node_names to name them."
-        )
+        raise ValueError(_about_unknown(sorted(unknown, key=str), names))
+    for pattern, number in getattr(knowledge, "tier_patterns", {}).items():
+        for name in compress(names, _matches(pattern, names)):
+            if (other := tiers.setdefault(name, number)) != number:
+                raise ValueError(f"By a wildcard, {name!r} is in both tiers {other} and {number}.")
     tier = np.array([tiers.get(name, np.nan) for name in names])
     earlier = tier[:, None] < tier
     closed = (tier[:, None] == tier) & np.isin(tier, list(knowledge.forbidden_within_tiers))
@@ -83,6 +86,19 @@ def refuse_contrary_order(
     place = np.argsort(order)
     if contrary := _edges(constraints.precedes & (place[:, None] > place), names, "before"):
         raise ValueError(f"order contradicts background_knowledge, which puts {contrary}.")
+
+
+def _about_unknown(unknown: Sequence[str], names: Sequence[str]) -> str:
+    guesses = [
+        f" Is {name!r} meant to be {close[0]!r}?"
+        for name in unknown[:3]
+        if (close := get_close_matches(str(name)[:100], names, 1, 0.75))
+    ]
+    return (
+        f"background_knowledge names unknown nodes: {quoted(unknown)}.{''.join(guesses)} The "
+        f"columns are {quoted(names)}; pass a DataFrame or node_names to name them. If you dropped "
+        f"those columns, use read_knowledge(path, ignore=[{quoted(unknown[:5])}])."
+    )
 
 
 def _mask(
@@ -117,4 +133,5 @@ def _refuse_cycle(mask: Mask, names: Sequence[str], culprit: str) -> None:
 
 
 def _edges(mask: Mask, names: Sequence[str], link: str = "-->") -> str:
-    return ", ".join(f"{names[i]!r} {link} {names[j]!r}" for i, j in np.argwhere(mask))
+    edges = [f"{names[i]!r} {link} {names[j]!r}" for i, j in np.argwhere(mask)]
+    return ", ".join(edges[:10]) + (f" and {len(edges) - 10:,} more" if len(edges) > 10 else "")

@@ -2,6 +2,7 @@
 
 import math
 import random
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import compress
@@ -23,17 +24,26 @@ TAKE_CATEGORIES = ("lcit", *_NEED_CATEGORIES)
 _MIN_ROWS_PER_CATEGORY = 5
 
 
+# The generators, the warning filters and the limits on threads belong to the whole process.
+_GLOBAL_STATE = threading.RLock()
+
+
 @contextmanager
 def seeded_globally(seed: int) -> Iterator[None]:
-    """Seed the global generators, and restore them after. RCIT, FastKCI and BOSS take no seed."""
-    callers_states = np.random.get_state(), random.getstate()  # noqa: NPY002
-    np.random.seed(np.random.SeedSequence(seed).generate_state(1))  # noqa: NPY002
-    random.seed(seed)
-    try:
-        yield
-    finally:
-        np.random.set_state(callers_states[0])  # noqa: NPY002
-        random.setstate(callers_states[1])
+    """Seed the global generators, and restore them after. RCIT, FastKCI and BOSS take no seed.
+
+    One thread at a time is inside, so other global settings can safely change here too. Work is
+    not shared out meanwhile, since a worker thread would wait for this one.
+    """
+    with _GLOBAL_STATE, parallel_config("sequential"):
+        callers_states = np.random.get_state(), random.getstate()  # noqa: NPY002
+        np.random.seed(np.random.SeedSequence(seed).generate_state(1))  # noqa: NPY002
+        random.seed(seed)
+        try:
+            yield
+        finally:
+            np.random.set_state(callers_states[0])  # noqa: NPY002
+            random.setstate(callers_states[1])
 
 
 class HostTest:
@@ -53,8 +63,7 @@ class HostTest:
         """The p-value of each query."""
         # RCIT inverts a nearly singular matrix, so its fifth digit follows the number of threads,
         # and with it n_jobs.
-        threads = threadpool_limits(1) if self._name == "rcit" else nullcontext()
-        with threads, parallel_config("sequential"):
+        with _GLOBAL_STATE, threadpool_limits(1) if self._name == "rcit" else nullcontext():
             return [self._p_value(query) for query in queries]
 
     def _p_value(self, query: Query) -> float:

@@ -84,11 +84,14 @@ class InvariantEstimator(BaseEstimator):
             X = pd.DataFrame(table.values, columns=X.columns)
         return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
 
-    def _read_environments(self, environments: ArrayLike | None, n_rows: int) -> Codes:
+    def _read_environments(
+        self, environments: ArrayLike | None, n_rows: int, depth: int = 1
+    ) -> Codes:
+        """`depth` counts our own calls between the user's and this one."""
         if environments is not None:
             return read_environments(environments, n_rows)[0]
         message = "No environments were given, so this is an ordinary fit with no invariance."
-        warnings.warn(message, UserWarning, stacklevel=3)
+        warnings.warn(message, UserWarning, stacklevel=2 + depth)
         return np.zeros(n_rows, dtype=np.int64)
 
     def _refuse_divergence(self, measure: str, ratio: float) -> None:

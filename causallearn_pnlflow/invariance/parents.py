@@ -92,9 +92,7 @@ def invariant_parents(
     chosen: tuple[int, ...] = ()
     if inputs:
         gated = InvariantRegressor(model, calibrate=False, random_state=seed, device=device)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Every gate closed")
-            gated.fit(table.values[:, inputs], table.values[:, position], codes)
+        gated._fit(table.values[:, inputs], table.values[:, position], codes)
         chosen = tuple(np.flatnonzero(gated.support_).tolist())
     if repair:
         chosen = best_invariant_set(chosen, len(inputs), tests, alpha)

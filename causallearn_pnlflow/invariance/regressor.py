@@ -124,25 +124,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         -------
         self
         """
-        check_choice("model", self.model, ("additive", "flow"))
-        check_scalar(self.gates, "gates", (bool, np.bool_))
-        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
-        check_size("complexity_weight", self.complexity_weight)
-        inputs, target = self._read_training(X, y, environments, y_numeric=True)
-        codes = self._read_environments(environments, len(inputs))
-        inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
-        self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
-        inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
-        model = self._fit_network(inputs, target, codes)
-        self._stretch = 1.0
-        if self.calibrate:
-            self._stretch = stretch(model, self._fit_network, inputs, target, codes)
-        self.model_ = model
-        self.support_ = self._inputs.varies
-        if model.gate:
-            self.support_ &= (model.gate.logits > 0).numpy()
-        labels = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(inputs.shape[1])
-        self.selected_features_ = np.array(choose_names(labels, None))[self.support_].tolist()
+        self._fit(X, y, environments)
         if self.gates and not self.selected_features_:
             warnings.warn(
                 "Every gate closed, so the model ignores X. To keep weak inputs, lower "
@@ -215,6 +197,27 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
 
         standard = in_passes(unstretched, inputs, self._target.apply(target))
         return standard - np.log(self._target.spread * self._stretch)
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, environments: ArrayLike | None) -> None:
+        check_choice("model", self.model, ("additive", "flow"))
+        check_scalar(self.gates, "gates", (bool, np.bool_))
+        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
+        check_size("complexity_weight", self.complexity_weight)
+        inputs, target = self._read_training(X, y, environments, y_numeric=True)
+        codes = self._read_environments(environments, len(inputs), depth=2)
+        inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
+        self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
+        inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
+        model = self._fit_network(inputs, target, codes)
+        self._stretch = 1.0
+        if self.calibrate:
+            self._stretch = stretch(model, self._fit_network, inputs, target, codes)
+        self.model_ = model
+        self.support_ = self._inputs.varies
+        if model.gate:
+            self.support_ &= (model.gate.logits > 0).numpy()
+        labels = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(inputs.shape[1])
+        self.selected_features_ = np.array(choose_names(labels, None))[self.support_].tolist()
 
     def _fit_network(self, inputs: Floats, target: Floats, codes: Codes) -> RegressionModel:
         flow = self.model == "flow"

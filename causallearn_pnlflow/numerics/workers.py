@@ -6,8 +6,10 @@ from contextlib import contextmanager
 from itertools import chain, islice
 from typing import TypeVar
 
+import torch
 from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky import get_reusable_executor
+from joblib.parallel import get_active_backend
 
 Result = TypeVar("Result")
 
@@ -22,8 +24,9 @@ def run_tasks(tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> Iter
     if len(first) < 2:
         return (task() for task in first)
     jobs = (delayed(_run_alone)(task) for task in chain(first, tasks))
-    results: Iterator[Result] = Parallel(n_jobs, return_as="generator")(jobs)
-    return results
+    # The multiprocessing backend can only return all results at once.
+    lazy = get_active_backend()[0].supports_return_generator
+    return iter(Parallel(n_jobs, return_as="generator" if lazy else "list")(jobs))
 
 
 @contextmanager
@@ -38,6 +41,9 @@ def stopping_workers_on_interrupt() -> Iterator[None]:
 
 
 def _run_alone(task: Callable[[], Result]) -> Result:
+    if multiprocessing.current_process().name.startswith("ForkPoolWorker"):
+        # A forked process lacks its parent's threads, and torch would wait for them for ever.
+        torch.set_num_threads(1)
     # The cores are already shared out, so a task gets no workers of its own.
     with parallel_config("sequential"):
         return task()

@@ -26,6 +26,7 @@ class Schedule(NamedTuple):
     batch_size: int
     epochs: int
     patience: int
+    weight_decay: float = 0.0  # added to the gradient, as in torch's Adam
 
 
 def train(
@@ -36,11 +37,13 @@ def train(
     generators: Sequence[np.random.Generator],
     schedule: Schedule,
     gradients: Gradients | None = None,
+    held_out_loss: Callable[[Sequence[Tensor], Tensor, Tensor], Tensor] | None = None,
 ) -> list[Tensor]:
     """Return each member's parameters from its best epoch on the validation rows.
 
     A member shuffles with its own generator, has its gradients clipped by value, and leaves the
     stack when its own patience runs out. Autograd supplies the gradients unless they are given.
+    A `held_out_loss` takes the training rows too, after the validation rows that it judges.
     """
     gradients = gradients or partial(autograd, loss)
     shapes = [parameter.shape[1:] for parameter in parameters]
@@ -58,13 +61,17 @@ def train(
         for batch in shuffled.split(schedule.batch_size, -1):
             n_steps += 1
             gradient = _flatten(gradients(views, batch)).clamp_(-_GRADIENT_LIMIT, _GRADIENT_LIMIT)
+            gradient.add_(weights, alpha=schedule.weight_decay)
             mean.lerp_(gradient, 1 - _BETAS[0])
             square.lerp_(gradient.square_(), 1 - _BETAS[1])
             scale = (square / (1 - _BETAS[1] ** n_steps)).sqrt_().add_(_EPSILON)
             rate = schedule.learning_rate / (1 - _BETAS[0] ** n_steps)
             weights.addcdiv_(mean, scale, value=-rate)
 
-        current = loss(views, validation).mean(-1)
+        losses = (
+            held_out_loss(views, validation, training) if held_out_loss else loss(views, validation)
+        )
+        current = losses.mean(-1)
         if not current.isfinite().all():
             raise RuntimeError(f"Training diverged in epoch {epoch + 1}. Lower the learning rate.")
         improved = current < best_loss

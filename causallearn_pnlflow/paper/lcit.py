@@ -8,19 +8,21 @@ from itertools import compress
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import leaky_relu
 
 from ..independence.query import Query
 from ..inputs.names import quoted
 from ..inputs.table import Table
 from ..numerics.mixture import Mixture
 from .adam import Schedule, train
-from .networks import Member, apply_network, initial_network, stack_rows, stack_size
+from .networks import Member, initial_network, stack_rows, stack_size
 from .settings import PaperRecipe
 
 _HIDDEN_SIZE = 4
 _CLIPPED_SHARE = 0.025
 _VALIDATION_SHARE = 0.3
 _MIN_TAIL = 1e-6
+_WEIGHT_DECAY = 5e-5
 
 
 class PaperLcit:
@@ -45,6 +47,7 @@ class PaperLcit:
             recipe.pruning_batch_size if pruning else recipe.lcit_batch_size,
             recipe.pruning_epochs if pruning else recipe.lcit_epochs,
             recipe.patience,
+            _WEIGHT_DECAY,
         )
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
@@ -69,21 +72,21 @@ class PaperLcit:
     @torch.inference_mode(False)
     def _latents(self, members: Sequence[Member]) -> Tensor:
         rows = stack_rows(members, self._device)
-        networks = [
-            initial_network(members, rows, _HIDDEN_SIZE, self._n_components) for _ in range(3)
-        ]
+        networks = [_initial_network(members, rows, self._n_components) for _ in range(3)]
         n_rows = rows.shape[-1]
         shuffled = rows[..., np.random.default_rng(self._seed).permutation(n_rows).tolist()]
         n_validation = round(_VALIDATION_SHARE * n_rows)
+        training = shuffled[..., n_validation:]
         parameters = train(
-            lambda parameters, batch: -_mixture(parameters, batch).log_density(batch[:, :1]),
+            _loss,
             [parameter for network in networks for parameter in network],
-            shuffled[..., n_validation:],
+            training,
             shuffled[..., :n_validation],
             [member.generator for member in members],
             self._schedule,
+            held_out_loss=_loss,
         )
-        cdf = _mixture(parameters, rows).cdf(rows[:, :1]).double()
+        cdf = _mixture(parameters, rows, training).cdf(rows[:, :1]).double()
         return torch.special.ndtri(cdf.clamp(_MIN_TAIL, 1 - _MIN_TAIL))
 
 
@@ -94,6 +97,40 @@ def fisher_z(pair: Tensor) -> float:
     return math.erfc(abs(float(correlation.atanh())) * math.sqrt((pair.shape[1] - 3) / 2))
 
 
-def _mixture(parameters: Sequence[Tensor], rows: Tensor) -> Mixture:
+def _initial_network(members: Sequence[Member], rows: Tensor, n_outputs: int) -> list[Tensor]:
+    """For each of two layers: its weights and bias, then its normalisation's gain and shift."""
+    first, first_bias, second, second_bias = initial_network(members, rows, _HIDDEN_SIZE, n_outputs)
+    layers = (first, first_bias), (second, second_bias)
+    return [
+        p for w, bias in layers for p in (w, bias, torch.ones_like(bias), torch.zeros_like(bias))
+    ]
+
+
+def normalised_network(parameters: Sequence[Tensor], inputs: Tensor, reference: Tensor) -> Tensor:
+    """Two layers, each with batch normalisation by the `reference` rows, and a leaky ReLU between.
+
+    In training those are the batch itself. Afterwards they are all the training rows, whose
+    statistics are what the authors' running averages estimate.
+    """
+    n_rows = inputs.shape[-1]
+    values = inputs if reference is inputs else torch.cat([inputs, reference], -1)
+    for at in (0, 4):
+        weights, bias, gain, shift = parameters[at : at + 4]
+        values = torch.baddbmm(bias, weights, leaky_relu(values) if at else values)
+        seen = values[..., -reference.shape[-1] :]
+        mean = seen.mean(-1, keepdim=True)
+        variance = (seen - mean).square().mean(-1, keepdim=True)
+        values = torch.addcmul(shift, values - mean, gain * (variance + 1e-5).rsqrt())
+    return values[..., :n_rows]
+
+
+def _mixture(parameters: Sequence[Tensor], rows: Tensor, training: Tensor | None) -> Mixture:
     """One network of the conditioning variables each for the weights, means and scales."""
-    return Mixture(*(apply_network(parameters[at : at + 4], rows[:, 1:])[0] for at in (0, 4, 8)))
+    inputs = rows[:, 1:]
+    reference = inputs if training is None else training[:, 1:]
+    networks = (parameters[at : at + 8] for at in (0, 8, 16))
+    return Mixture(*(normalised_network(network, inputs, reference) for network in networks))
+
+
+def _loss(parameters: Sequence[Tensor], rows: Tensor, training: Tensor | None = None) -> Tensor:
+    return -_mixture(parameters, rows, training).log_density(rows[:, :1])

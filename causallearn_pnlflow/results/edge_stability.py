@@ -118,5 +118,12 @@ class EdgeStability:
             lines.append(f"... and {hidden} more; see to_frame()")
         return "\n".join(lines)
 
+    def _repr_html_(self) -> str:
+        """A notebook shows the heat map and the table."""
+        # The pictures import the results, so this import waits for the call.
+        from ..plots.notebook import stability_html
+
+        return stability_html(self)
+
     def _shares(self, found: NDArray[np.bool_]) -> pd.DataFrame:
         return pd.DataFrame(found.mean(axis=0), list(self.names), list(self.names))

@@ -10,15 +10,16 @@ import pandas as pd
 from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
+from causallearn.graph.Node import Node
 from numpy.typing import ArrayLike, NDArray
-from scipy.sparse.csgraph import shortest_path
 
 from ..inputs.table import Table
+from .dot import BackslashedName, dot_source
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
+from .host_graph import ARROW, CIRCLE, TAIL, HostGraph
 
 Adjacency = NDArray[np.int64]
 
-_TAIL, _ARROW = Endpoint.TAIL.value, Endpoint.ARROW.value
 _MAX_EDGES_SHOWN = 30
 _CONTEXT = ("settings", "kinds", "rows_used")
 
@@ -28,11 +29,11 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
 
     An edge points from i to j when j's end is an arrowhead and i's end is not.
     """
-    arrow_at_row = graph.graph == _ARROW
+    arrow_at_row = graph.graph == ARROW
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
 
 
-class ResultGraph(GeneralGraph):
+class ResultGraph(HostGraph):
     """A causal-learn graph with conversions.
 
     The conversions read the current edges, so they follow causal-learn's mutators. Evidence
@@ -67,7 +68,7 @@ class ResultGraph(GeneralGraph):
         self.settings: dict[str, Any] = {}
         self.kinds, self.rows_used = {}, {}
         directed = self._found & ~self._found.T
-        self._set_edges(names, np.where(self._found, _TAIL, np.where(directed.T, _ARROW, 0)))
+        self._set_edges(names, np.where(self._found, TAIL, np.where(directed.T, ARROW, 0)))
 
     def to_numpy(self) -> Adjacency:
         """The adjacency matrix.
@@ -110,6 +111,31 @@ class ResultGraph(GeneralGraph):
             evidence = zip(self._evidence_fields, self._evidence(names[i], names[j]), strict=True)
             graph.add_edge(names[i], names[j], directed=not adjacency[j, i], **dict(evidence))
         return graph
+
+    def to_dot(self) -> str:
+        """The graph in Graphviz's DOT language, with names as they are and every end mark.
+
+        Returns
+        -------
+        str
+        """
+        return dot_source(self.get_node_names(), self.graph)
+
+    def subgraph(self, nodes: list[Node]) -> "ResultGraph":
+        """The edges among some nodes, without their evidence.
+
+        Parameters
+        ----------
+        nodes : list of Node
+            In the order that the new graph is to have.
+
+        Returns
+        -------
+        ResultGraph
+        """
+        kept = [self.node_map[node] for node in dict.fromkeys(nodes)]
+        names = [self.nodes[j].get_name() for j in kept]
+        return ResultGraph._with_marks(names, self.graph[np.ix_(kept, kept)])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph, its evidence and its settings as JSON, for `load_graph`.
@@ -169,11 +195,9 @@ class ResultGraph(GeneralGraph):
         return {"names": self._names, "adjacency": self._found.astype(int)}
 
     def _set_edges(self, names: Sequence[str], marks: NDArray[np.int64]) -> None:
-        GeneralGraph.__init__(self, [GraphNode(name) for name in names])
+        texts = (BackslashedName(name) if "\\" in str(name) else name for name in names)
+        GeneralGraph.__init__(self, list(map(GraphNode, texts)))
         self.graph = marks
-        # The host's incremental update of this table misses ancestors in some insertion orders.
-        directed = np.ascontiguousarray((marks == _TAIL) & (marks.T == _ARROW))
-        self.dpath = np.isfinite(shortest_path(directed, unweighted=True)).T.astype(int)
 
     def _entry(self, matrix: NDArray[np.float64] | None, source: str, target: str) -> float:
         """An entry of a matrix over the search's nodes. Nodes added since have none."""
@@ -184,15 +208,25 @@ class ResultGraph(GeneralGraph):
     def __repr__(self) -> str:
         names = self.get_node_names()
         edges = [
-            f"{names[i]} {'-->' if directed else '---'} {names[j]}"
-            + self._doubt(names[i], names[j])
-            for i, j, directed in self._edges()
+            f"{names[i]} {self._link(i, j)} {names[j]}{self._doubt(names[i], names[j])}"
+            for i, j, _ in self._edges()
         ]
         header = f"{type(self).__name__}: {len(names)} nodes, {len(edges)} edge"
         header += "" if len(edges) == 1 else "s"
         if (hidden := len(edges) - _MAX_EDGES_SHOWN) > 0:
             edges[_MAX_EDGES_SHOWN:] = [f"... and {hidden} more; see to_frame()"]
         return "\n  ".join([header, *edges, *self._remarks(), *self._about_columns()])
+
+    def _link(self, i: int, j: int) -> str:
+        left = {ARROW: "<", CIRCLE: "o"}.get(self.graph[i, j], "-")
+        return left + "-" + {ARROW: ">", CIRCLE: "o"}.get(self.graph[j, i], "-")
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the picture and the table."""
+        # The pictures import the results, so this import waits for the call.
+        from ..plots.notebook import graph_html
+
+        return graph_html(self, [*self._remarks(), *self._about_columns()])
 
     def _about_columns(self) -> list[str]:
         lines = [

@@ -48,7 +48,8 @@ def cafpono_order(
         Keep the edges whose p-value is at most this.
     indep_test : str or None
         ``"lcit"``, another name that causal-learn's ``CIT`` knows, ``"cam"`` for the terms of an
-        additive regression (needs pygam), or None to keep the order's complete DAG.
+        additive regression (needs pygam, whose p-values run small), or None to keep the order's
+        complete DAG.
     background_knowledge : BackgroundKnowledge, optional
         Tiers and required edges constrain the order. A required edge is always kept. A forbidden
         one is neither kept nor tested, and does not by itself force an order.

@@ -159,8 +159,8 @@ def _resample(
         search = partial(search, environments=labels.take(drawn).tolist())
     adjacency, failure = None, None
     with (
-        warnings.catch_warnings(record=True, action="always") as caught,
         seeded_globally(as_seed(rng)),
+        warnings.catch_warnings(record=True, action="always") as caught,
     ):
         try:
             result = search(rows.reset_index(drop=True) if isinstance(rows, pd.DataFrame) else rows)

@@ -87,11 +87,13 @@ def fit_model(
 
 
 def _refuse_unless_dag(graph: ResultGraph) -> None:
-    edges = graph.to_frame()
-    if len(loose := edges[~edges["directed"].astype(bool)]):
-        listed = quoted(
-            f"{a} --- {b}" for a, b in zip(loose["source"], loose["target"], strict=True)
-        )
+    names, loose = (
+        graph.get_node_names(),
+        (graph.graph != 0) & ~(graph._directed() | graph._directed().T),
+    )
+    if loose.any():
+        pairs = np.argwhere(np.triu(loose))
+        listed = quoted(f"{names[i]} {graph._link(i, j)} {names[j]}" for i, j in pairs)
         raise ValueError(
             f"A model needs a direction for every edge, but the graph has {listed}. Orient them by "
             "what you know, or pass cafpono_order's own result, whose doubts then widen intervals."

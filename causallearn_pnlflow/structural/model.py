@@ -51,6 +51,7 @@ class StructuralModel:
         edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
         self.graph = ResultGraph(self._names, np.array(edges).T)
         self.kinds = {variable.name: variable.kind for variable in system.variables}
+        self.graph.kinds = self.kinds
         self.rows_used = dict(zip(self._names, (e.n_rows for e in system.equations), strict=True))
 
     def sample(
@@ -260,6 +261,12 @@ class StructuralModel:
             family = f"{parameters.family} in {given}" if parameters and given else "no parents"
             lines.append(f"{self._names[j]}: {self._variables[j].kind}, {family}, {n_rows:,} rows")
         return "\n  ".join(lines)
+
+    def _repr_html_(self) -> str:
+        # The pictures import the model, so this import waits for the call.
+        from ..plots.notebook import graph_html
+
+        return graph_html(self.graph, repr(self).splitlines()[1:])
 
     def _restore(self, record: Record) -> None:
         system, *replicates = read_systems(record)

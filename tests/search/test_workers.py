@@ -37,6 +37,14 @@ def test_workers_change_no_result(options, data):
     np.testing.assert_allclose(p_values(data, n_jobs=2, **options), p_values(data, **options))
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_other_backends_change_no_result(backend, data):
+    with parallel_config(backend):
+        shared = p_values(data, n_jobs=2, indep_test="rcit")
+    np.testing.assert_allclose(shared, p_values(data, indep_test="rcit"))
+
+
 def test_a_cluster_gives_the_same_graph(cluster, data):
     distributed = sys.modules["dask.distributed"]
     with parallel_config("dask"), distributed.get_task_stream(cluster) as stream:

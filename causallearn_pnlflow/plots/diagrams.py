@@ -1,0 +1,118 @@
+"""Two ways to draw a graph's nodes and strokes: as boxes, or down a column with arcs beside it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PatchCollection
+from matplotlib.font_manager import FontProperties
+from matplotlib.patches import FancyBboxPatch
+from matplotlib.path import Path
+from matplotlib.textpath import text_to_path
+
+from .edges import Stroke
+from .layers import PORT_WIDTH, layered, positioned
+from .style import VERMILION, TickLabels, wrapped
+
+# Takes the inches that a drawing needs, and gives the axes to draw on.
+Canvas = Callable[[float, float], Axes]
+
+FITTING = {"facecolor": "white", "edgecolor": "0.25", "linewidth": 0.9}
+MISFITTING = {"facecolor": "#FBE3D0", "edgecolor": VERMILION, "linewidth": 2.2}
+_FONT_SIZE, _LINE_HEIGHT, _PADDING = 10.0, 0.17, 0.08
+
+
+class Node(NamedTuple):
+    """What a drawing says of a node."""
+
+    name: str
+    kind: str  # empty if it is continuous or unknown
+    misfits: bool
+
+
+def draw_boxes(
+    nodes: Sequence[Node],
+    strokes: Sequence[Stroke],
+    positions: Mapping[str, object] | None,
+    canvas: Canvas,
+) -> Axes:
+    """On axes that are smaller than the drawing needs, the text and the lines shrink with it."""
+    texts, edges = [wrapped(node.name, 16) for node in nodes], [stroke.ends for stroke in strokes]
+    sizes = np.array([_size(text, node.kind) for text, node in zip(texts, nodes, strict=True)])
+    for side in (0, 1):
+        n_ports = np.bincount([edge[side] for edge in edges], minlength=len(nodes))
+        sizes[:, 0] = np.maximum(sizes[:, 0], PORT_WIDTH * n_ports)
+    names = [node.name for node in nodes]
+    centres, paths = (
+        layered(edges, sizes) if positions is None else positioned(edges, sizes, positions, names)
+    )
+    corners = np.vstack([centres - sizes / 2, centres + sizes / 2, *(p.vertices for p in paths)])
+    low, high = corners.min(0) - 0.06, corners.max(0) + 0.06
+    ax = canvas(*(high - low))
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    scale = min(1.3, *(ax.get_window_extent().size / ax.figure.dpi / (high - low)))
+    boxes = []
+    for node, text, (x, y), (width, height) in zip(nodes, texts, centres, sizes, strict=True):
+        look, corner = MISFITTING if node.misfits else FITTING, (x - width / 2, y - height / 2)
+        boxes.append(
+            FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **look)
+        )
+        place = {"ha": "center", "va": "center_baseline", "parse_math": False, "zorder": 5}
+        ax.text(x, y + 0.06 * bool(node.kind), text, size=_FONT_SIZE * scale, **place)  # type: ignore[arg-type]
+        if node.kind:
+            ax.text(
+                x, corner[1] + 0.1, node.kind, size=7 * scale, style="italic", color="0.3", **place
+            )  # type: ignore[arg-type]
+    ax.add_collection(PatchCollection(boxes, match_original=True, zorder=3), autolim=False)
+    for stroke, path in zip(strokes, paths, strict=True):
+        stroke.draw(ax, path, scale)
+    return ax
+
+
+def draw_arcs(
+    nodes: Sequence[Node], strokes: Sequence[Stroke], order: Sequence[int], canvas: Canvas
+) -> Axes:
+    """Nodes run down the page in their order."""
+    places, listed = np.argsort(order), [nodes[j] for j in order]
+    labels = TickLabels.of([f"{n.name} ({n.kind})" if n.kind else n.name for n in listed])
+    ax = canvas(
+        1.4 + 0.13 * min(len(nodes), 30) + labels.width, max(2.2, labels.height * len(nodes))
+    )
+    spans = [np.ptp(places[list(stroke.ends)]) for stroke in strokes]
+    extent = _reach(max(min(len(nodes), 6), *spans, 1))
+    for stroke in strokes:
+        stroke.draw(ax, _arc(*places[list(stroke.ends)], 0.02 * extent))
+    looks = [MISFITTING if node.misfits else FITTING for node in listed]
+    by_node = {f"{key}s": [look[key] for look in looks] for key in FITTING}
+    ax.scatter(np.zeros(len(nodes)), range(len(nodes)), clip_on=False, **by_node)  # type: ignore[arg-type]
+    ax.set(xlim=(-0.01 * extent, 1.03 * extent), ylim=(len(nodes) - 0.6, -0.4), xticks=[])
+    ax.set_yticks(range(len(nodes)), labels.texts, parse_math=False)
+    ax.tick_params(length=0, pad=6)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _size(text: str, kind: str) -> tuple[float, float]:
+    font, lines = FontProperties(size=_FONT_SIZE), text.split("\n")
+    width = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
+    height = _LINE_HEIGHT * len(lines) + 0.12 * bool(kind)
+    return max(width / 72, 0.42 if kind else 0.2) + 2 * _PADDING, height + 1.6 * _PADDING
+
+
+def _reach(span: float) -> float:
+    return span**0.75
+
+
+def _arc(start: int, end: int, gap: float) -> Path:
+    # Long arcs leave a node flat and short ones steeply, which keeps arrowheads apart.
+    bulge, slant = _reach(end - start) * 4 / 3, 0.3
+    # The ends stop just short of the node's dot, and are offset so that in and out differ.
+    corners = [
+        (gap, start + slant / 8),
+        (bulge, start + slant),
+        (bulge, end - slant),
+        (gap, end - slant / 8),
+    ]
+    return Path(corners, [Path.MOVETO, *[Path.CURVE4] * 3])
