@@ -29,6 +29,7 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "missing": {"color": GREY, "linestyle": (0, (5, 4))},
 }
 _PLAIN_WIDTH = 1.3
+_TWO_HEADS = {"marker": r"$\leftrightarrow$", "markersize": 14, "linestyle": "none", "mew": 0}
 
 
 class _Weight(NamedTuple):
@@ -95,7 +96,7 @@ def strokes_of(
         if truth is None:
             look = "direction in doubt" if doubtful else "edge"
         width = weight.width(evidence.get(arrow, math.nan)) if weight else _PLAIN_WIDTH
-        strokes.append(Stroke((i, j), (marks[i, j], marks[j, i]), look, width, doubtful))
+        strokes.append(Stroke((i, j), (int(marks[i, j]), int(marks[j, i])), look, width, doubtful))
     return strokes, _legend(strokes, weight if evidence else None)
 
 
@@ -135,7 +136,7 @@ def _legend(strokes: Sequence[Stroke], weight: _Weight | None) -> list[Artist]:
     if (TAIL, TAIL) in marks:
         entries["no head: direction undecided"] = plain
     if (ARROW, ARROW) in marks:
-        entries["two heads: hidden common cause"] = plain | {"marker": "d"}
+        entries["two heads: hidden common cause"] = plain | _TWO_HEADS
     if any(CIRCLE in ends for ends in marks):
         entries["circle: head or tail, unknown"] = plain | {"marker": "o", "mfc": "white"}
     if weight:

@@ -17,7 +17,7 @@ from ..inputs.table import Floats
 
 Pair = tuple[int, int]
 
-_BETWEEN_LAYERS = 0.6
+_BETWEEN_LAYERS = 0.7
 _BETWEEN_BOXES = 0.16
 # The width that an edge takes up where it passes a layer or meets a box.
 PORT_WIDTH = 0.15
@@ -152,7 +152,7 @@ def _across(chains: list[list[int]], layers: list[list[int]], widths: Floats) ->
 
 
 def _spread_ports(edges: Sequence[Pair], routes: Sequence[Floats], sizes: Floats) -> None:
-    """Move the routes' ends to points of their own on the boxes' rims, in an order that is untangled."""
+    """Move the routes' ends to points of their own on the boxes' rims, without crossings."""
     onward = [(route[1, 0], route[-2, 0]) for route in routes]
     for j, side in product(range(len(sizes)), (0, 1)):
         meeting = sorted((onward[k][side], k) for k, edge in enumerate(edges) if edge[side] == j)
