@@ -34,6 +34,7 @@ class OnCompleteRows:
                     places[q.x],
                     places[q.y],
                     tuple(sorted(places[j] for j in q.given if j in places)),
+                    q.allowance,
                 )
                 for q in group
                 if q.x in places and q.y in places
@@ -48,7 +49,7 @@ class OnCompleteRows:
         return twin
 
     def _tester(self, queries: Sequence[Query]) -> tuple[list[int], Tester | None]:
-        columns = sorted({j for x, y, given in queries for j in (x, y, *given)})
+        columns = sorted({j for q in queries for j in (q.x, q.y, *q.given)})
         table = self._table.select(columns).on(self._table.complete_rows(columns))
         if len(table.values) < MIN_ROWS or not (varying := table.varying_columns()):
             return [], None

@@ -37,7 +37,7 @@ class WithinEnvironments:
             own = [query for query in queries if query.y == effect]
             table = self._table_for(effect)
             added = tuple(range(len(self._table.names), len(table.names)))
-            asked = [Query(x, y, given + added) for x, y, given in own]
+            asked = [query._replace(given=query.given + added) for query in own]
             p_values.update(zip(own, OnCompleteRows(table, self._build)(asked), strict=True))
         return [p_values[query] for query in queries]
 

@@ -12,6 +12,7 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -23,7 +24,8 @@ from .scales import MEASURED, SCORES
 from .stack import ParentSet
 
 _N_UNITS = 8
-_MAX_BATCH_CELLS = 2**20
+_MAX_BATCH_CELLS = 2**19
+_SMALL_BATCH = 16
 
 
 class Ridge:
@@ -108,15 +110,23 @@ def quick_scores(
     rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]
 ) -> tuple[Floats, Floats]:
     """The best rival's score of each set (m,), and with each column toggled (m, d)."""
+    scores, toggled = np.empty(len(parent_sets)), np.empty((len(parent_sets), rivals[0].n_columns))
+    # A batch is padded to its largest set, whose cost is quadratic, so like sizes go together.
+    groups = np.array(
+        [len(own.parents) // 3 * (len(parent_sets) > _SMALL_BATCH) for own in parent_sets]
+    )
+    for places in (np.flatnonzero(groups == group) for group in np.unique(groups)):
+        scores[places], toggled[places] = _batch_scores(rivals, [parent_sets[k] for k in places])
+    return scores, toggled
+
+
+def _batch_scores(rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]) -> list[Floats]:
     size, padding = max(1, *(len(s.parents) for s in parent_sets)), (rivals[0].n_columns,)
     effects = [effect for effect, _ in parent_sets]
     parents = [parents + padding * (size - len(parents)) for _, parents in parent_sets]
     tensors = [torch.tensor(rows, device=rivals[0].device) for rows in (effects, parents)]
-    scores, toggled = (
-        torch.stack(each).amax(0).cpu().numpy()
-        for each in zip(*(ridge.scores(*tensors) for ridge in rivals), strict=True)
-    )
-    return scores, toggled
+    each = zip(*(ridge.scores(*tensors) for ridge in rivals), strict=True)
+    return [torch.stack(found).amax(0).cpu().numpy() for found in each]
 
 
 def _curve(column: Column) -> tuple[Tensor, Tensor, Tensor]:

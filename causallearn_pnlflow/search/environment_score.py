@@ -92,7 +92,7 @@ class EnvironmentScore(LocalScore):
         """For each column, the others that best predict it."""
         d = len(self.columns)
         stepwise = Stepwise(self.ridges, Constraints.none(d))
-        return sorted(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)))
+        return list(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)).values())
 
     def shifts(self, parent_sets: Sequence[ParentSet], *, to_report: bool = False) -> Mask:
         """Where each set's mechanism differs from the one that most rows share: (sets, count).

@@ -28,18 +28,12 @@ from .hints import interaction_hints
 from .labels import with_labels_as_classes
 from .leaks import Leaks, leak_allowance, pairwise_evidence
 from .local_score import LocalScore
-from .orders import OrderSearch
-from .pool import Places
 from .probabilities import edge_support
 from .prune import corroborated, retested_p_values, with_leaks
-from .stepwise import Stepwise
+from .stages import FoundOrder, find_order
 
 # A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
 _SCREEN_LEVEL = 0.1
-# The log prior odds against each edge.
-_EDGE_COST = 1.0
-# How many orders each quick score follows at once.
-_N_STARTS = 3
 
 
 class FastSearch:
@@ -60,20 +54,18 @@ class FastSearch:
             self._score = self._aligned
         if job.indep_test:
             self._test = shared_out(self._tester(job.indep_test), job.n_jobs, job.progress.update)
-        self._linear = Stepwise(self._score.ridges[:1], job.constraints)
-        self._quick = Stepwise(self._score.ridges, job.constraints)
-        self._search = OrderSearch(self._posterior, self._quick, job.constraints, self._rng)
+        self._pairwise = pairwise_evidence(self._score.ridges)
 
     def find_order(self) -> list[int]:
         """Causes first."""
-        return self._best.argsort()[0].tolist()
+        return self._found.places.argsort()[0].tolist()
 
     def edge_p_values(self, complete: Sequence[ParentSet]) -> Floats:
         """Given the parents that the evidence chooses, or all predecessors for CAM's regression."""
         job, test = self._job, self._test
         if job.indep_test == "cam":
             return edge_p_values(complete, complete, test)
-        (start,) = self._search.graphs(self._best)
+        start = self._found.sparse_graph
         if job.indep_test == "lcit":
             test = with_leaks(
                 corroborated(test, self._score), self._score, start, self._leaks.allowance
@@ -93,15 +85,16 @@ class FastSearch:
 
     def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport:
         """By replicates of the search within its pool, which gains the sets that pruning kept."""
-        (best,), constraints = self._search.graphs(self._best), self._job.constraints
+        (search, places, _), constraints = self._found, self._job.constraints
+        (best,) = search.graphs(places)
         kept = kept if self._job.indep_test else best
         optional = [
             (s, i) for s in kept for i in s.parents if not constraints.required[i, s.effect]
         ]
-        self._search.add([*kept, *(parent_set.toggled(i) for parent_set, i in optional)])
-        self._search.add_equivalents(best)
+        search.add([*kept, *(parent_set.toggled(i) for parent_set, i in optional)])
+        search.add_rivals(best)
         return edge_support(
-            self._search, self._score, self._best, kept, noise_p_values, self._leaks, self._rng
+            search, self._score, places, kept, noise_p_values, self._leaks, self._rng
         )
 
     def shifts(self, kept: Sequence[ParentSet]) -> Mask | None:
@@ -132,36 +125,17 @@ class FastSearch:
         by_shifts = self._aligned.hints(graph, constraints) if self._aligned else []
         return interaction_hints(self._score, graph, constraints) + by_shifts
 
-    def _posterior(self, parent_sets: Sequence[ParentSet]) -> list[float]:
-        self._job.progress.update(len(parent_sets))
-        scored = zip(parent_sets, self._score(parent_sets), strict=True)
-        return [evidence - _EDGE_COST * len(parents) for (_, parents), evidence in scored]
-
     @cached_property
     def _leaks(self) -> Leaks:
-        score, (graph,) = self._score, self._search.graphs(self._best)
+        score, graph = self._score, self._found.sparse_graph
         of_noises = score.persistence.copy()
         persisting = [s for s in graph if s.parents and of_noises[s.effect] and score.fittable(s)]
         for own, fit in zip(persisting, score.fits(persisting), strict=True):
             of_noises[own.effect] = persistence(fit.noise[score.rows(own), None].cpu().numpy())[0]
-        pairwise = pairwise_evidence(self._quick, len(graph))
-        return Leaks(pairwise, leak_allowance(pairwise, score.persistence, of_noises))
+        allowance = leak_allowance(self._pairwise, score.persistence, of_noises)
+        return Leaks(self._pairwise, allowance)
 
     @cached_property
-    def _best(self) -> Places:
-        """The best order, shape (1, d). The full score climbs from the quick scores' best."""
-        search, constraints = self._search, self._job.constraints
-        starts: list[Places] = []
-        for quick in (self._linear, self._quick):
-            n_before = constraints.precedes.sum(0)
-            at_random = (
-                (n_before + self._rng.random((_N_STARTS, len(n_before)))).argsort().argsort()
-            )
-            scout = OrderSearch(quick, quick, constraints, self._rng)
-            starts.append(scout.climb(np.vstack([*starts, at_random]), _N_STARTS)[:1])
-            search.add(scout.graphs(starts[-1])[0])
-        self._job.progress.begin("Refining")
-        best = search.climb(np.vstack(starts), 1)[:1]
-        while search.add(self._hints(search.graphs(best)[0])):
-            best = search.climb(search.best_orders(best, 1), 1)
-        return best
+    def _found(self) -> FoundOrder:
+        job = self._job
+        return find_order(self._score, self._pairwise, self._hints, job, self._rng)

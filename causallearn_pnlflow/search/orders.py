@@ -1,12 +1,12 @@
 """The search for the causal order with the most evidence.
 
-It takes turns at two steps until neither changes anything. Each column's best parents are scored
+It takes turns at two steps until they gain next to nothing. Each column's best parents are scored
 for the current orders, and for the orders one move away. Then the best orders that all the scored
 sets allow are found, by annealing.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, chain
 from operator import or_
 
 import numpy as np
@@ -23,10 +23,16 @@ _MAX_ROUNDS = 30
 _N_CHAINS = 24
 # Each chain cools from its own start, in nats, so some explore and others only polish.
 _HOTTEST = 300.0
-_N_SWEEPS = 5
+_N_SWEEPS = 4
 _N_CONTENDERS = 3
-# A reversal that loses fewer nats than this may win in a replicate.
+# A change that loses fewer nats than this may win in a replicate.
 _NEAR_TIE = 10.0
+# A change is scored in full if its quick loss is within this share of the quick score's error.
+_TRUSTED_ERROR = 0.5
+# Full fits in a round. The most promising changes go first, and they make most others needless.
+_MIN_BUDGET, _BUDGET_PER_COLUMN = 60, 3
+# A round that raises the total by a smaller share than this is the last.
+_LEAST_RISE = 5e-4
 
 
 class OrderSearch:
@@ -35,7 +41,7 @@ class OrderSearch:
     def __init__(
         self, score: Score, stepwise: Stepwise, constraints: Constraints, rng: np.random.Generator
     ) -> None:
-        self._score, self._stepwise = score, stepwise
+        self._score, self.stepwise = score, stepwise
         self.constraints, self._rng = constraints, rng
         self._scores: dict[ParentSet, float] = {}
         self.add(
@@ -61,13 +67,17 @@ class OrderSearch:
 
     def climb(self, orders: Places, n_kept: int) -> Places:
         """From some orders (r, d), the best few that can be reached, with distinct graphs."""
+        total = -np.inf
         for round_number in range(_MAX_ROUNDS):
             pairs = zip(orders, self.graphs(orders), strict=True)
-            grown = self.add({s for pair in pairs for s in self._proposals(*pair)})
+            grown = self.add({s for places, g in pairs for s in self._worth_scoring(places, g)})
             # The starts must be ranked even if the pool already held all that they propose.
             if round_number and not grown:
                 break
             orders = self.best_orders(orders, n_kept)
+            before, total = total, self.pool.best_sets(orders[:1], self.scores)[1][0]
+            if total - before < _LEAST_RISE * abs(total) + 1e-3:
+                break
         return orders
 
     def best_orders(self, starts: Places, n_kept: int) -> Places:
@@ -82,15 +92,16 @@ class OrderSearch:
         totals = self.pool.best_sets(orders, self.scores)[1].round(3)
         return orders[np.unique(-totals, return_index=True)[1][:n_kept]]
 
-    def add_equivalents(self, graph: Sequence[ParentSet]) -> None:
-        """Pool the Markov equivalent graphs that score about as well, however far away they are.
+    def add_rivals(self, graph: Sequence[ParentSet]) -> None:
+        """Pool each edge's reversal, and the Markov equivalent graphs that score about as well.
 
-        Reversing covered edges one at a time reaches them all (Chickering 1995). Without them, an
-        arrow would look certain only because its rival was never scored.
+        Reversing covered edges one at a time reaches all of those (Chickering 1995). Without them,
+        an arrow would look certain only because its rival was never scored.
         """
+        self.add({own for sets in self._reversals(graph) for own in sets})
         frontier, tried = [list(graph)], set()
         while frontier:
-            moves = [(g, sets) for g in frontier for sets in self._covered_reversals(g)]
+            moves = [(g, sets) for g in frontier for sets in self._reversals(g, covered=True)]
             self.add({own for _, sets in moves for own in sets})
             frontier = []
             for before, sets in moves:
@@ -100,46 +111,69 @@ class OrderSearch:
                     changed = {own.effect: own for own in sets}
                     frontier.append([changed.get(own.effect, own) for own in before])
 
-    def _covered_reversals(self, graph: Sequence[ParentSet]) -> Iterator[list[ParentSet]]:
-        """For each edge whose ends share all their other parents, the sets that reverse it."""
+    def _reversals(
+        self, graph: Sequence[ParentSet], *, covered: bool = False
+    ) -> Iterator[list[ParentSet]]:
+        """The two sets that reverse each edge. The ends of a covered one share all other parents."""
         forbidden, _, precedes = self.constraints
         for own in graph:
             for i in own.parents:
                 allowed = not (forbidden[own.effect, i] or precedes[i, own.effect])
-                if allowed and own.toggled(i).parents == graph[i].parents:
+                if allowed and not (covered and own.toggled(i).parents != graph[i].parents):
                     yield [own.toggled(i), graph[i].toggled(own.effect)]
 
-    def _proposals(self, places: Places, graph: list[ParentSet]) -> Iterator[ParentSet]:
+    def _worth_scoring(self, places: Places, graph: list[ParentSet]) -> set[ParentSet]:
+        """The sets of the changes that promise most, given how far the quick score is off.
+
+        A change's quick loss counts in units of that error, at the sets that it would replace.
+        """
+        quick, changes = self.stepwise, list(self._changes(places, graph))
+        if self._score is quick:
+            return set(chain(*changes))
+        changes = [sets for sets in changes if not all(own in self._scores for own in sets)]
+        quick(list(chain(*changes)))
+        errors = [abs(self._scores[own] - quick[own]) for own in graph]
+
+        def loss(sets: Sequence[ParentSet]) -> float:
+            reach = _NEAR_TIE + _TRUSTED_ERROR * sum(errors[own.effect] for own in sets)
+            return sum(quick[graph[own.effect]] - quick[own] for own in sets) / reach
+
+        chosen: set[ParentSet] = set()
+        for relative_loss, sets in sorted((loss(sets), sets) for sets in changes):
+            if relative_loss > 1 or len(chosen) >= max(
+                _MIN_BUDGET, _BUDGET_PER_COLUMN * len(graph)
+            ):
+                break
+            chosen.update(own for own in sets if own not in self._scores)
+        return chosen
+
+    def _changes(self, places: Places, graph: list[ParentSet]) -> Iterator[list[ParentSet]]:
         """The sets that would be best with a parent dropped or added, or two columns swapped."""
-        order, stepwise = places.argsort().tolist(), self._stepwise
+        order, stepwise = places.argsort().tolist(), self.stepwise
         prefixes = list(accumulate((1 << j for j in order), or_, initial=0))
-        before = [prefixes[place] for place in places]
+        before, place = [prefixes[at] for at in places], places.tolist()
         ancestors = [0] * len(graph)
         for j in order:
             for parent in graph[j].parents:
                 ancestors[j] |= ancestors[parent] | 1 << parent
         stepwise(graph)
         required, precedes = self.constraints.required, self.constraints.precedes
-        choices = list(map(Choice, graph, before))
+        moves = [[choice] for choice in map(Choice, graph, before)]
         for own in graph:
             j, contenders = own.effect, stepwise.contenders(own)
             if len(own.parents) < MAX_PARENTS:
-                yield from map(own.toggled, [i for i in contenders if places[i] < places[j]][:1])
-            yield from (own.toggled(i) for i in own.parents if not required[i, j])
+                yield from [[own.toggled(i)] for i in contenders if place[i] < place[j]][:1]
+            yield from ([own.toggled(i)] for i in own.parents if not required[i, j])
             for i in (*own.parents, *contenders[:_N_CONTENDERS]):
-                early, late = sorted((i, j), key=places.__getitem__)
+                early, late = sorted((i, j), key=place.__getitem__)
                 if precedes[early, late]:
                     continue
                 # The later column moves ahead, alone or with its ancestors, or the earlier back.
                 lineage = (before[early] | ancestors[late]) & ~(1 << early)
-                choices += [
-                    Choice(graph[early], before[early] | 1 << late),
-                    Choice(graph[early], lineage | 1 << late),
-                    Choice(graph[early], (before[late] | 1 << late) & ~(1 << early)),
-                    Choice(graph[late], before[early]),
-                    Choice(graph[late], lineage),
-                    Choice(graph[late], before[late] & ~(1 << early)),
+                moves += [
+                    [Choice(graph[early], shared | 1 << late), Choice(graph[late], shared)]
+                    for shared in {before[early], lineage, before[late] & ~(1 << early)}
                 ]
-                if early in graph[late].parents and not self.constraints.forbidden[late, early]:
-                    yield graph[early].toggled(late)
-        yield from stepwise.best(choices)
+        yield from self._reversals(graph)
+        reached = stepwise.best(chain(*moves))
+        yield from ([reached[choice] for choice in move] for move in moves)

@@ -1,5 +1,6 @@
 """Test each edge that a causal order allows."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -60,7 +61,11 @@ def corroborated(tester: Tester, score: LocalScore) -> Tester:
 
     def test(queries: Sequence[Query]) -> list[float]:
         p_values = dict(zip(queries, tester(queries), strict=True))
-        borderline = [q for q in queries if _BORDERLINE[0] < p_values[q] < _BORDERLINE[1]]
+        borderline = [
+            q
+            for q in queries
+            if _BORDERLINE[0] < p_values[q] * math.exp(min(q.allowance, 700) / 2) < _BORDERLINE[1]
+        ]
         for query, log_factor in zip(borderline, log_bayes_factors(score, borderline), strict=True):
             p_values[query] = min(p_values[query], bayes_factor_p_value(log_factor))
         return [p_values[query] for query in queries]
@@ -84,7 +89,8 @@ def with_leaks(
             if log_factor - leaks[q.x, q.y] > _DECISIVE
         }
         rest = [q for q in queries if q not in p_values]
-        for q, p_value in zip(rest, tester(rest), strict=True):
+        asked = [q._replace(allowance=leaks[q.x, q.y]) for q in rest]
+        for q, p_value in zip(rest, tester(asked), strict=True):
             p_values[q] = float(expit(logit(max(p_value, 1e-300)) + leaks[q.x, q.y]))
         return [p_values[query] for query in queries]
 
@@ -93,7 +99,7 @@ def with_leaks(
 
 def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float]:
     """The evidence that x is a parent of y beside the given ones, without the prior against it."""
-    without = [ParentSet(y, given) for _, y, given in queries]
+    without = [ParentSet(y, given) for _, y, given, _ in queries]
     rivals = [(own.toggled(query.x), own) for own, query in zip(without, queries, strict=True)]
     return [gain.evidence + CURVE_COST for gain in score.gains(rivals)]
 

@@ -29,41 +29,48 @@ class _Scored(NamedTuple):
 
 
 class Stepwise:
-    """Adds or drops one parent at a time while the best of some regressions' scores rises."""
+    """Adds or drops one parent at a time while the best of some regressions' scores rises.
 
-    def __init__(self, ridges: Sequence[Ridge], constraints: Constraints) -> None:
+    Each edge i --> j pays ``edge_costs[i, j]`` nats.
+    """
+
+    def __init__(
+        self, ridges: Sequence[Ridge], constraints: Constraints, edge_costs: Floats | None = None
+    ) -> None:
         self._ridges = ridges
+        self._costs = np.zeros(constraints.required.shape) if edge_costs is None else edge_costs.T
         self._required = [constraints.required_parents(j) for j in range(len(constraints.required))]
         self._fixed = (constraints.forbidden | constraints.required).T | np.eye(
             len(self._required), dtype=bool
         )
         self._scored: dict[ParentSet, _Scored] = {}
+        self._reached: dict[Choice, ParentSet] = {}
 
     def __call__(self, parent_sets: Sequence[ParentSet]) -> list[float]:
         """The quick score of each."""
         self._score(parent_sets)
         return [self._scored[parent_set].score for parent_set in parent_sets]
 
+    def __getitem__(self, scored: ParentSet) -> float:
+        return self._scored[scored].score
+
     def contenders(self, parent_set: ParentSet) -> list[int]:
         """The other columns that would raise a scored set's score or nearly so, the best first."""
         return [j for j, _ in self._scored[parent_set].toggles if j not in parent_set.parents]
 
-    def best(self, choices: Iterable[Choice]) -> set[ParentSet]:
+    def best(self, choices: Iterable[Choice]) -> dict[Choice, ParentSet]:
         """Where each choice leads. All climb at once, so that their scores come in batches."""
-        climbing = [Choice(self._within(*choice), choice.allowed) for choice in set(choices)]
-        reached = set()
+        choices = list(dict.fromkeys(choices))
+        climbing = {c: self._within(*c) for c in choices if c not in self._reached}
         while climbing:
-            self._score([start for start, _ in climbing])
-            waiting = []
-            for current, allowed in climbing:
-                while current in self._scored and (better := self._step(current, allowed)):
+            self._score(list(climbing.values()))
+            waiting = {}
+            for choice, current in climbing.items():
+                while current in self._scored and (better := self._step(current, choice.allowed)):
                     current = better
-                if current in self._scored:
-                    reached.add(current)
-                else:
-                    waiting.append(Choice(current, allowed))
+                (self._reached if current in self._scored else waiting)[choice] = current
             climbing = waiting
-        return reached
+        return {choice: self._reached[choice] for choice in choices}
 
     def _within(self, start: ParentSet, allowed: int) -> ParentSet:
         kept = (j for j in start.parents if allowed >> j & 1)
@@ -81,18 +88,17 @@ class Stepwise:
                     return better
         return None
 
-    def changes(self, parent_sets: Sequence[ParentSet]) -> Floats:
-        """What toggling each column would add to each set's score, shape (sets, d)."""
-        scores, toggled = quick_scores(self._ridges, parent_sets)
-        effects = [effect for effect, _ in parent_sets]
-        return np.where(np.eye(toggled.shape[1])[effects], 0, toggled - scores[:, None])
-
     def _score(self, parent_sets: Sequence[ParentSet]) -> None:
         if not (fresh := sorted(set(parent_sets) - self._scored.keys())):
             return
         scores, toggled = quick_scores(self._ridges, fresh)
-        fixed = self._fixed[[effect for effect, _ in fresh]]
-        changes = np.where(fixed, -np.inf, toggled - scores[:, None])
+        effects, members = [effect for effect, _ in fresh], np.zeros(toggled.shape, dtype=bool)
+        for row, (_, parents) in zip(members, fresh, strict=True):
+            row[list(parents)] = True
+        costs = self._costs[effects]
+        changes = toggled - scores[:, None] + np.where(members, costs, -costs)
+        changes[self._fixed[effects]] = -np.inf
+        scores = scores - (costs * members).sum(1)
         ranked = np.argsort(-changes, axis=1, kind="stable")
         for parent_set, score, row, columns in zip(
             fresh, scores.tolist(), changes, ranked, strict=True

@@ -63,17 +63,6 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
     return _latent(column, _functions(latent, column), regression.smoother, leverage, fitted_rank)
 
 
-def plain_latent(column: Column, conditioning: Conditioning) -> Latent:
-    """A cheap stand-in: the same steps with no flow or spread, by a regression that all share."""
-    column = column.on(conditioning.rows)
-    smoother = conditioning.plain_smoother
-    residual = column.scores - smoother.smooth(column.scores)
-    latent = residual / residual.std().clamp(min=1e-12) if column.continuous else column.scores
-    functions = _functions(latent.clamp(-4, 4), column)
-    fitted_rank = torch.special.ndtr(column.scores - residual)
-    return _latent(column, functions, smoother, smoother.leverage, fitted_rank)
-
-
 def _latent(
     column: Column,
     functions: Tensor,

@@ -19,6 +19,7 @@ _EVEN_OR_SPREAD = 0.2
 _WAVY = 0.12
 _CURVED = 0.06
 _SIGN_FLIPS = 0.04
+SHARES = _MONOTONE, _EVEN_OR_SPREAD, _WAVY, _CURVED, _SIGN_FLIPS
 _ALL_TOGETHER = 0.11
 # Added where classes had to be grouped. Groups hide most of an effect that is spread over many
 # classes, so it gets as much as the main kind.

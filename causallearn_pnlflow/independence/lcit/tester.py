@@ -1,5 +1,6 @@
 """The fast LCIT on one table, reusing latents between queries."""
 
+import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
 
@@ -9,8 +10,9 @@ from cachetools import LRUCache
 from ...inputs.table import MIN_ROWS, Table
 from ..query import Query
 from .columns import prepare_column
-from .latents import Latent, conditional_latent, marginal_latent, plain_latent
+from .latents import Latent, conditional_latent, marginal_latent
 from .regression import Conditioning, usable_rows
+from .screen import screened_p_values
 from .statistic import latent_p_value
 
 _MAX_LATENT_BYTES = 128 * 2**20
@@ -19,14 +21,12 @@ _MAX_LATENT_BYTES = 128 * 2**20
 class FastLcit:
     """A `Tester` for columns that have no gaps and are not constant.
 
-    With `screen_level`, x first gets a plain latent, and a p-value above that level stands. This
+    With `screen_level`, x first gets a rough test, and a p-value above that level stands. This
     suits pruning, where many x meet one y whose causes are given, so y's latent holds the level.
     A query with a conditioning set to itself is not screened, since it has nothing to share.
     """
 
-    def __init__(
-        self, table: Table, device: torch.device, screen_level: float | None = None
-    ) -> None:
+    def __init__(self, table: Table, device: torch.device, screen_level: float = 0.0) -> None:
         self._columns = [
             prepare_column(levels.astype(float) if kind.categorical else values, kind, device)
             for values, levels, kind in zip(table.values.T, table.levels, table.kinds, strict=True)
@@ -52,7 +52,7 @@ class FastLcit:
 
     def _test_marginally(self, queries: Sequence[Query]) -> list[float]:
         latent = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
-        return [latent_p_value(latent(x), latent(y), None) for x, y, _ in queries]
+        return [latent_p_value(latent(x), latent(y), None) for x, y, *_ in queries]
 
     def _test_conditionally(self, queries: Sequence[Query]) -> list[float]:
         """For queries that share their conditioning set."""
@@ -74,14 +74,20 @@ class FastLcit:
                 self._store[j, given] = found
             return found
 
-        def p_value(x: int, y: int) -> float:
-            if self._screen_level is not None and len(queries) > 1:
-                plain = plain_latent(self._columns[x], conditioning())
-                if (screened := latent_p_value(plain, latent(y), scores)) > self._screen_level:
-                    return screened
-            return latent_p_value(latent(x), latent(y), scores)
-
-        return [p_value(x, y) for x, y, _ in queries]
+        p_values: dict[Query, float] = {}
+        for y in {query.y for query in queries} if self._screen_level else ():
+            own = [q for q in queries if q.y == y and not self._columns[q.x].nominal]
+            if len(own) > 1 and not self._columns[y].nominal:
+                xs = [self._columns[query.x] for query in own]
+                rough = screened_p_values(xs, latent(y), conditioning(), scores).tolist()
+                p_values |= {
+                    q: p
+                    for q, p in zip(own, rough, strict=True)
+                    if p > self._screen_level * math.exp(-q.allowance / 2)
+                }
+        return [
+            p_values.get(q) or latent_p_value(latent(q.x), latent(q.y), scores) for q in queries
+        ]
 
 
 def _empty_store() -> LRUCache[tuple[int, tuple[int, ...]], Latent]:
