@@ -26,7 +26,7 @@ def gaps(problems: Sequence[Simulation]) -> Iterator[Row]:
         table, cpu = read_table(data), torch.device("cpu")
         free = Constraints.none(len(table.names))
         fast = FastSearch(Job(table, free, None, 0.001, 0, cpu, None, Progress(False)))
-        search, found = fast._search, fast._best
+        search, found, _ = fast._found
         reached = search.pool.best_sets(found, search.scores)[1][0]
         dag = nx.DiGraph(truth.to_numpy())
         search.add([ParentSet(j, tuple(sorted(dag.pred[j]))) for j in dag])

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import iqr, rankdata
+from scipy.stats import iqr
 
 from .table import Floats, Table
 
@@ -17,13 +17,15 @@ def persistence(values: Floats) -> Floats:
     square, as neighbours do. In a sorted table the other columns drift, but their noise stays
     independent, so both differences are the same.
     """
-    ranks = pd.DataFrame(rankdata(values, axis=0, nan_policy="omit"))
-    steps = ranks.diff()
-    phi = (ranks.diff(2).pow(2).mean() / steps.pow(2).mean() - 1).fillna(0).to_numpy()
+    ranks = pd.DataFrame(values).rank().to_numpy()
+    steps, strides = (ranks[lag:] - ranks[:-lag] for lag in (1, 2))
+    near, far = (np.nansum(d**2, 0) / np.isfinite(d).sum(0).clip(min=1) for d in (steps, strides))
+    phi = np.divide(far, near, np.ones_like(far), where=near > 0) - 1
+    rises, falls = (steps > 0).sum(0), (steps < 0).sum(0)
     # A column that the rows are sorted by, alone or within groups, nearly always steps one way.
-    is_key = (np.sign(steps).sum().abs() > 0.6 * np.sign(steps).abs().sum()).to_numpy()
+    is_key = np.abs(rises - falls) > 0.6 * (rises + falls)
     # The estimate rests on the steps that are not zero, and its variance is 2 over their number.
-    chance = 4.5 * np.sqrt(2 / (steps.abs() > 0).sum().clip(lower=1).to_numpy())
+    chance = 4.5 * np.sqrt(2 / (rises + falls).clip(min=1))
     return np.where(~is_key & (phi > np.maximum(_LEAST_PERSISTENCE, chance)), phi.clip(max=0.99), 0)
 
 
@@ -38,7 +40,8 @@ def time_series(table: Table) -> list[str]:
 
 def n_repeated_rows(table: Table) -> int:
     """How many rows repeat another, or 0 if few do or the columns' own ties explain it."""
-    if len(varying := table.varying_columns()) < 2:
+    varying = table.varying_columns()
+    if sum(table.kinds[j].tie_chance > 0 for j in varying) < 2:
         return 0
     levels = table.levels[varying].T
     counts = pd.util.hash_pandas_object(pd.DataFrame(levels), index=False)
@@ -71,7 +74,9 @@ def lookalike_labels(table: Table) -> dict[str, list[str]]:
     """For each column that has them, labels that differ only in case or surrounding spaces."""
     found = {}
     for name, own in zip(table.names, table.types, strict=True):
-        labels = pd.Series(own.labels or [], dtype=object).map(str).astype(object)
+        if not own.labels:
+            continue
+        labels = pd.Series(own.labels, dtype=object).map(str).astype(object)
         alike = labels.map(lambda label: label.strip().casefold()).duplicated(keep=False)
         if alike.any():
             found[name] = labels[alike].tolist()

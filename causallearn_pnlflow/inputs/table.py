@@ -36,7 +36,13 @@ class Table:
     def select(self, columns: Sequence[int]) -> "Table":
         """The given columns, in the given order."""
         names, types = (tuple(field[j] for j in columns) for field in (self.names, self.types))
-        return Table(self.values[:, list(columns)], names, types)  # type: ignore[arg-type]
+        table = Table(self.values[:, list(columns)], names, types)  # type: ignore[arg-type]
+        # Each of these costs a sort of every column, so what is known is passed on.
+        known = {name: vars(self)[name] for name in vars(self).keys() & {"kinds", "fingerprints"}}
+        table.__dict__.update({name: [own[j] for j in columns] for name, own in known.items()})
+        if "levels" in vars(self):
+            table.__dict__["levels"] = self.levels[list(columns)]
+        return table
 
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
@@ -44,6 +50,8 @@ class Table:
 
     def with_nominal(self, columns: Sequence[int]) -> "Table":
         """With the numbers of some columns declared to be unordered categories."""
+        if not len(columns):
+            return self
         types = list(self.types)
         for j in columns:
             seen = np.unique(self.values[self.observed[:, j], j]).tolist()
@@ -102,7 +110,9 @@ class Table:
         """Each value's position among its column's distinct values, shape (columns, rows)."""
         # Gaps are -1. Classes go by their first row, so that their labels change nothing.
         levels = [
-            pd.factorize(column, sort=not own.unordered)[0]
+            pd.factorize(column)[0]
+            if own.unordered
+            else np.where(np.isnan(column), -1, np.unique(column, return_inverse=True)[1])
             for column, own in zip(self.values.T, self.types, strict=True)
         ]
         return np.array(levels, dtype=np.int64).reshape(self.values.T.shape)

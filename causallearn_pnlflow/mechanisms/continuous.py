@@ -48,12 +48,20 @@ def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
     cutoff = torch.maximum(ranked[-1], ranked[0] - _MARGIN - _MARGIN_PER_ROW * stack.n_rows)
     wanted = (evidence >= cutoff) & (evidence > -torch.inf)
     finalists = [c.where(own) for c, own in zip(candidates, wanted, strict=True) if own.any()]
-    noise = Placement.of(torch.cat([noise for _, noise in finalists]))
-    members = [regression.members for regression, _ in finalists]
-    law = fit_noise_law(noise, stack.row_weights[torch.cat(members)], steps=_FIRST_LAW_STEPS)
-    laws = zip(*(field.split(list(map(len, members))) for field in law), strict=True)
-    for (regression, _), own in zip(finalists, laws, strict=True):
-        yield from _fit_jointly(stack, regression, NoiseLaw(*own))
+    regressions, noises = zip(*finalists, strict=True)
+    # One stack holds the noise laws of all the families.
+    sizes = [len(regression.members) for regression in regressions]
+    row_weights = stack.row_weights[torch.cat([regression.members for regression in regressions])]
+    law = fit_noise_law(Placement.of(torch.cat(noises)), row_weights, steps=_FIRST_LAW_STEPS)
+    moved = list(map(partial(_fit_to_law, stack), regressions, law.split(sizes)))
+    noise = torch.cat([regression.noise(regression.weights) for regression in moved])
+    placement = Placement.of(noise)
+    law = fit_noise_law(placement, row_weights, steps=_LAST_LAW_STEPS, start=law)
+    parts = law.split(sizes), noise.split(sizes), placement.read(law.log_density).split(sizes)
+    for regression, own_law, own_noise, log_densities in zip(moved, *parts, strict=True):
+        gains = log_densities + _jacobian_gains(stack, regression, regression.weights)
+        complexity = regression.occam + own_law.complexity + regression.cost
+        yield from member_fits(stack, regression, own_law, own_noise, gains, complexity)
 
 
 def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:
@@ -128,20 +136,13 @@ def noise_likelihood(
     return Evaluation(total, derivatives)
 
 
-def _fit_jointly(stack: Stack, regression: Regression, law: NoiseLaw) -> Iterator[tuple[int, Fit]]:
-    row_weights, weights = stack.row_weights[regression.members], regression.weights
-    likelihood = partial(noise_likelihood, regression, law, row_weights)
+def _fit_to_law(stack: Stack, regression: Regression, law: NoiseLaw) -> Regression:
+    likelihood = partial(noise_likelihood, regression, law, stack.row_weights[regression.members])
     posterior = maximise(
-        likelihood, weights, regression.precision, regression.n_terms, _JOINT_STEPS
+        likelihood, regression.weights, regression.precision, regression.n_terms, _JOINT_STEPS
     )
-    weights = posterior.weights
-    noise = regression.noise(weights)
-    placement = Placement.of(noise)
-    law = fit_noise_law(placement, row_weights, steps=_LAST_LAW_STEPS, start=law)
-    gains = placement.read(law.log_density).add_(_jacobian_gains(stack, regression, weights))
     occam = regression.occam if regression.family == "linear" else posterior.complexity
-    complexity = occam + law.complexity + regression.cost
-    return member_fits(stack, replace(regression, weights=weights), law, noise, gains, complexity)
+    return replace(regression, weights=posterior.weights, occam=occam)
 
 
 def member_fits(

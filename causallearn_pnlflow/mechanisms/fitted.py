@@ -115,11 +115,8 @@ class NumericMechanism(FittedMechanism):
         return self.distribution.within(lower, upper, rng.random(len(effect)))
 
     def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
-        return self.coding.nearest(self.unrounded(noise, parents))
-
-    def unrounded(self, noise: Floats, parents: Floats) -> Floats:
-        """`effect`, before it is rounded and clipped."""
-        return self._inside(noise, self.within_range(parents)) + self._shift(parents)
+        inside = self._inside(noise, self.within_range(parents))
+        return self.coding.nearest(inside + self._shift(parents))
 
     def _shift(self, parents: Floats) -> Floats | float:
         return self._overshoot(lambda rows: self._inside(np.zeros(rows.shape[1]), rows), parents)

@@ -95,6 +95,10 @@ class NoiseLaw(NamedTuple):
     complexity: Tensor  # (m,), the evidence lost to the series' freedom
     coefficients: Tensor  # (m, strengths, coefficients), to start the next fit from
 
+    def split(self, sizes: list[int]) -> list["NoiseLaw"]:
+        """Into smaller stacks."""
+        return [NoiseLaw(*own) for own in zip(*(field.split(sizes) for field in self), strict=True)]
+
     def cdf(self, noise: Placement) -> Tensor:
         """The distribution function at each row."""
         mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
@@ -123,6 +127,8 @@ def fit_noise_law(
     )
     for _ in range(steps):
         mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
+        # Smaller masses change nothing, and their products would be slow, subnormal numbers.
+        mass.clamp_(min=1e-30)
         mean = mass @ grid.series
         hessian = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
         hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows[..., None])

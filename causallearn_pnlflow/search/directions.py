@@ -147,13 +147,14 @@ def _standardised(scores: Tensor) -> Tensor:
 
 def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> DirectionFit:
     (fit,), effect = score.fits([_BOTH_WAYS[cause]]), score.table.values[:, 1 - cause]
-    mechanism, parents = score.mechanism(_BOTH_WAYS[cause])[0], score.table.values[None, :, cause]
+    mechanism = score.mechanism(_BOTH_WAYS[cause])[0]
     if isinstance(mechanism, NumericMechanism):
         transformed = mechanism.transform(effect)
-        median = mechanism.unrounded(np.full(len(effect), float(fit.noise.median())), parents)
+        h, log_spread = fit.parameters.h_and_log_spread(score.columns[cause].causes[None, None])
+        median = (h + log_spread.exp() * fit.noise.median()).cpu().numpy()
     else:
         transformed = effect
-        median = mechanism.effect(np.zeros((1, len(effect))), parents)
+        median = mechanism.effect(np.zeros((1, len(effect))), score.table.values[None, :, cause])
     baseline = normal_log_density(score.columns[1 - cause].effects[SCORES]).mean()
     by_units = fit.parameters.scale == MEASURED and isinstance(mechanism, NumericMechanism)
     return DirectionFit(
@@ -163,6 +164,6 @@ def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> Direc
         p_value=float(tests.p_value[cause]),
         log_likelihood=float(baseline) + fit.evidence / len(effect),
         transformed=transformed,
-        # The score's table may hold ranks, which pair off with the user's values.
-        fitted=np.interp(median, np.sort(effect), np.sort(pair.values[:, 1 - cause])),
+        # The transform is increasing, so its sorted values pair off with the user's.
+        fitted=np.interp(median, np.sort(transformed), np.sort(pair.values[:, 1 - cause])),
     )

@@ -114,7 +114,7 @@ class OrderSearch:
     def _reversals(
         self, graph: Sequence[ParentSet], *, covered: bool = False
     ) -> Iterator[list[ParentSet]]:
-        """The two sets that reverse each edge. The ends of a covered one share all other parents."""
+        """The two sets that reverse each edge. A covered one's ends share all other parents."""
         forbidden, _, precedes = self.constraints
         for own in graph:
             for i in own.parents:

@@ -10,7 +10,16 @@ def taken_for_labels(values, residual):
     residual = torch.as_tensor(residual)
     return bool(
         missing_units(
-            [prepare_column(values, kind_of(values), torch.device("cpu"))], residual, residual
+            [
+                prepare_column(
+                    values,
+                    np.unique(values, return_inverse=True)[1],
+                    kind_of(values),
+                    torch.device("cpu"),
+                )
+            ],
+            residual,
+            residual,
         )
     )
 

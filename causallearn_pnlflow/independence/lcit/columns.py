@@ -41,12 +41,17 @@ class Column(NamedTuple):
         return Column(*(field[rows] if isinstance(field, Tensor) else field for field in self))  # type: ignore[arg-type]
 
 
-def prepare_column(values: Floats, kind: Kind, device: torch.device) -> Column:
+def prepare_column(
+    values: Floats, level_of_row: np.ndarray, kind: Kind, device: torch.device
+) -> Column:
     """Describe a column in ways that its units and its two most extreme rows do not affect."""
     n_rows, nominal = len(values), kind.name == "nominal"
-    if nominal:
-        values = by_frequency(values)
-    levels, level_of_row, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if kind.categorical:
+        values = by_frequency(level_of_row) if nominal else level_of_row.astype(float)
+        level_of_row = values.astype(int)
+    counts = np.bincount(level_of_row)
+    levels = np.empty(len(counts))
+    levels[level_of_row] = values
     middle_ranks = counts.cumsum() - counts / 2
     scores = ndtri(middle_ranks / n_rows)[level_of_row]
 

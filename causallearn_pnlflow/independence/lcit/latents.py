@@ -34,6 +34,21 @@ class Latent(NamedTuple):
     classes: Tensor | None  # (n,), of a nominal variable, whose functions mark groups of them
 
 
+def concatenated(latents: Sequence[Latent]) -> Latent:
+    """The latents of several parts of the rows as one, with the functions that all of them have."""
+    if len(latents) == 1:
+        return latents[0]
+    count = min(len(latent.functions) for latent in latents)
+    functions, leverage, fitted_rank, covariances, classes = zip(*latents, strict=True)
+    return Latent(
+        torch.cat([own[:count] for own in functions], -1),
+        torch.cat(leverage),
+        torch.cat(fitted_rank),
+        None if covariances[0] is None else torch.cat([c[:count, :count] for c in covariances], -1),
+        None if classes[0] is None else torch.cat(classes),
+    )
+
+
 def marginal_latent(column: Column) -> Latent:
     """The latent given nothing: the variable's own normal scores."""
     zeros = torch.zeros_like(column.scores)

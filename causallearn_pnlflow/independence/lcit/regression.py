@@ -40,10 +40,10 @@ def usable_rows(given: Sequence[Column]) -> Tensor:
 
 
 class Conditioning:
-    """A conditioning set, with the work that all variables given it can share."""
+    """A conditioning set at some rows, with the work that all variables given it can share."""
 
-    def __init__(self, given: Sequence[Column]) -> None:
-        self.rows = usable_rows(given)
+    def __init__(self, given: Sequence[Column], rows: Tensor) -> None:
+        self.rows = rows
         self.given = [column.on(self.rows) for column in given]
         self.units = base_dictionary(self.given)
         self.gram = gram(self.units.values)

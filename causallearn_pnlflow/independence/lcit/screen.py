@@ -5,7 +5,7 @@ level rests on y's latent, whose functions have mean zero given z.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -22,18 +22,28 @@ from .statistic import SHARES
 _MAX_CELLS = 2**17
 
 
-def screened_p_values(
-    xs: Sequence[Column], y: Latent, conditioning: Conditioning, given: Tensor
-) -> Floats:
-    """For ordered x and y, and the scores (k, n) of z."""
-    size = max(1, _MAX_CELLS // given.shape[1])
-    batches = (xs[start : start + size] for start in range(0, len(xs), size))
-    return np.concatenate([_p_values(batch, y, conditioning, given) for batch in batches])
+def screened_p_values(xs: Sequence[Column], y: Latent, parts: Iterable[Conditioning]) -> Floats:
+    """For ordered x and y. y's latent holds the rows of each part in turn."""
+    sums, start = [], 0
+    for part in parts:
+        rows, size = slice(start, start + len(part.rows)), max(1, _MAX_CELLS // len(part.rows))
+        start = rows.stop
+        own = Latent(y.functions[:, rows], y.leverage[rows], y.fitted_rank[rows], None, None)
+        batches = [_sums(xs[at : at + size], own, part) for at in range(0, len(xs), size)]
+        sums.append([torch.cat(kind, 1) for kind in zip(*batches, strict=True)])
+    p_values = []
+    for totals, variances in (torch.stack(kind).sum(0) for kind in zip(*sums, strict=True)):
+        squares = (totals.square() / variances.clamp(min=1e-20)).cpu().numpy()
+        p_values.append(chdtrc(squares.shape[1], squares.sum(1)).clip(max=1 - 1e-12))
+    waits = -np.log1p(-np.array(p_values)) * sum(SHARES) / np.array(SHARES)[:, None]
+    return -np.expm1(-waits.min(0))
 
 
-def _p_values(xs: Sequence[Column], y: Latent, conditioning: Conditioning, given: Tensor) -> Floats:
+def _sums(xs: Sequence[Column], y: Latent, conditioning: Conditioning) -> list[Tensor]:
+    """For each kind of dependence in `statistic`, sums and their variances: (2, xs, products)."""
+    given = torch.stack([column.scores for column in conditioning.given])
     smoother = conditioning.plain_smoother
-    scores = torch.stack([x.scores for x in xs])[:, conditioning.rows]
+    scores = torch.stack([x.scores[conditioning.rows] for x in xs])
     residuals = scores - smoother.smooth(scores)
     continuous = scores.new_tensor([x.continuous for x in xs])[:, None] > 0
     standard = residuals / residuals.std(-1, keepdim=True).clamp(min=1e-12)
@@ -45,23 +55,20 @@ def _p_values(xs: Sequence[Column], y: Latent, conditioning: Conditioning, given
     b = y.functions
     fitted = cosines(math.pi * torch.special.ndtr(scores - residuals), 3)
     sloped = b[0] * torch.cat([given, cosines(math.pi * y.fitted_rank, 3)])
-    pairs, slopes = _squared_z(a, b), _squared_z(a[:, :1], sloped)[:, 0]
-    curved = _squared_z(fitted * a[:, :1], b[:1])[..., 0]
+    pairs, slopes = _products(a, b), _products(a[:, :1], sloped)[..., 0, :]
+    curved = _products(fitted * a[:, :1], b[:1])[..., 0]
     kinds = (
-        [pairs[:, 0, :1]],
-        [pairs[:, 0, 1:2], pairs[:, 1, :1]],
-        [pairs[:, 0, 2:], pairs[:, 2:, 0], pairs[:, 1, 1:2]],
-        [curved, slopes[:, len(given) :]],
-        [slopes[:, : len(given)]],
+        [pairs[..., 0, :1]],
+        [pairs[..., 0, 1:2], pairs[..., 1, :1]],
+        [pairs[..., 0, 2:], pairs[..., 2:, 0], pairs[..., 1, 1:2]],
+        [curved, slopes[..., len(given) :]],
+        [slopes[..., : len(given)]],
     )
-    squares = [np.concatenate(parts, 1) for parts in kinds]
-    p_values = np.array([chdtrc(own.shape[1], own.sum(1)) for own in squares]).clip(max=1 - 1e-12)
-    waits = -np.log1p(-p_values) * sum(SHARES) / np.array(SHARES)[:, None]
-    return -np.expm1(-waits.min(0))
+    return [torch.cat(kind, -1) for kind in kinds]
 
 
-def _squared_z(a: Tensor, b: Tensor) -> Floats:
-    """Of the products of functions (m, i, n) and (k, n), with the larger of two variances."""
+def _products(a: Tensor, b: Tensor) -> Tensor:
+    """Sums for functions (m, i, n) and (k, n), and the larger of two variances: (2, m, i, k)."""
     of_a, of_b = a.square(), b.square()
     variances = torch.maximum(of_a @ of_b.T, of_a.sum(-1, keepdim=True) * of_b.mean(-1))
-    return ((a @ b.T).square() / variances.clamp(min=1e-20)).cpu().numpy()
+    return torch.stack([a @ b.T, variances])

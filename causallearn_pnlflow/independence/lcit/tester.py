@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 
+import numpy as np
 import torch
 from cachetools import LRUCache
 
 from ...inputs.table import MIN_ROWS, Table
 from ..query import Query
 from .columns import prepare_column
-from .latents import Latent, conditional_latent, marginal_latent
+from .latents import Latent, concatenated, conditional_latent, marginal_latent
 from .regression import Conditioning, usable_rows
 from .screen import screened_p_values
 from .statistic import latent_p_value
 
 _MAX_LATENT_BYTES = 128 * 2**20
+# A regression holds some hundreds of numbers for each row. Beyond this many rows, each part of them
+# gets its own, and the test pools their latents.
+_MAX_ROWS_PER_FIT = 100_000
 
 
 class FastLcit:
@@ -28,7 +32,7 @@ class FastLcit:
 
     def __init__(self, table: Table, device: torch.device, screen_level: float = 0.0) -> None:
         self._columns = [
-            prepare_column(levels.astype(float) if kind.categorical else values, kind, device)
+            prepare_column(values, levels, kind, device)
             for values, levels, kind in zip(table.values.T, table.levels, table.kinds, strict=True)
         ]
         self._screen_level = screen_level
@@ -62,13 +66,18 @@ class FastLcit:
         # Where nearly every row has a class to itself, z leaves nothing to compare.
         if len(rows) < min(MIN_ROWS, len(columns[0].scores)) / 2:
             return [1.0] * len(queries)
-        scores = torch.stack([column.scores for column in columns])[:, rows]
-        conditioning = cache(lambda: Conditioning(columns))
+        # Every part gets rows from all over the table, which may be sorted.
+        n_parts = math.ceil(len(rows) / _MAX_ROWS_PER_FIT)
+        if n_parts > 1:
+            rows = rows[np.random.default_rng(0).permutation(len(rows))]
+        parts = rows.tensor_split(n_parts)
+        scores = torch.stack([column.scores[rows] for column in columns])
+        conditioning = lru_cache(1)(lambda k: Conditioning(columns, parts[k]))
 
         @lru_cache(2)
         def latent(j: int) -> Latent:
-            found = self._store.get((j, given)) or conditional_latent(
-                self._columns[j], conditioning()
+            found = self._store.get((j, given)) or concatenated(
+                [conditional_latent(self._columns[j], conditioning(k)) for k in range(n_parts)]
             )
             if _size_in_bytes(found) <= self._store.maxsize:
                 self._store[j, given] = found
@@ -79,7 +88,7 @@ class FastLcit:
             own = [q for q in queries if q.y == y and not self._columns[q.x].nominal]
             if len(own) > 1 and not self._columns[y].nominal:
                 xs = [self._columns[query.x] for query in own]
-                rough = screened_p_values(xs, latent(y), conditioning(), scores).tolist()
+                rough = screened_p_values(xs, latent(y), map(conditioning, range(n_parts))).tolist()
                 p_values |= {
                     q: p
                     for q, p in zip(own, rough, strict=True)
