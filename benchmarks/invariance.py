@@ -70,7 +70,7 @@ def predictions(method: str) -> Iterator[Row]:
         # A constant stands in for the inputs of a target that has no parents.
         data, held_out = data.assign(one=1), held_out.assign(one=1)
         inputs = (parents or ["one"]) if method == "CERM" else data.columns.drop([target, "one"])
-        model = InvariantRegressor(**REGRESSORS[method])
+        model = InvariantRegressor(**REGRESSORS[method], calibrate=False)
         seconds = timed(fit, model, data[inputs], data[target], labels)[1]
         yield {
             "method": method,

@@ -32,7 +32,10 @@ def seasons(folder: Path) -> Iterator[Row]:
         seen = labels != season
         for method in [m for m in REGRESSORS if m != "CERM"]:
             model = fit(
-                InvariantRegressor(**REGRESSORS[method]), inputs[seen], count[seen], labels[seen]
+                InvariantRegressor(**REGRESSORS[method], calibrate=False),
+                inputs[seen],
+                count[seen],
+                labels[seen],
             )
             error = np.sqrt(np.mean((model.predict(inputs[~seen]) - count[~seen]) ** 2))
             yield {"season": season, "method": method, "error": error}
@@ -49,8 +52,8 @@ def protein_parents(folder: Path, target: str) -> Iterator[Row]:
     yield {
         "target": target,
         "reference": listed(cells.columns[truth[:, cells.columns.get_loc(target)] > 0]),
-        "gates alone": listed(invariant_parents(*problem, repair=False).parents),
         "invariant_parents": listed(graph.parents) if graph.invariant else "no set",
+        "least violated": listed(graph.least_violated or []),
         "causalicp": "no set" if linear is None else listed(linear),
         "seconds": seconds,
     }

@@ -9,7 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 
-from causallearn_pnlflow import cafpono_order, cafpono_pair, metrics, simulate
+from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, metrics, simulate
 
 from .harness import Row, Run, show, timed, use_one_thread
 from .plotting import plot_lines
@@ -20,21 +20,43 @@ CALLS = {
     "cafpono_pair": cafpono_pair,
     "andrey.pnl": andrey_score,
     "cafpono_order": partial(cafpono_order, show_progress=False),
+    "LCIT": lambda table: LCIT(table)(0, 1, [2, 3, 4]),
+    "two workers": partial(cafpono_order, show_progress=False, n_jobs=2),
+    "with categories": lambda table: cafpono_order(with_categories(table), show_progress=False),
+    "with gaps": lambda table: cafpono_order(with_gaps(table), missing="drop", show_progress=False),
+    "with environments": lambda table: cafpono_order(
+        table, environments=np.arange(len(table)) % 5, show_progress=False
+    ),
 }
+VARIANTS = ["cafpono_order", "with categories", "with gaps", "with environments"]
 # Each is a method, its variables, its rows, and the number of data sets.
 BY_ROWS = [
-    *(("cafpono_pair", 2, n, 3) for n in (1000, 10_000, 100_000, 1_000_000)),
+    *(("cafpono_pair", 2, n, 3) for n in (1000, 100_000)),
     *(("andrey.pnl", 2, n, 1) for n in (1000, 2000, 5000, 10_000)),
     *(("cafpono_order", 20, n, 1) for n in (2000, 10_000, 100_000)),
+    ("two workers", 20, 100_000, 1),
+    ("LCIT", 5, 1_000_000, 1),
+    *((variant, 8, n, 1) for variant in VARIANTS for n in (1000, 10_000)),
 ]
-BY_VARIABLES = [("cafpono_order", d, 2000, 3 if d <= 50 else 1) for d in (5, 10, 20, 50, 100)]
+BY_VARIABLES = [("cafpono_order", d, 2000, 1) for d in (10, 50, 100)]
+
+
+def with_categories(table: np.ndarray) -> pd.DataFrame:
+    """One column becomes yes or no, and another four labels."""
+    frame = pd.DataFrame(table)
+    frame[0], frame[1] = frame[0] > 0, pd.qcut(frame[1], 4, labels=list("cadb")).astype(str)
+    return frame
+
+
+def with_gaps(table: np.ndarray) -> np.ndarray:
+    return np.where(np.random.default_rng(0).random(table.shape) < 0.1, np.nan, table)
 
 
 def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
     """Peak memory is the whole process's, with Python, the libraries and the data."""
     use_one_thread()
     rows = []
-    CALLS[method](simulate.pair(n_rows=200).data.to_numpy())
+    CALLS[method](simulate.graph(min(n_variables, 5), 200).data.to_numpy())
     for seed in range(500, 500 + n_sets):
         if n_variables == 2:
             data, truth = simulate.pair(n_rows=n_rows, noise="mixed", random_state=seed)
@@ -45,7 +67,7 @@ def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
             )
         result, seconds = timed(CALLS[method], data.to_numpy())
         row = {"seconds": seconds, "MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
-        if n_variables > 2:
+        if n_variables > 2 and method != "LCIT":
             row |= {"edges": truth.get_num_edges(), "SHD": metrics.compare(truth, result).shd}
         rows.append(row)
     return rows

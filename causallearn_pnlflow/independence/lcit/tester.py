@@ -19,7 +19,7 @@ from .statistic import latent_p_value
 _MAX_LATENT_BYTES = 128 * 2**20
 # A regression holds some hundreds of numbers for each row. Beyond this many rows, each part of them
 # gets its own, and the test pools their latents.
-_MAX_ROWS_PER_FIT = 100_000
+_MAX_ROWS_PER_FIT = 40_000
 
 
 class FastLcit:
