@@ -89,7 +89,7 @@ def legend(ax):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_dense_graph_has_separate_heads_and_no_edge_through_a_box(seed):
-    truth = simulate.graph(20, 2, edge_probability=0.21, random_state=seed).truth
+    truth = simulate.graph(20, 30, edge_probability=0.21, random_state=seed).truth
     ax = plots.plot_graph(truth)
     boxes = [box.get_extents().padded(-0.01) for box in ax.collections[0].get_paths()]
     paths = [patch._path_original for patch in ax.patches]

@@ -97,6 +97,8 @@ def invariant_parents(
     if repair:
         chosen = best_invariant_set(chosen, len(inputs), tests, alpha)
     p_value = tests.p_value(chosen)
+    if repair and p_value <= alpha:
+        chosen = tests.least_violated()
     nearest = table.select(sorted(inputs[j] for j in chosen))
     least_violated, breaking = None, []
     if p_value <= alpha:

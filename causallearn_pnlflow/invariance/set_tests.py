@@ -26,6 +26,7 @@ _DECISIVE = 1e-8
 # Shifts with this many nats of evidence refute a set without LCIT, which is far slower.
 _DECISIVE_VIOLATION = 30.0
 _TESTS_AT_ONCE = 3
+_N_CONTENDERS = 2
 
 
 class SetTests:
@@ -51,12 +52,27 @@ class SetTests:
         self._score = LocalScore(table, seed, device)
         self._shifts = EnvironmentScore(table, environments, seed, device)
         self.log_p_value, self.evidence = cache(self._log_p_value), cache(self._evidence)
+        self.breaking = cache(self._breaking)
+        self._with_shifts: dict[Columns, float] = {}
 
     def p_value(self, columns: Columns) -> float:
         """For the target being independent of the environment, given the columns."""
         return math.exp(self.log_p_value(columns))
 
-    def breaking(self, columns: Columns) -> list[Hashable]:
+    def least_violated(self) -> Columns:
+        """Of the sets tested so far, the one that breaks in the fewest environments.
+
+        The contenders are those nearest to passing, and those that fit best when shifts are paid
+        for. A set that says little about the target is hard to refute, and would otherwise win.
+        """
+        tested = sorted(self._with_shifts)
+        rankings = (
+            sorted(tested, key=key) for key in (self.log_p_value, self._with_shifts.__getitem__)
+        )
+        contenders = sorted({own for ranking in rankings for own in ranking[-_N_CONTENDERS:]})
+        return min(contenders, key=lambda own: (len(self.breaking(own)), -self.log_p_value(own)))
+
+    def _breaking(self, columns: Columns) -> list[Hashable]:
         """The environments where the mechanism shifts, or else the one that LCIT doubts most."""
         if (shifted := self._shifts.shifts([ParentSet(self._target, columns)])[0]).any():
             return list(compress(self._labels, shifted))
@@ -65,7 +81,8 @@ class SetTests:
 
     def _log_p_value(self, columns: Columns) -> float:
         """In logs, so that sets which are all refuted can still be ranked."""
-        violation = self._shifts.violation(ParentSet(self._target, columns))
+        violation, evidence = self._shifts.violation(ParentSet(self._target, columns))
+        self._with_shifts[columns] = evidence - _COLUMN_COST * len(columns)
         if violation > _DECISIVE_VIOLATION and math.exp(-violation) < self._decisive:
             return -violation
         queries = [Query(self._target, j, columns) for j in self._indicators]

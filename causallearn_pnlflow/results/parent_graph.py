@@ -28,7 +28,7 @@ class ParentGraph(ResultGraph):
     alpha : float
         The level of that test.
     least_violated : list of str or None
-        If the result is not invariant, the set that `p_value` belongs to.
+        If the result is not invariant, the set that breaks in the fewest environments.
     breaking_environments : list
         The labels of the environments in which that set fails.
     """

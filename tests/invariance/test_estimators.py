@@ -101,6 +101,8 @@ def test_the_classifier_ignores_a_cue_whose_strength_varies(n_classes, rng):
     colour = (y + (rng.random(len(labels)) < np.array([0.05, 0.25, 0.9])[labels])) % n_classes
     X, y, seen = np.eye(n_classes)[np.c_[shape, colour]], np.array(list("abc"))[y], labels < 2
     extractor = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(2 * n_classes, 8))
+    for parameter in extractor.parameters():
+        parameter.data = torch.tensor(rng.uniform(-0.4, 0.4, parameter.shape)).float()
     before = extractor[1].weight.clone()
     model = InvariantClassifier(extractor, n_steps=300)
     assert model.fit(X[seen], y[seen], labels[seen]).score(X[~seen], y[~seen]) > 0.7

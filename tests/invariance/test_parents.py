@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from causallearn_pnlflow import invariant_parents, load_graph, simulate
+from causallearn_pnlflow.inputs.environments import Environments
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.invariance.repair import best_invariant_set
 from causallearn_pnlflow.invariance.set_tests import SetTests
@@ -31,7 +32,9 @@ def test_the_parents_are_found_by_name_or_by_position_and_saved(sites, tmp_path)
 def test_the_repair_drops_children_and_adds_parents(start):
     data, labels, _, _ = simulate.environments("X3", 400, intervention="do", scope="neighbours")
     table = read_table(data[["X1", "X2", "X4", "X5", "X6", "X3"]])
-    tests = SetTests(table, labels, 0.05, 0, torch.device("cpu"))
+    tests = SetTests(
+        table, Environments.undeclared(labels, [0, 1, 2], 6), 0.05, 0, torch.device("cpu")
+    )
     assert best_invariant_set(start, 5, tests, 0.05) == (0, 1)
 
 
@@ -89,7 +92,7 @@ def test_bad_input_is_named(sites, change, target, environments, message):
 
 def test_without_an_invariant_set_the_least_violated_one_is_named(rng, tmp_path):
     site = np.repeat(["north", "south", "east"], 200)
-    cause, other, e = rng.normal(size=(3, 600)) + [[1], [0], [0]] * (site == "south")
+    cause, other, e = rng.normal(size=(3, 600)) + [[-1], [0], [0]] * (site == "south")
     data = {"cause": cause, "other": other, "y": 2 * cause + e + 2 * (site == "east")}
     with pytest.warns(UserWarning, match="least violated.*'cause'.*breaks in 'east'"):
         graph = invariant_parents(data, "y", site)

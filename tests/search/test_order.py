@@ -109,12 +109,12 @@ def test_a_reversed_mechanism_is_reported_as_not_fitting(chain):
 
 def test_rounding_a_linear_gaussian_column_does_not_settle_the_order(rng):
     chances = []
-    for _ in range(16):
+    for _ in range(48):
         x, e = rng.normal(size=(2, 600))
         data = {"fine": x, "coarse": np.round(1.5 * (x + 0.5 * e))}
         chances.append(search(data, indep_test=None).probabilities[0, 1])
     assert np.median(chances) == pytest.approx(0.5, abs=0.1)
-    assert np.sum(np.abs(np.subtract(chances, 0.5)) >= 0.4) <= 1
+    assert np.sum(np.abs(np.subtract(chances, 0.5)) >= 0.4) <= 3
 
 
 def test_a_rounded_effect_fits_its_mechanism(rng):

@@ -8,6 +8,7 @@ import torch
 from causallearn_pnlflow import cafpono_order, metrics, simulate
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
+from causallearn_pnlflow.mechanisms.quick import quick_scores
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.orders import OrderSearch
@@ -58,10 +59,10 @@ def test_the_better_start_wins_even_if_it_proposes_nothing_new():
 
 
 def test_the_quick_score_of_a_toggled_set_is_that_sets_own():
-    _, quick = scores(simulate.graph(6, 300).data)
+    score, quick = scores(simulate.graph(6, 300).data)
     start = ParentSet(0, (2, 4))
-    direct = np.array(quick([start.toggled(j) for j in range(1, 6)])) - quick([start])
-    np.testing.assert_allclose(quick.changes([start])[0, 1:], direct, atol=1e-6)
+    direct = quick([start.toggled(j) for j in range(1, 6)])
+    np.testing.assert_allclose(quick_scores(score.ridges, [start])[1][0, 1:], direct, atol=1e-6)
 
 
 def test_quick_scores_keep_the_parents_in_a_wide_table():
@@ -71,5 +72,5 @@ def test_quick_scores_keep_the_parents_in_a_wide_table():
     choices = [
         Choice(ParentSet(j, ()), sum(1 << i for i in order[:k])) for k, j in enumerate(order)
     ]
-    chosen = scores(data)[1].best(choices)
+    chosen = scores(data)[1].best(choices).values()
     assert {(cause, effect) for effect, parents in chosen for cause in parents} >= set(dag.edges)

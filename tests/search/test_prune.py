@@ -20,7 +20,7 @@ def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
         dag = nx.DiGraph(adjacency)
 
         def oracle(queries, dag=dag):
-            return [float(nx.is_d_separator(dag, {x}, {y}, set(given))) for x, y, given in queries]
+            return [float(nx.is_d_separator(dag, {q.x}, {q.y}, set(q.given))) for q in queries]
 
         for start in (complete, [ParentSet(j, ()) for j in range(7)]):
             p_values = retested_p_values(complete, start, oracle, 0.01, free.required)
