@@ -6,7 +6,7 @@ from causallearn_pnlflow import cafpono_order, metrics, simulate
 data, targets, truth = simulate.experiments(6, 200, 5, linear=True, noise="gaussian")
 
 graph = cafpono_order(data, environments="environment", show_progress=False)
-print(graph)
+print(repr(graph))
 print("What was really acted on:", targets)
 
 told = cafpono_order(data, environments="environment", targets=targets, show_progress=False)

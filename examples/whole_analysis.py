@@ -1,7 +1,7 @@
-"""A real table from start to finish: knowledge, search, stability, a picture and a saved graph.
+"""A real table from start to finish: a graph, its stability, effects, and files that keep them.
 
-The data are 442 diabetes patients (Efron et al., 2004), which scikit-learn ships. The picture and
-the graph are written to the current folder.
+The data are 442 diabetes patients (Efron et al., 2004), which scikit-learn ships. The pictures and
+the files are written to the current folder.
 """
 
 from functools import partial
@@ -9,21 +9,26 @@ from pathlib import Path
 
 from sklearn.datasets import load_diabetes
 
-from causallearn_pnlflow import cafpono_order, edge_stability, load_graph, plots, read_knowledge
+from causallearn_pnlflow import cafpono_order, edge_stability, fit_model, plots, read_knowledge
 
-data = load_diabetes(as_frame=True, scaled=False).frame.rename(
-    columns={"s3": "hdl", "s5": "triglycerides", "s6": "glucose", "target": "progression"}
+names = {"s3": "hdl", "s5": "triglycerides", "target": "progression"}
+data = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names)
+data = data[["age", "bmi", "bp", *names.values()]]
+path = Path(__file__).with_name("diabetes_knowledge.txt")
+search = partial(
+    cafpono_order, background_knowledge=read_knowledge(path, ignore=["sex", "glucose"])
 )
-data = data[["age", "bmi", "bp", "hdl", "triglycerides", "glucose", "progression"]]
-knowledge = read_knowledge(Path(__file__).with_name("diabetes_knowledge.txt"))
-search = partial(cafpono_order, alpha=0.01, background_knowledge=knowledge)
 
 graph = search(data)
-print(repr(graph))
-
-stability = edge_stability(data, search, n_resamples=30)
+print(graph.to_frame(near_misses=True).round(2))
+stability = edge_stability(data, search, n_resamples=10)
 print(stability)
-
 plots.plot_graph(graph, stability=stability).figure.savefig("diabetes.png", dpi=120)
 graph.save("diabetes.json")
-print(load_graph("diabetes.json").to_frame())
+
+model = fit_model(data, graph)
+plots.plot_effect(model, "bmi", "progression").figure.savefig("effect.png", dpi=120)
+patients = data[:3]
+print("Three patients, and the same three had their BMI been 3 lower:")
+print(patients, model.counterfactual(patients, {"bmi": patients["bmi"] - 3}).round(1), sep="\n")
+model.save("diabetes_model.json")

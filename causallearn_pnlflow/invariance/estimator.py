@@ -133,7 +133,7 @@ class InvariantEstimator(BaseEstimator):
 
 
 @torch.inference_mode()
-def in_passes(function: Callable[..., torch.Tensor], *arrays: Floats) -> Floats:
+def in_passes(function: Callable[..., torch.Tensor], *arrays: np.ndarray) -> Floats:
     """Apply a function of rows to a bounded number at a time."""
     parts = (torch.tensor(np.ascontiguousarray(array)).split(_ROWS_PER_PASS) for array in arrays)
     return torch.cat(list(map(function, *parts))).numpy()

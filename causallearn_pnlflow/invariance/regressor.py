@@ -229,7 +229,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         )
         model = self._train(build, inputs, torch.tensor(target).float(), codes, objective).double()
         errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
-        self._refuse_divergence("squared error", mean_square := np.mean(errors**2))
+        self._refuse_divergence("squared error", mean_square := float(np.mean(errors**2)))
         model.noise_spread.fill_(max(1e-6, math.sqrt(mean_square)))
         return model
 

@@ -67,7 +67,7 @@ class FittedMechanism(ABC):
         """What the rule beyond the range adds to a response (..., n) of the clipped parents."""
         inside = self.within_range(parents)
         total: Floats | float = 0.0
-        for j in np.flatnonzero((inside != parents).any(1)):
+        for j in np.flatnonzero((inside != parents).any(1)).tolist():
             rows, coding = inside[j] != parents[j], self.parent_codings[j]
             assert isinstance(coding, NumericCoding)
             near, far = inside[:, rows].copy(), inside[:, rows].copy()

@@ -115,7 +115,7 @@ def quick_scores(
     groups = np.array(
         [len(own.parents) // 3 * (len(parent_sets) > _SMALL_BATCH) for own in parent_sets]
     )
-    for places in (np.flatnonzero(groups == group) for group in np.unique(groups)):
+    for places in (np.flatnonzero(groups == group).tolist() for group in np.unique(groups)):
         scores[places], toggled[places] = _batch_scores(rivals, [parent_sets[k] for k in places])
     return scores, toggled
 

@@ -26,17 +26,17 @@ class Groups(NamedTuple):
     """The rows' environments and weights."""
 
     codes: Tensor  # (n,)
-    count: int
+    n_groups: int
     weights: Tensor  # (n,)
 
     def sums(self, values: Tensor) -> Tensor:
-        """Weighted, within each environment: (n,) -> (count,)."""
-        return self.codes.bincount(values * self.weights, self.count)
+        """Weighted, within each environment: (n,) -> (n_groups,)."""
+        return self.codes.bincount(values * self.weights, self.n_groups)
 
     @property
     def sizes(self) -> Tensor:
         """At least 1, so that an empty environment divides by nothing."""
-        return self.codes.bincount(self.weights, self.count).clamp(min=1)
+        return self.codes.bincount(self.weights, self.n_groups).clamp(min=1)
 
 
 class Rival(NamedTuple):
@@ -104,7 +104,9 @@ def _less_trend(noise: Tensor, trends: Tensor, groups: Groups) -> tuple[Tensor, 
     """Regress on the first of trends (n, p), the first two or all, as the BIC prefers."""
     p, sizes = trends.shape[1], groups.sizes[:, None]
     rows = torch.column_stack([trends, noise]) * groups.weights.sqrt()[:, None]
-    parts = rows[groups.codes.argsort()].split(groups.codes.bincount(None, groups.count).tolist())
+    parts = rows[groups.codes.argsort()].split(
+        groups.codes.bincount(None, groups.n_groups).tolist()
+    )
     gram = torch.stack([part.T @ part for part in parts])
     gram.diagonal(0, -2, -1).mul_(1 + 1e-8).add_(1e-6)
     factor = torch.linalg.cholesky_ex(gram).L
@@ -144,6 +146,6 @@ def _laws(
 def _frequencies(levels: Tensor, n_levels: int, groups: Groups) -> tuple[Tensor, Tensor]:
     """The log share of each row's level in its environment, and how many levels each one has."""
     cells = groups.codes * n_levels + levels
-    counts = cells.bincount(groups.weights, groups.count * n_levels).view(groups.count, -1)
+    counts = cells.bincount(groups.weights, groups.n_groups * n_levels).view(groups.n_groups, -1)
     log_shares = (counts.clamp(min=0.5) / groups.sizes[:, None]).log()
     return log_shares.flatten()[cells], (counts > 0).sum(1).to(log_shares)

@@ -70,7 +70,7 @@ class Flow:
     @cached_property
     def _spline(self) -> Callable[[Floats], Floats]:
         """Cubics through a fine table's values and slopes are exact to about 1e-9."""
-        points = np.linspace(*self._ends, 801 if len(self._weights) > 1 else 2)
+        points = np.linspace(self._ends[0], self._ends[1], 801 if len(self._weights) > 1 else 2)
         values, slopes = self._at(points)
         return CubicHermiteSpline(values, points, 1 / slopes)
 

@@ -1,7 +1,7 @@
 """Two ways to draw a graph's nodes and strokes: as boxes, or down a column with arcs beside it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,8 +18,8 @@ from .style import VERMILION, TickLabels, wrapped
 # Takes the inches that a drawing needs, and gives the axes to draw on.
 Canvas = Callable[[float, float], Axes]
 
-FITTING = {"facecolor": "white", "edgecolor": "0.25", "linewidth": 0.9}
-MISFITTING = {"facecolor": "#FBE3D0", "edgecolor": VERMILION, "linewidth": 2.2}
+FITTING: dict[str, Any] = {"facecolor": "white", "edgecolor": "0.25", "linewidth": 0.9}
+MISFITTING: dict[str, Any] = {"facecolor": "#FBE3D0", "edgecolor": VERMILION, "linewidth": 2.2}
 _FONT_SIZE, _LINE_HEIGHT, _PADDING = 10.0, 0.17, 0.08
 
 
@@ -52,19 +52,24 @@ def draw_boxes(
     ax = canvas(*(high - low))
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
-    scale = min(1.3, *(ax.get_window_extent().size / ax.figure.dpi / (high - low)))
+    scale = min(1.3, *(np.array(ax.get_window_extent().size) / ax.figure.dpi / (high - low)))
     boxes = []
     for node, text, (x, y), (width, height) in zip(nodes, texts, centres, sizes, strict=True):
         look, corner = MISFITTING if node.misfits else FITTING, (x - width / 2, y - height / 2)
         boxes.append(
             FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **look)
         )
-        place = {"ha": "center", "va": "center_baseline", "parse_math": False, "zorder": 5}
-        ax.text(x, y + 0.06 * bool(node.kind), text, size=_FONT_SIZE * scale, **place)  # type: ignore[arg-type]
+        place: dict[str, Any] = {
+            "ha": "center",
+            "va": "center_baseline",
+            "parse_math": False,
+            "zorder": 5,
+        }
+        ax.text(x, y + 0.06 * bool(node.kind), text, size=_FONT_SIZE * scale, **place)
         if node.kind:
             ax.text(
                 x, corner[1] + 0.1, node.kind, size=7 * scale, style="italic", color="0.3", **place
-            )  # type: ignore[arg-type]
+            )
     ax.add_collection(PatchCollection(boxes, match_original=True, zorder=3), autolim=False)
     for stroke, path in zip(strokes, paths, strict=True):
         stroke.draw(ax, path, scale)
@@ -80,13 +85,14 @@ def draw_arcs(
     ax = canvas(
         1.4 + 0.13 * min(len(nodes), 30) + labels.width, max(2.2, labels.height * len(nodes))
     )
-    spans = [np.ptp(places[list(stroke.ends)]) for stroke in strokes]
+    spans = [int(np.ptp(places[list(stroke.ends)])) for stroke in strokes]
     extent = _reach(max(min(len(nodes), 6), *spans, 1))
     for stroke in strokes:
-        stroke.draw(ax, _arc(*places[list(stroke.ends)], 0.02 * extent))
+        start, end = places[list(stroke.ends)]
+        stroke.draw(ax, _arc(start, end, 0.02 * extent))
     looks = [MISFITTING if node.misfits else FITTING for node in listed]
-    by_node = {f"{key}s": [look[key] for look in looks] for key in FITTING}
-    ax.scatter(np.zeros(len(nodes)), range(len(nodes)), clip_on=False, **by_node)  # type: ignore[arg-type]
+    by_node: dict[str, Any] = {f"{key}s": [look[key] for look in looks] for key in FITTING}
+    ax.scatter(np.zeros(len(nodes)), range(len(nodes)), clip_on=False, **by_node)
     ax.set(xlim=(-0.01 * extent, 1.03 * extent), ylim=(len(nodes) - 0.6, -0.4), xticks=[])
     ax.set_yticks(range(len(nodes)), labels.texts, parse_math=False)
     ax.tick_params(length=0, pad=6)

@@ -76,7 +76,7 @@ def draw_graph(
         for name in graph.get_node_names()
     ]
     if any(node.misfits for node in nodes):
-        entries.append(Patch(label="model does not fit", **MISFITTING))  # type: ignore[arg-type]
+        entries.append(Patch(label="model does not fit", **MISFITTING))
 
     def canvas(width: float, height: float) -> Axes:
         if isinstance(target, Axes):

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 from fast_sugiyama import from_edges
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
@@ -23,6 +24,7 @@ _BETWEEN_BOXES = 0.16
 PORT_WIDTH = 0.15
 _LEAST_ROW_WIDTH = 4.0
 _MAX_SIDE = 12.0
+_METHODS: tuple[Literal["barycenter", "median"], ...] = "barycenter", "median"
 
 
 class Layout(NamedTuple):
@@ -61,7 +63,7 @@ def positioned(
     """The user's arrangement, enlarged until no boxes touch. Edges bend around boxes in the way."""
     if not isinstance(positions, Mapping):
         raise TypeError(f"positions must map each node's name to (x, y), not {positions!r:.60}.")
-    given = {str(name): np.ravel(np.array(point, dtype=float)) for name, point in positions.items()}
+    given = {str(k): pd.to_numeric(np.ravel(np.array(v)), "coerce") for k, v in positions.items()}
     if bad := [n for n in names if np.isfinite(given.get(n, [])).tolist() != [True, True]]:
         raise ValueError(f"positions needs a finite (x, y) for {quoted(bad)}.")
     points = np.array([given[name] for name in names])
@@ -109,11 +111,11 @@ def _layers(dag: nx.DiGraph) -> tuple[list[list[int]], list[list[int]]]:
     points, and each layer's points from left to right. The nodes are the first points.
     """
     options = []
-    for method, step in product(("barycenter", "median"), (1, -1)):
+    for method, step in product(_METHODS, (1, -1)):
         edges = list(dag.edges)[::step]
         ((found, _, _, links),) = from_edges(
             edges, dummy_vertices=True, crossing_minimization=method
-        )  # type: ignore[arg-type]
+        )
         numbers = {point: k for k, point in enumerate(sorted(int(point) for point, _ in found))}
         points = np.array([xy for _, xy in sorted(found)])
         pieces = np.array([(numbers[int(a)], numbers[int(b)]) for a, b in links or []])

@@ -20,6 +20,9 @@ class HostGraph(GeneralGraph):
     ``graph[i, j]`` is the mark at i's end of its edge with j.
     """
 
+    graph: NDArray[np.int64]
+    num_vars: int
+
     @property
     def dpath(self) -> NDArray[np.int64]:
         """``[j, i]`` is 1 if i is j or an ancestor of j."""

@@ -22,7 +22,7 @@ def without_batch_effects(
 ) -> EnvironmentScore:
     """The same score, or one of the table standardised within environments if that fits better."""
     table, environments = score.table, score.environments
-    free = np.isnan(environments.held).all(1)
+    free = [np.isnan(own).all() for own in environments.held]
     measured = [j for j, kind in enumerate(table.kinds) if not kind.tied and free[j]]
     widespread = score.unstable | ((score.set_aside & ~environments.targeted).mean(1) >= 0.5)
     if not measured or widespread[measured].mean() < 0.5:

@@ -44,6 +44,7 @@ class Appraisal(NamedTuple):
     fit: Fit
     excess: Floats  # the nats by which the best rival beats the shared mechanism, after its price
     is_cut: Mask
+    sizes: Floats  # the rows that count
     negligible: Floats  # the excess of a shift that is too small to report
 
 
@@ -102,7 +103,10 @@ class EnvironmentScore(LocalScore):
         enough to matter, and show where the parents take values that other environments have too.
         """
         effects = [own.effect for own in parent_sets]
-        left_out, shifted = self._acted_on[effects], ~np.isnan(self.environments.held[effects])
+        acted_on, shifted = self._acted_on[effects], ~np.isnan(self.environments.held[effects])
+        # A column that was acted on everywhere must still have a mechanism to compare with.
+        acted_on = np.where(acted_on.all(1, keepdims=True), shifted, acted_on)
+        left_out = acted_on.copy()
         waiting = [k for k, own in enumerate(parent_sets) if self.fittable(own)]
         for _ in range(_MAX_ROUNDS):
             terms, before = [self._term(parent_sets[k]) for k in waiting], left_out.copy()
@@ -112,7 +116,7 @@ class EnvironmentScore(LocalScore):
                 if to_report:
                     found = found._replace(excess=found.excess - found.negligible)
                 shifted[k] = ~np.isnan(self.environments.held[effects[k]]) | (found.excess > 0)
-                left_out[k] &= shifted[k] | self._acted_on[effects[k]]
+                left_out[k] &= shifted[k] | acted_on[k]
                 left_out[k] |= self._worst(found, ~left_out[k], bool(parent_sets[k].parents))
             waiting = [k for k in waiting if (left_out[k] != before[k]).any()]
         return shifted
@@ -161,7 +165,8 @@ class EnvironmentScore(LocalScore):
 
     def _worst(self, found: Appraisal, inside: Mask, has_parents: bool) -> Mask:
         """The environments to leave out next. At least one stays, by preference the largest."""
-        sizes = np.bincount(self.environments.codes)
+        # An environment where the column was not measured is neither left out nor kept.
+        sizes, inside = found.sizes, inside & (found.sizes > 1)
         per_row = np.where(inside, found.excess / sizes, -np.inf)
         worst = (per_row > 0) & (per_row >= per_row.max() / 2)
         if worst.any() and (inside.sum() <= 2 or (worst == inside).all()):
@@ -233,7 +238,9 @@ class EnvironmentScore(LocalScore):
         # The parents' gain gives the ratio of the variance that they explain to the noise's.
         signal_to_noise = math.expm1(2 * max(0, fit.evidence / float(teaching.sum())))
         negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
-        return Appraisal(whole, *(t.cpu().numpy() for t in (excess, chosen == 0, negligible)))
+        return Appraisal(
+            whole, *(t.cpu().numpy() for t in (excess, chosen == 0, groups.sizes, negligible))
+        )
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
         """Of a shift in each environment. It doubles where other columns are the known targets."""

@@ -64,7 +64,7 @@ class Stepwise:
         climbing = {c: self._within(*c) for c in choices if c not in self._reached}
         while climbing:
             self._score(list(climbing.values()))
-            waiting = {}
+            waiting: dict[Choice, ParentSet] = {}
             for choice, current in climbing.items():
                 while current in self._scored and (better := self._step(current, choice.allowed)):
                     current = better

@@ -66,7 +66,7 @@ class System:
         values = values.copy()
         # Every cell gets a share, so that setting one column changes no other column's draws.
         for j in self.order:
-            shares, gaps = rng.random(values.shape[1]), np.isnan(values[j])
+            shares, gaps = rng.random(values[j].shape), np.isnan(values[j])
             if gaps.any():
                 values[j, gaps] = self.quantile(j, shares[gaps], values[:, gaps])
         return values

@@ -98,5 +98,5 @@ class Variable(NamedTuple):
         """All its values, or else an even grid over the middle 95% of its rows."""
         if self.levels:
             return np.array(self.levels)
-        grid = np.linspace(*self.quantiles(np.array([0.025, 0.975])), count)
-        return np.unique(self.recordable(grid))
+        low, high = self.quantiles(np.array([0.025, 0.975]))
+        return np.unique(self.recordable(np.linspace(low, high, count)))

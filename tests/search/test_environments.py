@@ -141,3 +141,11 @@ def test_the_simulator_acts_on_its_targets():
     data, targets, _ = simulate.experiments(4, 50, 3, intervention="hold")
     constant = data.groupby("environment").nunique() == 1
     assert {label: row.index[row].tolist() for label, row in constant.iterrows()} == targets
+
+
+@pytest.mark.parametrize("targets", [None, {"control": "b", "treated": "b", "other": "b"}])
+def test_one_environment_stays_as_the_reference(targets, rng):
+    unmeasured = gaussian_chain(rng).assign(site="other", b=np.nan)
+    data = pd.concat([gaussian_chain(rng, ACTIONS["level"]), unmeasured], ignore_index=True)
+    found = search(data, missing="drop", targets=targets).shifts["b"]
+    assert found.to_dict() == {"control": False, "treated": True, "other": False}
