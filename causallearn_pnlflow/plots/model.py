@@ -50,7 +50,14 @@ def plot_effect(
     effect = model.effect(treatment, outcome, values, reference=reference, level=level)
     ax, at = axes_or_new(ax, (5.6, 3.8)), read_values("values", values, variable)
     effect, at = effect.iloc[at.argsort()], np.sort(at)
-    x = _curve(ax, variable, at, effect[["mean", "low", "high"]].to_numpy().T, "mean", level)
+    x = _curve(
+        ax,
+        variable,
+        at,
+        effect[["mean", "low", "high"]].to_numpy().T,
+        "mean",
+        f"{level:.0%} interval",
+    )
     if (beyond := effect["extrapolated"].to_numpy()).any():
         ax.plot(x[beyond], effect["mean"][beyond], "x", color=VERMILION, label="beyond the data")
     if not variable.labelled:
@@ -122,7 +129,12 @@ def plot_mechanism(
             if rows is not None:
                 scatter(axes_or_new(ax), rows[i], rows[j], GREY)
             _curve(
-                axes_or_new(ax), parent, at, np.quantile(found, [0.5, 0.05, 0.95], 1), "median", 0.9
+                axes_or_new(ax),
+                parent,
+                at,
+                np.quantile(found, [0.5, 0.05, 0.95], 1),
+                "median",
+                "90% of values",
             )
         label_axes(
             ax, "", parent.name, f"share of {effect.name}" if effect.labelled else effect.name
@@ -140,10 +152,10 @@ def _variable(model: StructuralModel, option: str, column: str | int) -> Variabl
 
 
 def _curve(
-    ax: Axes, variable: Variable, at: Floats, lines: Floats, name: str, level: float
+    ax: Axes, variable: Variable, at: Floats, lines: Floats, name: str, label: str
 ) -> Floats:
     """`lines` are the middle, the low and the high end. Classes get bars in place of a band."""
-    (middle, low, high), label = lines, f"{level:.0%} interval"
+    middle, low, high = lines
     if variable.labelled or len(at) == 1:
         ax.vlines(at, low, high, color=BLUE, label=label)
         ax.plot(at, middle, "o", color=BLUE, label=name)

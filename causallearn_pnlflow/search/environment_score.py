@@ -44,7 +44,7 @@ class Appraisal(NamedTuple):
     fit: Fit
     excess: Floats  # the nats by which the best rival beats the shared mechanism, after its price
     is_cut: Mask
-    sizes: Floats  # the rows that count
+    measured: Mask
     negligible: Floats  # the excess of a shift that is too small to report
 
 
@@ -166,7 +166,7 @@ class EnvironmentScore(LocalScore):
     def _worst(self, found: Appraisal, inside: Mask, has_parents: bool) -> Mask:
         """The environments to leave out next. At least one stays, by preference the largest."""
         # An environment where the column was not measured is neither left out nor kept.
-        sizes, inside = found.sizes, inside & (found.sizes > 1)
+        sizes, inside = np.bincount(self.environments.codes), inside & found.measured
         per_row = np.where(inside, found.excess / sizes, -np.inf)
         worst = (per_row > 0) & (per_row >= per_row.max() / 2)
         if worst.any() and (inside.sum() <= 2 or (worst == inside).all()):
@@ -239,7 +239,7 @@ class EnvironmentScore(LocalScore):
         signal_to_noise = math.expm1(2 * max(0, fit.evidence / float(teaching.sum())))
         negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
         return Appraisal(
-            whole, *(t.cpu().numpy() for t in (excess, chosen == 0, groups.sizes, negligible))
+            whole, *(t.cpu().numpy() for t in (excess, chosen == 0, groups.sizes > 1, negligible))
         )
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
