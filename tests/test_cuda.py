@@ -11,6 +11,7 @@ from causallearn_pnlflow import (
     PaperRecipe,
     cafpono_order,
     cafpono_pair,
+    fit_model,
 )
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
@@ -22,6 +23,13 @@ CALLS = {
     "rounded pair": lambda data, **on: cafpono_pair(data["a"], data["b"].round(), **on).score,
     "paper pair": lambda data, **on: cafpono_pair(data[["a", "b"]], recipe=SHORT, **on).score,
     "graph": lambda data, **on: cafpono_order(data, **on).p_values,
+    "environments": lambda data, **on: cafpono_order(data, environments=SITES, **on).p_values,
+    "categories and gaps": lambda data, **on: (
+        cafpono_order(
+            data.assign(c=data["c"] > 0, b=data["b"].shift()), missing="drop", **on
+        ).p_values
+    ),
+    "model": lambda data, **on: fit_model(data, np.eye(3, k=1), **on).log_density(data),
     "test": lambda data, **on: LCIT(data, **on)(0, 1, [2]),
     "paper test": lambda data, **on: LCIT(data, recipe=SHORT, **on)(0, 1, [2]),
     "regressor": lambda data, **on: (

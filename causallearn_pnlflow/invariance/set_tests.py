@@ -60,7 +60,7 @@ class SetTests:
         return math.exp(self.log_p_value(columns))
 
     def least_violated(self) -> Columns:
-        """Of the sets tested so far, the one that breaks in the fewest environments.
+        """Of the sets tested so far, the best fit among those that break in fewest environments.
 
         The contenders are those nearest to passing, and those that fit best when shifts are paid
         for. A set that says little about the target is hard to refute, and would otherwise win.
@@ -70,7 +70,7 @@ class SetTests:
             sorted(tested, key=key) for key in (self.log_p_value, self._with_shifts.__getitem__)
         )
         contenders = sorted({own for ranking in rankings for own in ranking[-_N_CONTENDERS:]})
-        return min(contenders, key=lambda own: (len(self.breaking(own)), -self.log_p_value(own)))
+        return min(contenders, key=lambda own: (len(self.breaking(own)), -self._with_shifts[own]))
 
     def _breaking(self, columns: Columns) -> list[Hashable]:
         """The environments where the mechanism shifts, or else the one that LCIT doubts most."""

@@ -10,6 +10,7 @@ from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.quick import quick_scores
 from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.leaks import leaked_evidence, leakiness, pairwise_evidence
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.orders import OrderSearch
 from causallearn_pnlflow.search.stepwise import Choice, Stepwise
@@ -74,3 +75,17 @@ def test_quick_scores_keep_the_parents_in_a_wide_table():
     ]
     chosen = scores(data)[1].best(choices).values()
     assert {(cause, effect) for effect, parents in chosen for cause in parents} >= set(dag.edges)
+
+
+@pytest.mark.parametrize(("error", "expected"), [(0, 0), (0.4, 1)])
+def test_measurement_error_shows_as_leaks(error, expected):
+    data, truth = simulate.graph(8, 3000, linear=True, noise_level=0.6, measurement_noise=error)
+    (score, quick), order = scores(data), list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))
+    choices = [
+        Choice(ParentSet(j, ()), sum(1 << i for i in order[:k])) for k, j in enumerate(order)
+    ]
+    graph, leaked = (
+        sorted(quick.best(choices).values()),
+        leaked_evidence(pairwise_evidence(score.ridges)),
+    )
+    assert leakiness(score.ridges, graph, leaked) == pytest.approx(expected, abs=0.3)
