@@ -72,7 +72,7 @@ def main() -> None:
     unknown = ["targets unknown", "pooled"]
     cases["batch effects"] = draws(intervention="none", batch_effects=1), unknown
     cases["100 environments"] = draws(3, n_rows=40, n_experiments=99), unknown
-    cases["tunnel"] = [read_tunnel_study(run.data)], list(METHODS)[:-1]
+    cases["tunnel"] = [read_tunnel_study(run.data)], ["targets known", "targets unknown", "GIES"]
     cases["Sachs"] = [read_sachs_study(run.data)], list(METHODS)
     means = {
         (case, method): run.measure(f"experiments {case} {method}", errors(method, studies)).mean()

@@ -54,7 +54,7 @@ def measure(run: Run, name: str, problems: Sequence[Simulation]) -> pd.DataFrame
         if name.endswith(SLOW_METHODS.get(method, ""))
     ).reindex(columns=["method", *(MEASURES | PRUNINGS)])
     # A mean over just the runs that happened to return a DAG would mislead.
-    results["sid"] = results["sid"].mask(results["method"].str.match("PC|GES"))
+    results["sid"] = results["sid"].mask(results["method"].isin(["PC", "PC with RCIT", "GES"]))
     return results
 
 

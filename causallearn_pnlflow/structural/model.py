@@ -75,8 +75,8 @@ class StructuralModel:
         values = np.full((len(self._names), check_count("n", n, 1)), np.nan)
         for j, own in read_intervention(do, self._variables, pd.DataFrame(index=range(n))).items():
             values[j] = own
-        values = self._system.filled(values, np.random.default_rng(as_seed(random_state)))
-        columns = zip(self._variables, values, strict=True)
+        drawn = self._system.filled(values, np.random.default_rng(as_seed(random_state)))
+        columns = zip(self._variables, drawn, strict=True)
         return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
 
     def counterfactual(
