@@ -22,10 +22,9 @@ Columns = tuple[int, ...]
 # test has to notice that it is a child, so a weak column is kept only if invariance needs it.
 _COLUMN_COST = 20.0
 # Once some environments have refuted a set this firmly, the rest are not tested.
-_DECISIVE = 1e-8
+_DECISIVE = 1e-3
 # Shifts with this many nats of evidence refute a set without LCIT, which is far slower.
 _DECISIVE_VIOLATION = 30.0
-_TESTS_AT_ONCE = 3
 _N_CONTENDERS = 2
 
 
@@ -81,15 +80,17 @@ class SetTests:
 
     def _log_p_value(self, columns: Columns) -> float:
         """In logs, so that sets which are all refuted can still be ranked."""
-        violation, evidence = self._shifts.violation(ParentSet(self._target, columns))
+        excess, evidence = self._shifts.violation(ParentSet(self._target, columns))
         self._with_shifts[columns] = evidence - _COLUMN_COST * len(columns)
+        violation = float(excess.clip(min=0).sum())
         if violation > _DECISIVE_VIOLATION and math.exp(-violation) < self._decisive:
             return -violation
-        queries = [Query(self._target, j, columns) for j in self._indicators]
-        p_value = 1.0
-        while queries and p_value > self._decisive:
-            batch, queries = queries[:_TESTS_AT_ONCE], queries[_TESTS_AT_ONCE:]
-            p_value = min(p_value, len(self._indicators) * min(self._test(batch)))
+        p_value, count = 1.0, len(self._indicators)
+        # The likeliest to refute the set go first.
+        for code in np.argsort(-excess[:count]).tolist():
+            if p_value > self._decisive:
+                (own,) = self._test([Query(self._target, self._indicators[code], columns)])
+                p_value = min(p_value, count * own)
         return math.log(max(p_value, 1e-300))
 
     def _evidence(self, columns: Columns) -> float:

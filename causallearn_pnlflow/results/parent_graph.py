@@ -22,7 +22,7 @@ class ParentGraph(ResultGraph):
         empty list as "no causes".
     p_value : float
         For the target being independent of the environment given `parents`. If the search found
-        no invariant set, the largest p-value that it saw.
+        no invariant set, the largest p-value that it saw, which is an upper bound.
     invariant : bool
         Whether `p_value` exceeds `alpha`.
     alpha : float

@@ -121,11 +121,11 @@ class EnvironmentScore(LocalScore):
             waiting = [k for k in waiting if (left_out[k] != before[k]).any()]
         return shifted
 
-    def violation(self, parent_set: ParentSet) -> tuple[float, float]:
-        """The nats by which shifts beat one mechanism for all environments, and their evidence."""
+    def violation(self, parent_set: ParentSet) -> tuple[Floats, float]:
+        """By how many nats a shift beats one mechanism in each environment, and the evidence."""
         weights = self._weights(self._term(parent_set))
         (found,) = self._appraise([parent_set], [weights], np.zeros((1, self._count), bool))
-        return float(found.excess.clip(min=0).sum()), found.fit.evidence
+        return found.excess, found.fit.evidence
 
     def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
         """Each set with a column added that was acted on where the set's mechanism shifts.
