@@ -8,6 +8,8 @@ from multiprocessing import get_context
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
+from joblib.externals.loky import get_reusable_executor
 
 from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, metrics, simulate
 
@@ -22,6 +24,7 @@ CALLS = {
     "cafpono_order": partial(cafpono_order, show_progress=False),
     "LCIT": lambda table: LCIT(table)(0, 1, [2, 3, 4]),
     "two workers": partial(cafpono_order, show_progress=False, n_jobs=2),
+    "two threads": lambda table: on_two_threads(table),
     "with categories": lambda table: cafpono_order(with_categories(table), show_progress=False),
     "with gaps": lambda table: cafpono_order(with_gaps(table), missing="drop", show_progress=False),
     "with environments": lambda table: cafpono_order(
@@ -34,11 +37,16 @@ BY_ROWS = [
     *(("cafpono_pair", 2, n, 3) for n in (1000, 100_000)),
     *(("andrey.pnl", 2, n, 1) for n in (1000, 2000, 5000, 10_000)),
     *(("cafpono_order", 20, n, 1) for n in (2000, 10_000, 100_000)),
-    ("two workers", 20, 100_000, 1),
+    *((method, 20, 30_000, 1) for method in ("cafpono_order", "two workers", "two threads")),
     ("LCIT", 5, 1_000_000, 1),
     *((variant, 8, n, 1) for variant in VARIANTS for n in (1000, 10_000)),
 ]
 BY_VARIABLES = [("cafpono_order", d, 2000, 1) for d in (10, 50, 100)]
+
+
+def on_two_threads(table: np.ndarray) -> object:
+    with parallel_config("threading"):
+        return CALLS["two workers"](table)
 
 
 def with_categories(table: np.ndarray) -> pd.DataFrame:
@@ -70,6 +78,8 @@ def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
         if n_variables > 2 and method != "LCIT":
             row |= {"edges": truth.get_num_edges(), "SHD": metrics.compare(truth, result).shd}
         rows.append(row)
+    # Idle workers would keep this process from ending.
+    get_reusable_executor(reuse=True).shutdown(kill_workers=True)
     return rows
 
 
