@@ -1,7 +1,6 @@
 """Any test within environments, so that those cannot act as a hidden common cause."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,11 +44,5 @@ class WithinEnvironments:
         left_out = self._set_aside[effect] & ~self._set_aside[effect].all()
         table, codes = self._table.on(~left_out[self._codes]), self._codes[~left_out[self._codes]]
         added = codes[:, None] if self._as_classes else codes[:, None] == np.unique(codes)[1:]
-        d, count = len(table.names), added.shape[1]
-        table = replace(
-            table,
-            values=np.column_stack([table.values, added]),
-            names=table.names + ("environment",) * count,
-            types=table.types + Table(added, ("",) * count).types,
-        )
-        return table.with_nominal([d]) if self._as_classes else table
+        table = table.extended(added, "environment")
+        return table.with_nominal([len(self._table.names)]) if self._as_classes else table

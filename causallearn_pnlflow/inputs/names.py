@@ -44,9 +44,13 @@ def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -
 
 def quoted(names: Iterable[object]) -> str:
     """Names as they appear in messages, which stay short however many and long the names are."""
-    names = list(names)
-    more = f" and {len(names) - _MAX_QUOTED:,} more" if len(names) > _MAX_QUOTED else ""
-    return ", ".join(f"{name!r:.100}" for name in names[:_MAX_QUOTED]) + more
+    return abridged([f"{name!r:.100}" for name in names], _MAX_QUOTED)
+
+
+def abridged(texts: Sequence[str], limit: int) -> str:
+    """The first few texts, and a count of the rest."""
+    more = f" and {len(texts) - limit:,} more" if len(texts) > limit else ""
+    return ", ".join(texts[:limit]) + more
 
 
 def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:

@@ -17,10 +17,10 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
         raise ValueError(f"{option} must be one of {quoted(choices)}, not {value!r}.")
 
 
-def check_alpha(alpha: object) -> float:
-    """A significance level."""
+def check_alpha(alpha: object, option: str = "alpha") -> float:
+    """A level of significance or of confidence."""
     if not isinstance(alpha, Real) or not 0 < float(alpha) < 1:
-        raise ValueError(f"alpha must be a number strictly between 0 and 1, not {alpha!r}.")
+        raise ValueError(f"{option} must be a number strictly between 0 and 1, not {alpha!r}.")
     return float(alpha)
 
 

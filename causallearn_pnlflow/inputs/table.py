@@ -44,6 +44,12 @@ class Table:
             table.__dict__["levels"] = self.levels[list(columns)]
         return table
 
+    def extended(self, values: np.ndarray, name: str) -> "Table":
+        """With more columns (n, k) of plain numbers, which share one name."""
+        added = Table(values, (name,) * values.shape[1])
+        joined = np.column_stack([self.values, values])
+        return Table(joined, self.names + added.names, self.types + added.types)
+
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
         return replace(self, values=self.values[rows])

@@ -13,7 +13,7 @@ from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from ..inputs.names import quoted
+from ..inputs.names import abridged, quoted
 
 Mask = NDArray[np.bool_]
 
@@ -73,8 +73,8 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
 
     if torn := _edges(required & forbidden, names):
         raise ValueError(f"Required, but also forbidden by a rule or by the tiers: {torn}.")
-    _refuse_cycle(required, names, "The required edges")
-    _refuse_cycle(required | earlier, names, "The required edges and the tiers")
+    refuse_cycle(required, names, "The required edges")
+    refuse_cycle(required | earlier, names, "The required edges and the tiers")
     distances = shortest_path(required | earlier, unweighted=True)
     return Constraints(forbidden, required, np.isfinite(distances) & (distances > 0))
 
@@ -125,7 +125,8 @@ def _matches(pattern: str, names: Sequence[str]) -> list[bool]:
     return matches
 
 
-def _refuse_cycle(mask: Mask, names: Sequence[str], culprit: str) -> None:
+def refuse_cycle(mask: Mask, names: Sequence[str], culprit: str) -> None:
+    """Raise, naming the `culprit` and the nodes, if some edges (d, d) form a cycle."""
     graph = nx.DiGraph(mask)
     if not nx.is_directed_acyclic_graph(graph):
         cycle = [repr(names[j]) for j, _ in nx.find_cycle(graph)]
@@ -134,4 +135,4 @@ def _refuse_cycle(mask: Mask, names: Sequence[str], culprit: str) -> None:
 
 def _edges(mask: Mask, names: Sequence[str], link: str = "-->") -> str:
     edges = [f"{names[i]!r} {link} {names[j]!r}" for i, j in np.argwhere(mask)]
-    return ", ".join(edges[:10]) + (f" and {len(edges) - 10:,} more" if len(edges) > 10 else "")
+    return abridged(edges, 10)

@@ -1,7 +1,6 @@
 """Other libraries' graphs, as result graphs."""
 
 from collections.abc import Iterable, Sequence
-from copy import deepcopy
 
 import networkx as nx
 import numpy as np
@@ -103,7 +102,7 @@ def _converted(graph: object) -> ResultGraph:
         return host
     if host:
         names = choose_names(pd.Index(map(str, host.get_node_names())), None)
-        return ResultGraph._with_marks(names, deepcopy(host.graph).astype(int))
+        return ResultGraph._with_marks(names, host.graph.astype(int))
     if isinstance(graph, nx.Graph):
         nodes = sorted(graph) if set(graph) == set(range(len(graph))) else list(graph)
         edges = nx.to_numpy_array(graph, nodes, weight=None) > 0

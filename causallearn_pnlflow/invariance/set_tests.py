@@ -44,10 +44,7 @@ class SetTests:
         codes, self._labels = environments.codes, environments.labels
         members = codes[:, None] == np.arange(codes.max() + 1 if codes.max() > 1 else 1)
         self._indicators = range(len(table.names), len(table.names) + members.shape[1])
-        names = (*table.names, *(f"environment {code}" for code in range(members.shape[1])))
-        added = Table(members, names[len(table.names) :]).types
-        marked = Table(np.column_stack([table.values, members]), names, table.types + added)
-        self._test = FastLcit(marked, device)
+        self._test = FastLcit(table.extended(members, "environment"), device)
         self._score = LocalScore(table, seed, device)
         self._shifts = EnvironmentScore(table, environments, seed, device)
         self.log_p_value, self.evidence = cache(self._log_p_value), cache(self._evidence)

@@ -1,5 +1,6 @@
 """A stack of mechanisms that are fitted at once, and what a fit returns."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -66,6 +67,10 @@ class Fit(NamedTuple):
     gains: Tensor  # (n,), log likelihood over the column's baseline
     complexity: float  # what the log evidence falls short of the weighted gains
     evidence: float
+
+    def signal_to_noise(self, n_rows: float) -> float:
+        """The variance that the parents explain over the noise's, as the evidence implies it."""
+        return math.expm1(2 * max(0, self.evidence) / n_rows)
 
 
 class Stack:

@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from ..inputs.names import abridged
+
 _MAX_SHOWN = 6
 
 
@@ -17,5 +19,4 @@ def plain_label(label: object) -> Hashable:
 
 def listed(labels: Sequence[object]) -> str:
     """Some environments, for a `repr`."""
-    more = f" and {len(labels) - _MAX_SHOWN} more" if len(labels) > _MAX_SHOWN else ""
-    return ", ".join(map(str, labels[:_MAX_SHOWN])) + more
+    return abridged(list(map(str, labels)), _MAX_SHOWN)

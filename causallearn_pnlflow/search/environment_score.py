@@ -175,13 +175,6 @@ class EnvironmentScore(LocalScore):
             worst = inside & (np.arange(self._count) != kept)
         return worst
 
-    def _weights(self, term: Term) -> Tensor:
-        """Held rows count, with no gain, so that no evidence is scaled up to stand for them."""
-        weights = self.columns[term.parent_set.effect].known
-        for j in term.needs:
-            weights = weights * self.columns[j].known
-        return weights
-
     def _comparable(self, term: Term) -> Tensor:
         """The weights, less the rows where a parent lies beyond all other environments' range."""
         weights = kept = self._weights(term)
@@ -235,8 +228,7 @@ class EnvironmentScore(LocalScore):
         evidence = float(gains @ groups.weights) - complexity
         noise = torch.where(shifted, rival.noise, fit.noise)
         whole = Fit(fit.parameters, noise, gains, complexity, evidence)
-        # The parents' gain gives the ratio of the variance that they explain to the noise's.
-        signal_to_noise = math.expm1(2 * max(0, fit.evidence / float(teaching.sum())))
+        signal_to_noise = fit.signal_to_noise(float(teaching.sum()))
         negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
         return Appraisal(
             whole, *(t.cpu().numpy() for t in (excess, chosen == 0, groups.sizes > 1, negligible))

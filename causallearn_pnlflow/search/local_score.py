@@ -151,7 +151,8 @@ class LocalScore:
         return parent_set.toggled(parents[quick_scores(regressions, [whole])[1][0, 1:].argmax()])
 
     def _weights(self, term: Term) -> Tensor:
-        weights = self.columns[term.parent_set.effect].observed
+        """Rows where an experiment held the effect count too, with no gain: they are no gaps."""
+        weights = self.columns[term.parent_set.effect].known
         for j in term.needs:
             weights = weights * self.columns[j].known
         return weights

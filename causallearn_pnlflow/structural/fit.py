@@ -1,6 +1,5 @@
 """From a table and a DAG to a structural model."""
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 import torch
@@ -11,6 +10,7 @@ from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed
 from ..inputs.readers import read_table
 from ..inputs.table import Floats
+from ..interop.constraints import refuse_cycle
 from ..interop.graphs import named_like
 from ..results.graph import ResultGraph
 from .fitting import Fitter
@@ -87,10 +87,8 @@ def fit_model(
 
 
 def _refuse_unless_dag(graph: ResultGraph) -> None:
-    names, loose = (
-        graph.get_node_names(),
-        (graph.graph != 0) & ~(graph._directed() | graph._directed().T),
-    )
+    names, directed = graph.get_node_names(), graph._directed()
+    loose = (graph.graph != 0) & ~(directed | directed.T)
     if loose.any():
         pairs = np.argwhere(np.triu(loose))
         listed = quoted(f"{names[i]} {graph._link(i, j)} {names[j]}" for i, j in pairs)
@@ -98,9 +96,7 @@ def _refuse_unless_dag(graph: ResultGraph) -> None:
             f"A model needs a direction for every edge, but the graph has {listed}. Orient them by "
             "what you know, or pass cafpono_order's own result, whose doubts then widen intervals."
         )
-    if not nx.is_directed_acyclic_graph(digraph := graph.to_networkx()):
-        cycle = [repr(node) for node, _ in nx.find_cycle(digraph)]
-        raise ValueError(f"The graph has a cycle: {' --> '.join([*cycle, cycle[0]])}.")
+    refuse_cycle(directed, names, "The graph's edges")
 
 
 def _chances(graph: ResultGraph) -> Floats | None:

@@ -1,6 +1,5 @@
 """Fit a system of equations to a table, and refit it on halves of the rows for intervals."""
 
-import math
 from collections.abc import Sequence
 
 import networkx as nx
@@ -110,12 +109,11 @@ class Fitter:
             sets, weights = [graph[k] for graph in graphs], [own[k].double() for own in rows]
             fits = fit_all(columns, sets, weights)
             for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
-                parents, n_rows = (
-                    [self._varying[i] for i in in_block_order(own, columns)],
-                    used.sum(),
+                parents = [self._varying[i] for i in in_block_order(own, columns)]
+                n_rows = int(used.sum())
+                equations[j] = Equation(
+                    parents, fit.parameters, n_rows, fit.signal_to_noise(n_rows)
                 )
-                explained = math.expm1(2 * max(0, fit.evidence) / float(n_rows))
-                equations[j] = Equation(parents, fit.parameters, int(n_rows), explained)
         return [System(self.variables, equations) for equations in systems]
 
 

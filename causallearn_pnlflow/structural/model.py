@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..inputs.names import read_columns
-from ..inputs.options import RandomState, as_seed, check_count
+from ..inputs.options import RandomState, as_seed, check_alpha, check_count
 from ..inputs.table import Floats
 from ..results.envelope import Record
 from ..results.files import FilePath
@@ -153,8 +152,7 @@ class StructuralModel:
             raise ValueError(
                 f"{self._names[cause]!r} cannot be both the treatment and the outcome."
             )
-        if isinstance(level, bool) or not isinstance(level, Real) or not 0 < float(level) < 1:
-            raise ValueError(f"level must be strictly between 0 and 1, not {level!r}.")
+        level = check_alpha(level, "level")
         variable, (label, offset, unit) = self._variables[cause], self._variables[target].measure()
         at = (
             variable.typical_values(_N_DEFAULT_VALUES)
