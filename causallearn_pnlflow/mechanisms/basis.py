@@ -23,6 +23,8 @@ from .scales import MEASURED, SCORES
 _N_COSINES = (21, 11, 9, 7)
 # The frequencies of the two parents' cosines in each product. Their lines are multiplied too.
 _PRODUCTS = [(1, 1), (1, 2), (2, 1), (2, 2), (1, 3), (3, 1), (2, 3), (3, 2)]
+# How many of each parent's cosines enter those products.
+N_WAVES = 3
 # Above 1, this leaves the tails more of the cosines' range than their share of the rows.
 _SQUASH = 1.3
 
@@ -80,19 +82,19 @@ class Basis(NamedTuple):
                     cosines(_angles(cause[:, :, SCORES]), width - 1, own[:, :, 1:])
         return units
 
-    def waves(self, causes: Tensor, count: int = 2) -> Tensor:
-        """Each parent's first cosines or centred indicators, shape (m, parents, count, n)."""
-        waves = cosines(_angles(causes[:, :, SCORES]), count)
+    def waves(self, causes: Tensor) -> Tensor:
+        """Each parent's first cosines or centred indicators, shape (m, parents, N_WAVES, n)."""
+        waves = cosines(_angles(causes[:, :, SCORES]), N_WAVES)
         for j, block in enumerate(self.blocks):
             if block.nominal:
-                waves[:, j] = causes[:, j, :1] == torch.arange(count).to(causes)[:, None]
+                waves[:, j] = causes[:, j, :1] == torch.arange(N_WAVES).to(causes)[:, None]
                 waves[:, j] -= 1 / 3
         return waves
 
     def products(self, causes: Tensor, pairs: Tensor) -> Tensor:
         """The units (m, p, n) of each member's pairs of parents (m, pairs, 2)."""
         numeric = causes.new_tensor([not block.nominal for block in self.blocks])[:, None, None]
-        factors = torch.cat([causes[:, :, MEASURED, None] * numeric, self.waves(causes, 3)], 2)
+        factors = torch.cat([causes[:, :, MEASURED, None] * numeric, self.waves(causes)], 2)
         members = torch.arange(len(causes), device=pairs.device)[:, None]
         left, right = (factors[members, pairs[..., side]].unbind(2) for side in (0, 1))
         products = causes.new_empty(*pairs.shape[:2], 1 + len(_PRODUCTS), causes.shape[-1])

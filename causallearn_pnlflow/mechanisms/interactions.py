@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..numerics.gaussian import Grams
 from ..numerics.passes import sum_over_rows
+from .basis import N_WAVES
 from .families import CURVE_COST, PRIOR_ROUNDS, Regression, refitted
 from .stack import Stack
 
@@ -38,9 +39,9 @@ def product_strengths(factors: Tensor, noise: Tensor, row_weights: Tensor) -> Te
     return strengths.view(-1, n_columns, n_factors, n_columns, n_factors).sum((2, 4)).triu(1)
 
 
-def product_threshold(n_columns: int, n_factors: int) -> float:
+def product_threshold(n_columns: int) -> float:
     """The strength that the strongest pair rarely reaches by chance."""
-    return float(chdtri(n_factors**2, _LEVEL / max(1, math.comb(n_columns, 2))))
+    return float(chdtri(N_WAVES**2, _LEVEL / max(1, math.comb(n_columns, 2))))
 
 
 def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
@@ -51,7 +52,7 @@ def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple
     waves, row_weights = stack.basis.waves(stack.causes[members]), stack.row_weights[members]
     each = [product_strengths(waves, noise, row_weights) for noise in noises.unbind(1)]
     strengths = torch.stack(each).amax(0).flatten(1)
-    n_asking = (strengths > product_threshold(n_parents, 2)).sum(1)
+    n_asking = (strengths > product_threshold(n_parents)).sum(1)
     # A strong pair hides weaker ones in the noise, so two runners-up come too.
     sizes = (n_asking + 2 * (n_asking > 0)).clamp(max=min(_MAX_PAIRS, math.comb(n_parents, 2)))
     sizes[sizes > 2] = sizes.max()

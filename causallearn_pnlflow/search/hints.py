@@ -38,6 +38,6 @@ def interaction_hints(
         strengths[torch.tensor(parents, dtype=torch.long)[:, None], list(parents)] = 0
         for strength, place in zip(*strengths.flatten().topk(min(_N_PAIRS, d)), strict=True):
             enlarged = tuple(sorted({*parents, *divmod(int(place), d)}))
-            if strength > product_threshold(d, 2) and len(enlarged) <= MAX_PARENTS:
+            if strength > product_threshold(d) and len(enlarged) <= MAX_PARENTS:
                 hints.append(ParentSet(j, enlarged))
     return hints
