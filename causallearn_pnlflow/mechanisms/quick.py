@@ -41,26 +41,26 @@ class Ridge:
         self._gram, cross = sum_over_rows(
             lambda u, t: [u @ u.T, t @ u.T], units.flatten(0, 1), targets.flatten(0, 1)
         )
-        self._gram.diagonal().add_(1)
         self._cross = cross.view(d, targets.shape[1], -1) / math.sqrt(self._n_rows)
         blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
-        self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1)
+        self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1) + torch.eye(self._width).to(units)
         self._summed, self.n_columns, self.device = summed, d, units.device
 
-    def scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
-        """Of effects (m,) given padded parents (m, k), and (m, d) with each column toggled."""
-        size = max(1, _MAX_BATCH_CELLS // (len(self._gram) * self._width * parents.shape[1]))
-        own, toggled = zip(
-            *map(self._scores, effects.split(size), parents.split(size)), strict=True
-        )
-        return torch.cat(own), torch.cat(toggled)
+    def scores(self, effects: Tensor, parents: Tensor) -> Tensor:
+        """Of effects (m,) given padded parents (m, k) with each column toggled, shape (m, d + 1).
 
-    def _scores(self, effects: Tensor, parents: Tensor) -> tuple[Tensor, Tensor]:
+        Toggling the padding changes nothing, so the last score is the set's own.
+        """
+        size = max(1, _MAX_BATCH_CELLS // (len(self._gram) * self._width * parents.shape[1]))
+        return torch.cat(list(map(self._scores, effects.split(size), parents.split(size))))
+
+    def _scores(self, effects: Tensor, parents: Tensor) -> Tensor:
         (m, k), b = parents.shape, self._width
         chosen = (b * parents[..., None] + torch.arange(b, device=parents.device)).flatten(1)
-        real = (parents != self.n_columns).repeat_interleave(b, 1)
-        rows, cross = self._gram[chosen] * real[..., None], self._cross[effects]
-        gram = rows.gather(2, chosen[:, None].expand(-1, k * b, -1)) + (~real).diag_embed()
+        rows, cross = self._gram.index_select(0, chosen.flatten()), self._cross[effects]
+        rows = rows.view(m, k * b, -1)
+        gram = rows.gather(2, chosen[:, None].expand(-1, k * b, -1))
+        gram.diagonal(0, 1, 2).add_(1)
         factor = torch.linalg.cholesky_ex(gram).L
         whitener = torch.linalg.solve_triangular(factor, torch.eye(k * b).to(gram), upper=False)
         fitted = cross.gather(2, chosen[:, None].expand(-1, cross.shape[1], -1)) @ whitener.mT
@@ -72,18 +72,19 @@ class Ridge:
         left = (cross - fitted @ shared).view(m, -1, len(self._own), b).permute(0, 2, 3, 1)
         shared = shared.view(m, k * b, -1, b).transpose(1, 2)
         explained, cost = _block_terms(self._own - _block_gram(shared), left)
-        toggled = self._evidence(effects, unexplained[:, None] - explained, occam[:, None] + cost)
         # Dropping one undoes its weights, at the price that their posterior covariance sets.
         weights = (fitted @ whitener).view(m, -1, k, b).permute(0, 2, 3, 1)
-        lost, cost = _block_terms(_block_gram(whitener.view(m, -1, k, b).transpose(1, 2)), weights)
-        dropped = self._evidence(effects, unexplained[:, None] + lost, occam[:, None] + cost)
-        toggled.scatter_(1, parents, dropped)
-        return self._evidence(effects, unexplained[:, None], occam[:, None])[:, 0], toggled[:, :-1]
+        lost, saved = _block_terms(_block_gram(whitener.view(m, -1, k, b).transpose(1, 2)), weights)
+        explained.scatter_(1, parents[..., None].expand_as(lost), -lost)
+        occam = occam[:, None] + cost.scatter_(1, parents, saved)
+        return self._evidence(effects, unexplained[:, None] - explained, occam)
 
     def _evidence(self, effects: Tensor, unexplained: Tensor, occam: Tensor) -> Tensor:
-        each = unexplained.clamp(min=1e-12).log_().mul_(-self._n_rows / 2).sub_(occam[..., None])
-        total = each.clamp(min=0).sum(-1) + each.amax(-1).clamp(max=0)
-        return torch.where(self._summed[effects, None], total, each.amax(-1)).nan_to_num(-1e30)
+        each = unexplained.clamp_(min=1e-12).log_().mul_(-self._n_rows / 2).sub_(occam[..., None])
+        best = each.amax(-1)
+        if (summed := self._summed[effects, None]).any():
+            best = torch.where(summed, each.clamp(min=0).sum(-1) + best.clamp(max=0), best)
+        return best.nan_to_num_(-1e30)
 
 
 def ridges(columns: Sequence[Column], groups: Tensor | None = None) -> list[Ridge]:
@@ -110,23 +111,22 @@ def quick_scores(
     rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]
 ) -> tuple[Floats, Floats]:
     """The best rival's score of each set (m,), and with each column toggled (m, d)."""
-    scores, toggled = np.empty(len(parent_sets)), np.empty((len(parent_sets), rivals[0].n_columns))
+    scores = np.empty((len(parent_sets), rivals[0].n_columns + 1))
     # A batch is padded to its largest set, whose cost is quadratic, so like sizes go together.
     groups = np.array(
         [len(own.parents) // 3 * (len(parent_sets) > _SMALL_BATCH) for own in parent_sets]
     )
     for places in (np.flatnonzero(groups == group).tolist() for group in np.unique(groups)):
-        scores[places], toggled[places] = _batch_scores(rivals, [parent_sets[k] for k in places])
-    return scores, toggled
+        scores[places] = _batch_scores(rivals, [parent_sets[k] for k in places])
+    return scores[:, -1], scores[:, :-1]
 
 
-def _batch_scores(rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]) -> list[Floats]:
+def _batch_scores(rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]) -> Floats:
     size, padding = max(1, *(len(s.parents) for s in parent_sets)), (rivals[0].n_columns,)
     effects = [effect for effect, _ in parent_sets]
     parents = [parents + padding * (size - len(parents)) for _, parents in parent_sets]
     tensors = [torch.tensor(rows, device=rivals[0].device) for rows in (effects, parents)]
-    each = zip(*(ridge.scores(*tensors) for ridge in rivals), strict=True)
-    return [torch.stack(found).amax(0).cpu().numpy() for found in each]
+    return torch.stack([ridge.scores(*tensors) for ridge in rivals]).amax(0).cpu().numpy()
 
 
 def _curve(column: Column) -> tuple[Tensor, Tensor, Tensor]:

@@ -53,7 +53,7 @@ class OrderSearch:
 
     def add(self, parent_sets: Sequence[ParentSet] | set[ParentSet]) -> bool:
         """Score and pool some sets. Says whether any was new."""
-        if not (fresh := sorted(set(parent_sets) - self._scores.keys())):
+        if not (fresh := sorted({own for own in parent_sets if own not in self._scores})):
             return False
         self._scores.update(zip(fresh, self._score(fresh), strict=True))
         self.pool = Pool(list(self._scores), self.constraints.precedes)

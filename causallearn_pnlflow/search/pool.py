@@ -52,6 +52,22 @@ class Pool:
         A column goes to each place with a chance proportional to exp(total / temperature), which
         is Gibbs sampling of orders. Hot sweeps move many columns at once out of a local optimum.
         """
+        useful = self._undominated(scores)
+        pool = Pool([self.parent_sets[k] for k in useful], self._precedes)
+        return pool._annealed(places, scores[useful], temperatures, rng)
+
+    def _undominated(self, scores: Floats) -> Places:
+        """The sets that no subset always outscores. An order that allows a set allows those."""
+        least, most, kept = scores.min(1), scores.max(1), []
+        for own in map(slice, self._starts[:-1], self._starts[1:]):
+            members = self.members[own].astype(np.float32)
+            is_subset = members @ (1 - members.T) == 0
+            kept.append(~(is_subset & (least[own, None] > most[own])).any(0))
+        return np.flatnonzero(np.concatenate(kept))
+
+    def _annealed(
+        self, places: Places, scores: Floats, temperatures: Floats, rng: np.random.Generator
+    ) -> Places:
         places, d = places.T.copy(), places.shape[1]
         late, scores = (
             self._late_parents(places),

@@ -25,7 +25,8 @@ class Choice(NamedTuple):
 
 class _Scored(NamedTuple):
     score: float
-    toggles: list[tuple[int, float]]  # columns to add or drop and the change that each makes
+    toggles: tuple[int, ...]  # columns whose adding or dropping nearly gains, the best first
+    n_gaining: int  # how many of those do gain
 
 
 class Stepwise:
@@ -56,7 +57,7 @@ class Stepwise:
 
     def contenders(self, parent_set: ParentSet) -> list[int]:
         """The other columns that would raise a scored set's score or nearly so, the best first."""
-        return [j for j, _ in self._scored[parent_set].toggles if j not in parent_set.parents]
+        return [j for j in self._scored[parent_set].toggles if j not in parent_set.parents]
 
     def best(self, choices: Iterable[Choice]) -> dict[Choice, ParentSet]:
         """Where each choice leads. All climb at once, so that their scores come in batches."""
@@ -77,10 +78,8 @@ class Stepwise:
         return ParentSet(start.effect, tuple(sorted({*kept, *self._required[start.effect]})))
 
     def _step(self, current: ParentSet, allowed: int) -> ParentSet | None:
-        score, toggles = self._scored[current]
-        for j, change in toggles:
-            if change < 1e-3:
-                break
+        score, toggles, n_gaining = self._scored[current]
+        for j in toggles[:n_gaining]:
             if j in current.parents or (allowed >> j & 1 and len(current.parents) < MAX_PARENTS):
                 better = current.toggled(j)
                 # Rounding could otherwise let two sets each look better than the other.
@@ -89,21 +88,19 @@ class Stepwise:
         return None
 
     def _score(self, parent_sets: Sequence[ParentSet]) -> None:
-        if not (fresh := sorted(set(parent_sets) - self._scored.keys())):
+        if not (fresh := sorted({own for own in parent_sets if own not in self._scored})):
             return
         scores, toggled = quick_scores(self._ridges, fresh)
         effects, members = [effect for effect, _ in fresh], np.zeros(toggled.shape, dtype=bool)
-        for row, (_, parents) in zip(members, fresh, strict=True):
-            row[list(parents)] = True
+        rows = [row for row, (_, parents) in enumerate(fresh) for _ in parents]
+        members[rows, [j for _, parents in fresh for j in parents]] = True
         costs = self._costs[effects]
         changes = toggled - scores[:, None] + np.where(members, costs, -costs)
         changes[self._fixed[effects]] = -np.inf
         scores = scores - (costs * members).sum(1)
-        ranked = np.argsort(-changes, axis=1, kind="stable")
-        for parent_set, score, row, columns in zip(
-            fresh, scores.tolist(), changes, ranked, strict=True
+        n_near, n_gaining = ((changes > least).sum(1).tolist() for least in (_NEAR_MISS, 1e-3))
+        ranked = np.argsort(-changes, axis=1, kind="stable")[:, : max(n_near)].tolist()
+        for own, score, columns, near, gaining in zip(
+            fresh, scores.tolist(), ranked, n_near, n_gaining, strict=True
         ):
-            near = columns[: (row > _NEAR_MISS).sum()]
-            self._scored[parent_set] = _Scored(
-                score, list(zip(near.tolist(), row[near].tolist(), strict=True))
-            )
+            self._scored[own] = _Scored(score, tuple(columns[:near]), gaining)
