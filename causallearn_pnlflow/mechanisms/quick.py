@@ -15,6 +15,7 @@ from functools import partial
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ..inputs.table import Floats
 from ..numerics.passes import sum_over_rows
@@ -36,12 +37,13 @@ class Ridge:
 
     def __init__(self, units: Tensor, variances: Tensor, targets: Tensor, summed: Tensor) -> None:
         d, self._width, self._n_rows = units.shape
-        # One more column, of zeros, pads parent sets to one length.
-        units = torch.nn.functional.pad(units * variances.sqrt()[..., None], (0, 0, 0, 0, 0, 1))
-        self._gram, cross = sum_over_rows(
+        gram, cross = sum_over_rows(
             lambda u, t: [u @ u.T, t @ u.T], units.flatten(0, 1), targets.flatten(0, 1)
         )
-        self._cross = cross.view(d, targets.shape[1], -1) / math.sqrt(self._n_rows)
+        sizes, padding = variances.sqrt().flatten(), (0, self._width)
+        # One more column, of zeros, pads parent sets to one length.
+        self._gram = pad(gram * sizes * sizes[:, None], padding * 2)
+        self._cross = pad(cross * sizes / math.sqrt(self._n_rows), padding).unflatten(0, (d, -1))
         blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
         self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1) + torch.eye(self._width).to(units)
         self._summed, self.n_columns, self.device = summed, d, units.device
@@ -93,17 +95,26 @@ def ridges(columns: Sequence[Column], groups: Tensor | None = None) -> list[Ridg
     With each row's number among some `groups`, only the variation within those counts.
     """
     known = torch.stack([column.known for column in columns])[:, None]
-    centred = partial(_centred, known=known, groups=groups)
-    no = torch.zeros(len(columns), dtype=torch.bool, device=known.device)
-    lines = [
-        _scaled(centred(torch.stack([c.causes[scale, None] for c in columns])))
-        for scale in (MEASURED, SCORES)
+    centre = partial(_centre, known=known, groups=groups)
+    nominal = known.new_tensor([column.kind.name == "nominal" for column in columns]) > 0
+    causes = torch.stack([column.causes[[MEASURED, SCORES]] for column in columns])
+    lines = _scaled(centre(causes))
+    straight = [
+        Ridge(line, torch.ones_like(line[..., 0]), line, torch.zeros_like(nominal))
+        for line in lines.split(1, 1)
     ]
-    units, variances, targets = map(torch.stack, zip(*map(_curve, columns), strict=True))
-    nominal = no.new_tensor([column.kind.name == "nominal" for column in columns])
-    targets = _scaled(centred(targets if nominal.any() else targets[:, :2]))
-    straight = [Ridge(line, torch.ones_like(line[..., 0]), line, no) for line in lines]
-    return [*straight, Ridge(centred(units), variances, targets, nominal)]
+    # This is the largest array of a search, so it is filled and centred in place.
+    units = known.new_empty(len(columns), _N_UNITS, known.shape[-1])
+    for own, column in zip(units, columns, strict=True):
+        block = Block(column.kind.name == "nominal", _N_UNITS)
+        own.copy_(Basis((block,)).units(column.causes[None, None])[0, 1:])
+    centre(units)
+    falling = 0.3 / torch.arange(_N_UNITS).to(units).clamp(min=1) ** 2
+    variances, targets = torch.where(nominal[:, None], 1.0, falling), lines
+    if nominal.any():
+        targets = lines[:, [0] + [1] * (_N_UNITS - 1)]
+        targets[nominal] = _scaled(units[nominal])
+    return [*straight, Ridge(units, variances, targets, nominal)]
 
 
 @torch.inference_mode()
@@ -129,26 +140,16 @@ def _batch_scores(rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]) -> 
     return torch.stack([ridge.scores(*tensors) for ridge in rivals]).amax(0).cpu().numpy()
 
 
-def _curve(column: Column) -> tuple[Tensor, Tensor, Tensor]:
-    """Units, their prior variances, and the targets."""
-    if column.kind.name == "nominal":
-        units = Basis((Block(True, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
-        return units, torch.ones_like(units[:, 0]), units
-    units = Basis((Block(False, _N_UNITS),)).units(column.causes[None, None])[0, 1:]
-    variances = 0.3 / torch.arange(_N_UNITS).to(units).clamp(min=1) ** 2
-    targets = column.causes[[MEASURED] + [SCORES] * (_N_UNITS - 1)]
-    return units, variances, targets
-
-
-def _centred(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
-    """A gap gets the mean, which blurs these scores but keeps one Gram matrix for all sets."""
+def _centre(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
+    """In place. A gap gets the mean, which blurs the scores but keeps one Gram matrix for all."""
+    rows *= known
     if groups is None:
-        return (rows - (rows * known).sum(-1, keepdim=True) / known.sum(-1, keepdim=True)) * known
+        return rows.sub_(rows.sum(-1, keepdim=True) / known.sum(-1, keepdim=True)).mul_(known)
     sums, counts = (
         t.new_zeros(*t.shape[:2], int(groups.max()) + 1).index_add_(2, groups, t)
-        for t in (rows * known, known)
+        for t in (rows, known)
     )
-    return (rows - (sums / counts.clamp(min=1))[..., groups]) * known
+    return rows.sub_((sums / counts.clamp(min=1))[..., groups]).mul_(known)
 
 
 def _scaled(centred: Tensor) -> Tensor:
