@@ -33,7 +33,7 @@ from .prune import corroborated, retested_p_values, with_leaks
 from .stages import FoundOrder, find_order
 
 # A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
-_SCREEN_LEVEL = 0.1
+_SCREEN_LEVEL = 0.05
 
 
 class FastSearch:
