@@ -8,6 +8,7 @@ from itertools import chain
 import torch
 from torch import Tensor
 
+from ..numerics.shared import Shared
 from ..numerics.workers import run_tasks
 from .basis import Block
 from .categorical import fit_categorical, n_logits
@@ -36,7 +37,7 @@ def in_block_order(parent_set: ParentSet, columns: Columns) -> list[int]:
 
 
 def fit_all(
-    columns: Sequence[Column],
+    columns: Shared[Column],
     parent_sets: Sequence[ParentSet],
     weights: Sequence[Tensor],
     model: str = "auto",
@@ -46,7 +47,7 @@ def fit_all(
 
     def task(places: list[int]) -> partial[list[Fit]]:
         group = [parent_sets[k] for k in places]
-        used = {j: columns[j] for effect, parents in group for j in (effect, *parents)}
+        used = columns.among(j for effect, parents in group for j in (effect, *parents))
         return partial(fit_stack, group, used, torch.stack([weights[k] for k in places]), model)
 
     groups = list(stacks(parent_sets, columns))

@@ -22,6 +22,7 @@ from ..mechanisms.quick import Ridge, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
 from ..mechanisms.stack import Fit, ParentSet
+from ..numerics.shared import Shared
 from .local_score import LocalScore, Term
 from .stepwise import Choice, Stepwise
 
@@ -70,7 +71,7 @@ class EnvironmentScore(LocalScore):
         self._has_gaps = [not column.known.all() for column in self.columns]
         self._cuts = [cut(c, Groups(self._codes, self._count, c.observed)) for c in self.columns]
         labels = Table(environments.codes[:, None].astype(float), ("",)).with_nominal([0])
-        self._with_labels = [*self.columns, *prepare_columns(labels, seed, device)]
+        self._with_labels = Shared([*self.columns, *prepare_columns(labels, seed, device)])
         self._acted_on = environments.targeted | ~np.isnan(environments.held)
         self.set_aside = self._acted_on.copy()  # (columns, environments)
         self.unstable = np.zeros(len(self.columns), dtype=bool)

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from ..independence.edge_tests import edge_p_values, shared_out
 from ..independence.gaps import OnCompleteRows
@@ -19,8 +20,9 @@ from ..interop.constraints import Mask
 from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
 from ..interop.job import Job
 from ..mechanisms.scales import SCORES
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.ranks import normal_scores
+from ..numerics.workers import run_tasks
 from ..results.ordered_graph import EdgeSupport
 from .batches import without_batch_effects
 from .environment_score import EnvironmentScore
@@ -55,6 +57,7 @@ class FastSearch:
         if job.indep_test:
             self._test = shared_out(self._tester(job.indep_test), job.n_jobs, job.progress.update)
         self._pairwise = pairwise_evidence(self._score.ridges)
+        self._hinted: set[ParentSet] = set()
 
     def find_order(self) -> list[int]:
         """Causes first."""
@@ -74,14 +77,16 @@ class FastSearch:
 
     def noise_p_values(self, kept: Sequence[ParentSet]) -> list[Floats]:
         """HSIC's test of each noise against each parent, both as normal scores."""
-        p_values = {own: np.array([np.nan]) for own in kept}
-        fittable = list(filter(self._score.fittable, kept))
-        for own, fit in zip(fittable, self._score.fits(fittable), strict=True):
+
+        def task(own: ParentSet, fit: Fit) -> partial[Floats]:
             rows = self._score.rows(own)
             causes = torch.stack([self._score.columns[j].effects[SCORES] for j in own.parents])
-            tests = hsic(normal_scores(fit.noise[None, rows]), causes[:, rows])
-            p_values[own] = tests.p_value[0].cpu().numpy()
-        return list(p_values.values())
+            return partial(_hsic_p_values, fit.noise[rows], causes[:, rows])
+
+        fittable = list(filter(self._score.fittable, kept))
+        tests = run_tasks(map(task, fittable, self._score.fits(fittable)), self._job.n_jobs)
+        p_values = dict(zip(fittable, tests, strict=True))
+        return [p_values.get(own, np.array([np.nan])) for own in kept]
 
     def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> EdgeSupport:
         """By replicates of the search within its pool, which gains the sets that pruning kept."""
@@ -123,7 +128,9 @@ class FastSearch:
     def _hints(self, graph: Sequence[ParentSet]) -> list[ParentSet]:
         constraints = self._job.constraints
         by_shifts = self._aligned.hints(graph, constraints) if self._aligned else []
-        return interaction_hints(self._score, graph, constraints) + by_shifts
+        fresh = [own for own in graph if own not in self._hinted]
+        self._hinted.update(fresh)
+        return interaction_hints(self._score, fresh, constraints) + by_shifts
 
     @cached_property
     def _leaks(self) -> Leaks:
@@ -139,3 +146,7 @@ class FastSearch:
     def _found(self) -> FoundOrder:
         job = self._job
         return find_order(self._score, self._pairwise, self._hints, job, self._rng)
+
+
+def _hsic_p_values(noise: Tensor, causes: Tensor) -> Floats:
+    return hsic(normal_scores(noise[None]), causes).p_value[0].cpu().numpy()

@@ -17,20 +17,19 @@ _N_PAIRS = 2
 
 @torch.inference_mode()
 def interaction_hints(
-    score: LocalScore, graph: Sequence[ParentSet], constraints: Constraints
+    score: LocalScore, parent_sets: Sequence[ParentSet], constraints: Constraints
 ) -> list[ParentSet]:
     """Each set with the pairs of columns added whose products best predict its noise."""
-    columns, d = score.columns, len(graph)
+    columns, d = score.columns, len(score.columns)
     basis = Basis(tuple(Block.of(column, d) for column in columns))
     factors = basis.waves(torch.stack([column.causes for column in columns])[None])
     factors *= torch.stack([column.known for column in columns])[:, None]
-    effects = [own for own in graph if own.parents and score.fittable(own)]
-    noises = [column.effects[SCORES] for column in columns]
-    for own, fit in zip(effects, score.fits(effects), strict=True):
-        noises[own.effect] = fit.noise
+    effects = [own for own in parent_sets if own.parents and score.fittable(own)]
+    noises = {own: fit.noise for own, fit in zip(effects, score.fits(effects), strict=True)}
     hints = []
-    for own, noise in zip(graph, noises, strict=True):
+    for own in parent_sets:
         (j, parents), rows = own, score.rows(own)
+        noise = noises.get(own, columns[j].effects[SCORES])
         strengths = product_strengths(factors, noise[None], rows[None])[0].cpu()
         barred = torch.tensor(constraints.forbidden[:, j] | constraints.precedes[j])
         barred[j] = True

@@ -16,12 +16,13 @@ from torch import Tensor
 
 from ..inputs.symptoms import persistence
 from ..inputs.table import MIN_ROWS, Floats, Table
-from ..mechanisms.columns import prepare_columns
+from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.quick import Ridge, quick_scores, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
+from ..numerics.shared import Shared
 
 # Fits keep two numbers for each row, so the store holds 128 MB.
 _MAX_STORED_ROWS = 2**23
@@ -137,6 +138,10 @@ class LocalScore:
         serial = self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any()
         return rows * _N_BLOCKS // self._n_rows if serial else rows % _N_BLOCKS
 
+    @cached_property
+    def _shared(self) -> Shared[Column]:
+        return Shared(self.columns)
+
     def _term(self, parent_set: ParentSet, subset: ParentSet | None = None) -> Term:
         return Term(subset or parent_set, tuple(j for j in parent_set.parents if self._has_gaps[j]))
 
@@ -193,7 +198,7 @@ class LocalScore:
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
         parent_sets = [term.parent_set for term in terms]
         weights = list(map(self._weights, terms))
-        fits = fit_all(self.columns, parent_sets, weights, self._model, self._n_jobs)
+        fits = fit_all(self._shared, parent_sets, weights, self._model, self._n_jobs)
         return [
             self._at_least_baseline(term.parent_set, fit) if term.needs else fit
             for term, fit in zip(terms, fits, strict=True)

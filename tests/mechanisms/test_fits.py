@@ -97,6 +97,12 @@ def test_an_interaction_is_found_among_many_parents(rng):
     assert np.corrcoef(fit(y, *parents).noise, e)[0, 1] > 0.95
 
 
+def test_an_interaction_of_fast_waves_is_found(rng):
+    x, z, e = rng.normal(size=(3, 1500))
+    y = np.cos(3 * np.pi * norm.cdf(x / 1.3)) * np.cos(np.pi * norm.cdf(z / 1.3)) + 0.5 * e
+    assert np.corrcoef(fit(y, x, z).noise, e)[0, 1] > 0.95
+
+
 def test_a_rounded_effects_evidence_is_close_to_the_true_models(rng):
     x, e = rng.normal(size=(2, 3000))
     y = np.round(2 * x + 0.2 * e)

@@ -9,6 +9,7 @@ import torch
 from cachetools import LRUCache
 
 from ...inputs.table import MIN_ROWS, Table
+from ...numerics.shared import Shared
 from ..query import Query
 from .columns import prepare_column
 from .latents import Latent, concatenated, conditional_latent, marginal_latent
@@ -31,10 +32,10 @@ class FastLcit:
     """
 
     def __init__(self, table: Table, device: torch.device, screen_level: float = 0.0) -> None:
-        self._columns = [
+        self._columns = Shared(
             prepare_column(values, levels, kind, device)
             for values, levels, kind in zip(table.values.T, table.levels, table.kinds, strict=True)
-        ]
+        )
         self._screen_level = screen_level
         self._store = _empty_store()
 
