@@ -10,8 +10,9 @@ print(repr(invariant_parents(data, "X4", sites)))
 print("True parents:", *truth.to_networkx().predecessors("X4"))
 
 X, y = data.drop(columns="X4"), data["X4"]
+# Only means are compared, so the bands need no calibration.
 models = {
-    "InvariantRegressor": InvariantRegressor().fit(X, y, sites),
+    "InvariantRegressor": InvariantRegressor(calibrate=False).fit(X, y, sites),
     "Gradient boosting": HistGradientBoostingRegressor(random_state=0).fit(X, y),
 }
 print("\nMean squared error at the new site")

@@ -70,8 +70,8 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     --------
     >>> from causallearn_pnlflow import simulate
     >>> data, environments, held_out, _ = simulate.environments("X4", mechanism="relu")
-    >>> model = InvariantRegressor().fit(data.drop(columns="X4"), data["X4"], environments)
-    >>> model.selected_features_
+    >>> X, y = data.drop(columns="X4"), data["X4"]
+    >>> InvariantRegressor(calibrate=False).fit(X, y, environments).selected_features_
     ['X3']
     """
 

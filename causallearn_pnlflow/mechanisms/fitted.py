@@ -72,7 +72,7 @@ class FittedMechanism(ABC):
             assert isinstance(coding, NumericCoding)
             near, far = inside[:, rows].copy(), inside[:, rows].copy()
             near[j], far[j] = coding.central_span
-            rise = response(far) - response(near)
+            rise = np.subtract(*np.split(response(np.hstack([far, near])), 2, -1))
             added = np.zeros((*rise.shape[:-1], len(rows)))
             added[..., rows] = rise * (parents - inside)[j, rows] / (far[j] - near[j])
             total = total + added

@@ -91,7 +91,7 @@ class Fitter:
         pairs = np.argwhere(np.triu(self._chances + self._chances.T))
         surest = np.maximum(self._chances, self._chances.T)
         for i, j in sorted(pairs.tolist(), key=lambda pair: -surest[*pair]):
-            draws = (self._rng.permutation(N_SPLITS) + self._rng.random()) / N_SPLITS
+            draws = (self._rng.permutation(N_SPLITS) + 0.5) / N_SPLITS
             for dag, draw in zip(dags, draws, strict=True):
                 if draw < self._chances[i, j] + self._chances[j, i]:
                     cause, effect = (i, j) if draw < self._chances[i, j] else (j, i)

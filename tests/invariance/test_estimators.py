@@ -1,5 +1,6 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,9 @@ from causallearn_pnlflow import InvariantClassifier, InvariantRegressor, simulat
 
 # These checks never pass environments.
 pytestmark = pytest.mark.filterwarnings("ignore:No environments", "ignore:Every gate")
+
+# Calibrating the bands takes more fits, and changes no prediction of the mean.
+without_bands = partial(InvariantRegressor, calibrate=False)
 
 
 def problem(target="X4", n_rows=300, **options):
@@ -48,8 +52,8 @@ def test_every_model_beats_a_pooled_fit_in_a_new_environment(model, gates):
     def error(fitted):
         return np.mean((fitted.predict(new) - held_out["X4"]) ** 2)
 
-    ours = InvariantRegressor(model, gates=gates, n_steps=400).fit(X, y, labels)
-    assert error(ours) < error(InvariantRegressor(gates=False, n_steps=200).fit(X, y)) / 2
+    ours = without_bands(model, gates=gates, n_steps=400).fit(X, y, labels)
+    assert error(ours) < error(without_bands(gates=False, n_steps=200).fit(X, y)) / 2
     assert ours.selected_features_ == (["X3"] if gates else ["X3", "child"])
 
 
@@ -80,9 +84,15 @@ def test_units_label_names_and_pickling_change_nothing():
     np.testing.assert_allclose(restored.predict(X * 1e150) * 1e150, plain.predict(X), atol=1e-3)
 
 
+def test_calibration_changes_no_mean():
+    X, y, labels, _ = problem()
+    models = (InvariantRegressor(n_steps=10), without_bands(n_steps=10))
+    np.testing.assert_array_equal(*(model.fit(X, y, labels).predict(X) for model in models))
+
+
 def test_environments_are_routed_through_a_search_over_a_pipeline(recwarn):
     X, y, labels, _ = problem()
-    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), InvariantRegressor())
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), without_bands())
     search = GridSearchCV(
         pipeline, {"invariantregressor__n_steps": [1, 150]}, cv=LeaveOneGroupOut()
     )
@@ -141,7 +151,7 @@ def test_bad_cells_are_named_and_a_fit_without_environments_warns():
 
 def test_the_gates_keep_a_parent_that_acts_through_a_kink():
     X, y, labels, _ = problem("X4", 1024, mechanism="relu")
-    assert InvariantRegressor().fit(X, y, labels).selected_features_ == ["X3"]
+    assert without_bands().fit(X, y, labels).selected_features_ == ["X3"]
 
 
 def test_the_classifier_keeps_causes_whose_scale_varies(rng):
@@ -167,9 +177,7 @@ def test_an_extractor_may_assume_float32(rng):
 
 def test_closing_every_gate_warns(rng):
     with pytest.warns(UserWarning, match="Every gate closed"):
-        InvariantRegressor(n_steps=200).fit(
-            rng.normal(size=(900, 1)), rng.random(900), [0, 1] * 450
-        )
+        without_bands(n_steps=200).fit(rng.normal(size=(900, 1)), rng.random(900), [0, 1] * 450)
 
 
 def test_numbers_as_names_are_kept_and_rounding_is_no_input(rng):
@@ -184,7 +192,7 @@ def test_threads_change_no_fit():
     X, y, labels, _ = problem()
 
     def predictions(_):
-        return InvariantRegressor(n_steps=20).fit(X, y, labels).predict(X)
+        return without_bands(n_steps=20).fit(X, y, labels).predict(X)
 
     with ThreadPoolExecutor(2) as pool:
         np.testing.assert_allclose(list(pool.map(predictions, range(2))), [predictions(0)] * 2)
