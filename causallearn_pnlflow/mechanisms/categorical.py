@@ -14,7 +14,7 @@ from torch import Tensor
 
 from ..numerics.gaussian import update_strengths
 from ..numerics.newton import Evaluation, maximise
-from ..numerics.passes import sum_over_rows
+from ..numerics.passes import sum_over_rows, weighted_gram
 from .basis import Basis
 from .codings import ClassCoding
 from .columns import Column
@@ -34,6 +34,8 @@ _N_COSINES = 6
 # The commonest classes speak for the rest on whether parents interact. Every class pays for a pair.
 _N_CLASSES_ASKED, _MAX_PAIRS = 3, 3
 _STEPS, _PRIOR_ROUNDS = 6, 3
+# This keeps the starting weights small where units are nearly alike.
+_START_RIDGE = 0.1
 
 
 def n_logits(effect: Column) -> int:
@@ -80,16 +82,17 @@ def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
     fit = partial(_fit, stack, classes, baseline)
     lines, curves = stack.basis.limited(0, MEASURED), stack.basis.limited(_N_COSINES)
     no_pairs = levels.new_empty(len(levels), 0, 2)
-    fits, shares = fit("linear", lines, members, no_pairs)
+    fits, logits = fit("linear", lines, members, no_pairs, baseline[..., None].expand_as(classes))
     yield from fits
     # Two classes and binary parents leave too few weights to tune a prior on.
     if size > 2 or any(block.width > 1 for block in curves.blocks):
-        fits, shares = fit("additive", curves, members, no_pairs)
+        fits, logits = fit("additive", curves, members, no_pairs, logits)
         yield from fits
-    residuals = (classes - shares)[:, : min(size - 1, _N_CLASSES_ASKED)]
+    residuals = (classes - logits.softmax(1))[:, : min(size - 1, _N_CLASSES_ASKED)]
     for asking, pairs in asked_pairs(stack, members, residuals):
         pairs = pairs[:, :_MAX_PAIRS]
-        yield from fit("additive", curves._replace(n_pairs=pairs.shape[1]), asking, pairs)[0]
+        with_products = curves._replace(n_pairs=pairs.shape[1])
+        yield from fit("additive", with_products, asking, pairs, logits[asking])[0]
 
 
 def _fit(
@@ -100,14 +103,19 @@ def _fit(
     basis: Basis,
     members: Tensor,
     pairs: Tensor,
+    start: Tensor,
 ) -> tuple[list[tuple[int, Fit]], Tensor]:
-    """The fits of some members, and their classes' probabilities. Only lines have a fixed prior."""
+    """The fits of some members and their logits (m, c, n), from those of a simpler fit.
+
+    Only lines have a fixed prior.
+    """
     classes, baseline, row_weights = classes[members], baseline[members], stack.row_weights[members]
     units, size = basis.units(stack.causes[members]), classes.shape[1]
     if basis.n_pairs:
         units = torch.cat([units, basis.products(stack.causes[members], pairs)], 1)
-    weights = baseline.new_zeros(len(members), size, units.shape[1])
-    weights[..., 0] = baseline - baseline.mean(1, keepdim=True)
+    targets = (start - start.mean(1, keepdim=True)) * row_weights[:, None]
+    gram = weighted_gram(units, row_weights) + _START_RIDGE * torch.eye(units.shape[1]).to(units)
+    weights = torch.linalg.solve(gram, targets @ units.mT, left=False)
     likelihood = partial(logit_likelihood, classes, units, row_weights)
     profiles = basis.profiles(stack.device)[1:]
     strengths = profiles.new_full((len(members), len(profiles)), _LINEAR_VARIANCE)
@@ -134,7 +142,7 @@ def _fit(
         no_flow, noise = weights.new_empty(0), _latent_noise(stack.effects[member], shares[j])
         own = Parameters(family, MEASURED, basis, pairs[j], no_flow, weights[j], basis, None, None)
         fits.append((member, Fit(own, noise, gains[j], float(complexity[j]), evidence[j])))
-    return fits, shares
+    return fits, log_shares
 
 
 def _log_shares(effect: Column, size: int) -> np.ndarray:

@@ -109,7 +109,10 @@ def _in_two_parts(
         sets = [parent_sets[k] for k in members]
         parents = {j: columns[j] for own in sets for j in own.parents}
         occurrences = fit_stack(sets, parents | {effect: parts.occurrence}, row_weights[members])
-        fits = fit_stack(sets, parents | {effect: parts.amount}, amounts[members], model)
+        # Often most rows are at the atom, and they would only slow the amount's fit.
+        rows = parts.amount.observed.nonzero()[:, 0]
+        elsewhere = {j: c.on(rows) for j, c in (parents | {effect: parts.amount}).items()}
+        fits = fit_stack(sets, elsewhere, amounts[members][:, rows], model)
         for k, occurrence, amount in zip(members, occurrences, fits, strict=True):
             yield k, two_part_fit(parts, occurrence, amount, row_weights[k])
 

@@ -16,21 +16,26 @@ from .stack import Fit
 
 
 def two_part_fit(parts: Parts, occurrence: Fit, amount: Fit, row_weights: Tensor) -> Fit:
-    """The parts' baselines multiply to the column's own, so their gains add."""
-    elsewhere = parts.amount.observed
+    """The parts' baselines multiply to the column's own, so their gains add.
+
+    The fit of the amount holds only the rows that are not at the atom.
+    """
+    elsewhere = parts.amount.observed > 0
+    noise, gains = (
+        torch.zeros_like(row_weights).masked_scatter_(elsewhere, own)
+        for own in (amount.noise, amount.gains)
+    )
     below, above = parts.occurrence.shares
     own_chance = (occurrence.gains.exp() * (above - below)).clamp(max=1)
     # The noise is a randomised quantile residual, with the atom first.
     among_ties = (ndtr(parts.occurrence.effects[SCORES]) - below) / (above - below)
-    ordered = amount.noise[row_weights * elsewhere > 0].sort().values
-    among_amounts = (torch.searchsorted(ordered, amount.noise) + 0.5) / (len(ordered) + 1)
-    share = torch.where(
-        elsewhere > 0, 1 - own_chance * (1 - among_amounts), own_chance * among_ties
-    )
+    ordered = noise[row_weights * elsewhere > 0].sort().values
+    among_amounts = (torch.searchsorted(ordered, noise) + 0.5) / (len(ordered) + 1)
+    share = torch.where(elsewhere, 1 - own_chance * (1 - among_amounts), own_chance * among_ties)
     return Fit(
         amount.parameters._replace(occurrence=occurrence.parameters),
         ndtri(share.clamp(1e-12, 1 - 1e-12)),
-        occurrence.gains + amount.gains * elsewhere,
+        occurrence.gains + gains,
         occurrence.complexity + amount.complexity,
         occurrence.evidence + amount.evidence,
     )
