@@ -7,10 +7,10 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from causallearn_pnlflow import metrics, simulate
@@ -26,12 +26,12 @@ import pickle, sys, time, warnings
 from causallearn_pnlflow import cafpono_order, simulate
 warnings.simplefilter("ignore")
 cafpono_order(simulate.graph(3, 100).data, show_progress=False)
-results = []
-for table in pickle.load(sys.stdin.buffer):
+while sys.stdin.buffer.peek():
+    table = pickle.load(sys.stdin.buffer)
     start = time.perf_counter()
     graph = cafpono_order(table, show_progress=False)
-    results.append((graph.to_numpy(), time.perf_counter() - start))
-pickle.dump(results, sys.stdout.buffer)
+    pickle.dump((graph.to_numpy(), time.perf_counter() - start), sys.stdout.buffer)
+    sys.stdout.flush()
 """
 # These take minutes on the other tables.
 RIVALS = {
@@ -41,37 +41,45 @@ RIVALS = {
 }
 
 
-def searches(folder: Path, problems: Sequence[Simulation]) -> Iterator[Row]:
-    tables = pickle.dumps([data.to_numpy(float) for data, _ in problems])
+def worker(folder: Path) -> subprocess.Popen:
     one_thread = os.environ | dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-    command = [sys.executable, "-c", WORKER]
-    output = subprocess.check_output(command, input=tables, cwd=folder, env=one_thread)
-    for (_, truth), (found, seconds) in zip(problems, pickle.loads(output), strict=True):
-        yield {"s": seconds, "SHD": metrics.compare(truth, found).shd}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, "-c", WORKER], cwd=folder, env=one_thread, **pipes)
+
+
+def searches(
+    workers: Mapping[str, subprocess.Popen], problems: Sequence[Simulation]
+) -> Iterator[Row]:
+    """The versions take turns on each table, so that drift affects them alike."""
+    for (data, truth), (version, process) in product(problems, workers.items()):
+        pickle.dump(data.to_numpy(float), process.stdin)
+        process.stdin.flush()
+        found, seconds = pickle.load(process.stdout)
+        yield {"method": version, "s": seconds, "SHD": metrics.compare(truth, found).shd}
 
 
 def rival(method: str, problem: Simulation) -> Iterator[Row]:
-    yield {"s": timed(GRAPH_METHODS[method], problem.data, 0)[1], "SHD": np.nan}
+    yield {"method": method, "s": timed(GRAPH_METHODS[method], problem.data, 0)[1]}
 
 
 def main() -> None:
-    run, seconds, errors = Run(__doc__), {}, {}
-    versions = {"now": Path(__file__).parents[1], "release": Path(os.environ["RELEASE"])}
+    run, means = Run(__doc__), {}
     names = ["tunnel 1000", "tunnel 10000", "syntren", "bnlearn", "linear"]
     problems = {name: read_outside(run.data, name) for name in names}
     problems["tunnel 1000"] = problems["tunnel 1000"][:5]
     problems["pnl_d11"] = read_graphs(run.data, 11)[:10]
     wide = simulate.graph(100, 2000, edge_probability=3 / 99, noise="mixed", random_state=500)
-    for name, tables in (problems | {"100 variables": [wide]}).items():
-        found = {
-            v: run.measure(f"times {v} {name}", searches(f, tables)) for v, f in versions.items()
-        }
-        errors[name] = {v: rows["SHD"].mean() for v, rows in found.items() if len(rows)}
-        for method in (method for method, quick in RIVALS.items() if name in quick):
-            found[method] = run.measure(f"times {method} {name}", rival(method, tables[0]))
-        seconds[name] = {v: rows["s"].mean() for v, rows in found.items() if len(rows)}
-    show("Mean seconds", pd.DataFrame(seconds).T, 2)
-    show("Mean SHD", pd.DataFrame(errors).T)
+    with worker(Path(__file__).parents[1]) as now, worker(Path(os.environ["RELEASE"])) as release:
+        for name, tables in (problems | {"100 variables": [wide]}).items():
+            workers = {"now": now, "release": release}
+            found = [run.measure(f"times versions {name}", searches(workers, tables))]
+            for method in (method for method, quick in RIVALS.items() if name in quick):
+                found.append(run.measure(f"times {method} {name}", rival(method, tables[0])))
+            rows = pd.concat(found).reindex(columns=["method", "s", "SHD"])
+            means[name] = rows.groupby("method", sort=False).mean()
+    table = pd.concat(means).unstack(sort=False)
+    show("Mean seconds", table["s"], 2)
+    show("Mean SHD", table["SHD"].dropna(axis=1, how="all"))
 
 
 if __name__ == "__main__":
