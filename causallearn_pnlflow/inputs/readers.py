@@ -78,7 +78,10 @@ def refuse_few_rows(complete: Table) -> None:
 
 
 def refuse_labels(table: Table, user: str, way_out: str) -> None:
-    """Raise if a column has several unordered labels, whose numbers would mean nothing."""
+    """Raise if a column has several unordered labels, whose numbers would mean nothing.
+
+    A ``Categorical`` of numbers passes as its numbers, since programs for release 0.1.0 rely on it.
+    """
     columns = zip(table.names, table.types, table.kinds, strict=True)
     if named := [name for name, own, kind in columns if own.labels and kind.name == "nominal"]:
         raise TypeError(f"{user} cannot use the categories in {quoted(named)}. {way_out}")

@@ -55,11 +55,18 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
 
 
 def named_like(graph: object, names: Sequence[str]) -> ResultGraph:
-    """`to_graph`, with the given names if the graph has none but X1..Xd, and as many nodes."""
+    """`to_graph`, with the given names by position if the graph has none of its own."""
     found = to_graph(graph)
-    own = found.get_node_names()
-    nameless = own == [f"X{j + 1}" for j in range(len(names))] and not set(own) & set(names)
-    return to_graph(found, names) if nameless else found
+    own = set(found.get_node_names())
+    if found.get_node_names() != [f"X{j + 1}" for j in range(len(names))]:
+        return found
+    # X1..Xd may be real names. Our searches take those from a frame, but causal-learn's make them
+    # up for any array.
+    if isinstance(graph, ResultGraph):
+        named = bool(own & set(names))
+    else:
+        named = own == set(names) if _host_graph(graph) else _has_labels(graph)
+    return found if named else ResultGraph._with_marks(names, found.graph)
 
 
 def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
@@ -71,10 +78,10 @@ def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
 def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
     """Both graphs in the first one's node order. A form that has no names goes by position."""
     one, other = to_graph(first), to_graph(second)
-    if not _host_graph(second):
-        other = named_like(other, one.get_node_names())
-    if not _host_graph(first):
-        one = named_like(one, other.get_node_names())
+    if not _has_labels(second):
+        other = named_like(second, one.get_node_names())
+    elif not _has_labels(first):
+        one = named_like(first, other.get_node_names())
     names, others = one.get_node_names(), other.get_node_names()
     if sorted(names) != sorted(others):
         raise ValueError(
@@ -83,6 +90,15 @@ def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
         )
     positions = [others.index(name) for name in names]
     return one, ResultGraph._with_marks(names, other.graph[np.ix_(positions, positions)])
+
+
+def _has_labels(graph: object) -> bool:
+    """Whether the form names its nodes. The numbers 0..d-1 are positions."""
+    if isinstance(graph, nx.Graph):
+        return set(graph) != set(range(len(graph)))
+    if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]
+        return list(frame.columns) != list(range(frame.shape[1]))
+    return _host_graph(graph) is not None
 
 
 def _host_graph(result: object) -> GeneralGraph | None:
@@ -104,7 +120,7 @@ def _converted(graph: object) -> ResultGraph:
         names = choose_names(pd.Index(map(str, host.get_node_names())), None)
         return ResultGraph._with_marks(names, host.graph.astype(int))
     if isinstance(graph, nx.Graph):
-        nodes = sorted(graph) if set(graph) == set(range(len(graph))) else list(graph)
+        nodes = list(graph) if _has_labels(graph) else sorted(graph)
         edges = nx.to_numpy_array(graph, nodes, weight=None) > 0
         return _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
     if hasattr(graph, "adjacency_matrix_"):

@@ -39,7 +39,8 @@ def with_lags(
         The first `lags` rows of each group have no full past, and are left out.
     knowledge : BackgroundKnowledge
         It forbids every edge into a past value. Edges among past values would only repeat the
-        present's, confounded by the steps before them.
+        present's, confounded by the steps before them. It goes by name, so ``pc`` needs
+        ``node_names=list(table)`` beside ``table.to_numpy()``.
 
     Examples
     --------

@@ -28,9 +28,11 @@ class PublishedRecipe:
         self.settings, self.description = settings, asdict(settings)
         self.test_is_random = True
 
-    def check(self, table: Table, missing: str = "raise") -> None:
+    def check(self, table: Table, missing: str = "raise", *, nominal: bool = False) -> None:
         """The paper models complete numbers alone."""
         refuse_labels(table, "The published recipe", "Use recipe='fast'.")
+        if nominal:
+            raise ValueError("The option nominal needs recipe='fast'.")
         if missing != "raise":
             raise ValueError(f"missing={missing!r} needs recipe='fast' in a search.")
 

@@ -17,7 +17,7 @@ class FastRecipe:
     description = "fast"
     test_is_random = False
 
-    def check(self, table: Table, missing: str = "raise") -> None:
+    def check(self, table: Table, missing: str = "raise", *, nominal: bool = False) -> None:
         """It has a model of every table."""
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:

@@ -50,7 +50,7 @@ def cafpono_pair(
         Refuse gaps, or leave out the rows that have one, which assumes that they arise at random.
         The fits' arrays then hold the complete rows.
     recipe : {"fast", "paper"} or PaperRecipe
-        The fast recipe, or the method exactly as published, which has only the ``"pnl"`` family.
+        The fast recipe, or the published one, which has only the ``"pnl"`` family.
     node_names : list of two str, optional
         Defaults to the columns' names, or X1 and X2.
     random_state : int, numpy generator or None

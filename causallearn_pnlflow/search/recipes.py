@@ -47,8 +47,8 @@ class Recipe(Protocol):
     def test_is_random(self) -> bool:
         """Whether the independence test depends on its seed."""
 
-    def check(self, table: Table, missing: str = "raise") -> None:
-        """Raise if the table has something that the recipe cannot model."""
+    def check(self, table: Table, missing: str = "raise", *, nominal: bool = False) -> None:
+        """Raise if the recipe cannot model the table, or lacks an option that was asked for."""
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:
         """LCIT on a table without gaps."""

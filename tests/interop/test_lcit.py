@@ -121,3 +121,8 @@ def test_a_misspelt_option_is_an_error(data):
         pc(data, indep_test="lcit", mising="drop")
     with pytest.raises(ValueError, match="missing must be one of"):
         LCIT(data, missing="omit")
+
+
+def test_the_published_recipe_refuses_declared_categories(rng):
+    with pytest.raises(ValueError, match="nominal needs recipe='fast'"):
+        LCIT(rng.integers(4, size=(100, 3)), recipe="paper", nominal=[2])

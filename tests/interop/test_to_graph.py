@@ -2,6 +2,8 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.graph.GraphNode import GraphNode
 from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.ScoreBased.GES import ges
@@ -80,3 +82,21 @@ def test_lcit_takes_names(data):
     assert test("a", "b", ["y"]) == test("a", 2, "y") == test(1, 2, [0]) < 1e-6
     with pytest.raises(ValueError, match="'c'"):
         test("a", "c")
+
+
+@pytest.mark.parametrize("names", [["X1", "X2", "Y"], ["X0", "X1", "X2"], ["X3", "X2", "X1"]])
+@pytest.mark.parametrize("form", [np.array, pd.DataFrame, nx.DiGraph])
+def test_a_form_without_names_goes_by_position_whatever_the_columns_are_called(form, names, data):
+    graph = form(MATRIX)
+    truth = nx.DiGraph(pd.DataFrame(MATRIX, names, names))
+    assert metrics.compare(truth, graph).shd == metrics.compare(graph, truth).shd == 0
+    model = fit_model(data.set_axis(names, axis=1), graph)
+    assert metrics.compare(truth, model.graph).shd == 0
+
+
+def test_the_hosts_made_up_names_go_by_position_unless_the_columns_have_them(data):
+    graph = GeneralGraph([GraphNode(f"X{j}") for j in (1, 2, 3)])
+    graph.add_directed_edge(*graph.nodes[:2])
+    for names, edge in (["X0", "X1", "X2"], ("X0", "X1")), (["X3", "X2", "X1"], ("X1", "X2")):
+        model = fit_model(data.set_axis(names, axis=1), graph)
+        assert list(model.graph.to_networkx().edges) == [edge]
