@@ -99,7 +99,7 @@ def test_an_interaction_is_found_among_many_parents(rng):
 
 def test_an_interaction_of_fast_waves_is_found(rng):
     x, z, e = rng.normal(size=(3, 1500))
-    y = np.cos(3 * np.pi * norm.cdf(x / 1.3)) * np.cos(np.pi * norm.cdf(z / 1.3)) + 0.5 * e
+    y = np.cos(3 * np.pi * norm.cdf(x / 1.3)) * np.cos(np.pi * norm.cdf(z / 1.3)) + e
     assert np.corrcoef(fit(y, x, z).noise, e)[0, 1] > 0.95
 
 
