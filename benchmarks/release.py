@@ -70,8 +70,8 @@ def main() -> None:
     problems["pnl_d11"] = read_graphs(run.data, 11)[:10]
     wide = simulate.graph(100, 2000, edge_probability=3 / 99, noise="mixed", random_state=500)
     with worker(Path(__file__).parents[1]) as now, worker(Path(os.environ["RELEASE"])) as release:
+        workers = {"now": now, "release": release}
         for name, tables in (problems | {"100 variables": [wide]}).items():
-            workers = {"now": now, "release": release}
             found = [run.measure(f"times versions {name}", searches(workers, tables))]
             for method in (method for method, quick in RIVALS.items() if name in quick):
                 found.append(run.measure(f"times {method} {name}", rival(method, tables[0])))

@@ -17,15 +17,10 @@ from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.interop.job import Job, Progress
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.fast_search import FastSearch
-from causallearn_pnlflow.search.orders import OrderSearch
 from causallearn_pnlflow.simulate import Simulation
 
 from .harness import Row, Run, show
 from .public_data import OUTSIDE_FAMILIES, read_outside
-
-
-def total(search: OrderSearch, places: np.ndarray) -> float:
-    return search.pool.best_sets(places, search.scores)[1][0]
 
 
 def gaps(problems: Sequence[Simulation]) -> Iterator[Row]:
@@ -34,11 +29,12 @@ def gaps(problems: Sequence[Simulation]) -> Iterator[Row]:
         free = Constraints.none(len(table.names))
         fast = FastSearch(Job(table, free, None, 0.001, 0, cpu, None, Progress(False)))
         search, found, _ = fast._found
-        reached, further = total(search, found), total(search, search.climb(found, 1))
+        (reached,) = search.totals(found)
+        (further,) = search.totals(search.climb(found, 1))
         dag = nx.DiGraph(truth.to_numpy())
         search.add([ParentSet(j, tuple(sorted(dag.pred[j]))) for j in dag])
         places = np.argsort(list(nx.topological_sort(dag)))[None]
-        best = total(search, search.climb(places, 1))
+        (best,) = search.totals(search.climb(places, 1))
         yield {"as found": best - reached, "both refined": best - further}
 
 

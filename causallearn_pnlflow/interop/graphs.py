@@ -77,11 +77,12 @@ def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
 
 def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
     """Both graphs in the first one's node order. A form that has no names goes by position."""
-    one, other = to_graph(first), to_graph(second)
-    if not _has_labels(second):
+    if _has_labels(second):
+        other = to_graph(second)
+        one = to_graph(first) if _has_labels(first) else named_like(first, other.get_node_names())
+    else:
+        one = to_graph(first)
         other = named_like(second, one.get_node_names())
-    elif not _has_labels(first):
-        one = named_like(first, other.get_node_names())
     names, others = one.get_node_names(), other.get_node_names()
     if sorted(names) != sorted(others):
         raise ValueError(

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.gaussian import update_strengths
+from ..numerics.gaussian import update_strengths, with_diagonal
 from ..numerics.newton import Evaluation, maximise
 from ..numerics.passes import sum_over_rows, weighted_gram
 from .basis import Basis
@@ -114,7 +114,7 @@ def _fit(
     if basis.n_pairs:
         units = torch.cat([units, basis.products(stack.causes[members], pairs)], 1)
     targets = (start - start.mean(1, keepdim=True)) * row_weights[:, None]
-    gram = weighted_gram(units, row_weights) + _START_RIDGE * torch.eye(units.shape[1]).to(units)
+    gram = with_diagonal(weighted_gram(units, row_weights), units.new_tensor(_START_RIDGE))
     weights = torch.linalg.solve(gram, targets @ units.mT, left=False)
     likelihood = partial(logit_likelihood, classes, units, row_weights)
     profiles = basis.profiles(stack.device)[1:]

@@ -139,7 +139,8 @@ class LocalScore:
         return rows * _N_BLOCKS // self._n_rows if serial else rows % _N_BLOCKS
 
     @cached_property
-    def _shared(self) -> Shared[Column]:
+    def shared_columns(self) -> Shared[Column]:
+        """The columns as `fit_all` takes them."""
         return Shared(self.columns)
 
     def _term(self, parent_set: ParentSet, subset: ParentSet | None = None) -> Term:
@@ -198,7 +199,7 @@ class LocalScore:
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
         parent_sets = [term.parent_set for term in terms]
         weights = list(map(self._weights, terms))
-        fits = fit_all(self._shared, parent_sets, weights, self._model, self._n_jobs)
+        fits = fit_all(self.shared_columns, parent_sets, weights, self._model, self._n_jobs)
         return [
             self._at_least_baseline(term.parent_set, fit) if term.needs else fit
             for term, fit in zip(terms, fits, strict=True)

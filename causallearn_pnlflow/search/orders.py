@@ -65,6 +65,10 @@ class OrderSearch:
         best = self.pool.best_sets(orders, self.scores)[0]
         return [[self.pool.parent_sets[k] for k in sets] for sets in best]
 
+    def totals(self, orders: Places) -> Floats:
+        """The summed score of each order's best pooled sets."""
+        return self.pool.best_sets(orders, self.scores)[1]
+
     def climb(self, orders: Places, n_kept: int) -> Places:
         """From some orders (r, d), the best few that can be reached, with distinct graphs."""
         total = -np.inf
@@ -75,7 +79,7 @@ class OrderSearch:
             if round_number and not grown:
                 break
             orders = self.best_orders(orders, n_kept)
-            before, total = total, self.pool.best_sets(orders[:1], self.scores)[1][0]
+            before, total = total, self.totals(orders[:1])[0]
             if total - before < _LEAST_RISE * abs(total) + 1e-3:
                 break
         return orders
@@ -89,7 +93,7 @@ class OrderSearch:
         orders = np.vstack(
             [starts, self.pool.annealed(chains, self.scores, temperatures, self._rng)]
         )
-        totals = self.pool.best_sets(orders, self.scores)[1].round(3)
+        totals = self.totals(orders).round(3)
         return orders[np.unique(-totals, return_index=True)[1][:n_kept]]
 
     def add_rivals(self, graph: Sequence[ParentSet]) -> None:

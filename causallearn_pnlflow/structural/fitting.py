@@ -11,7 +11,6 @@ from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table
 from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.stack import ParentSet
-from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
 from .system import Equation, System
@@ -103,12 +102,12 @@ class Fitter:
     def _systems(
         self, graphs: Sequence[Sequence[ParentSet]], rows: Sequence[Sequence[Tensor]]
     ) -> list[System]:
-        columns, d = self._score.columns, len(self.variables)
+        columns, d = self._score.shared_columns, len(self.variables)
         systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
         # A column at a time, since a fit holds numbers for every row.
         for k, j in enumerate(self._varying):
             sets, weights = [graph[k] for graph in graphs], [own[k].double() for own in rows]
-            fits = fit_all(Shared(columns), sets, weights)
+            fits = fit_all(columns, sets, weights)
             for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
                 parents = [self._varying[i] for i in in_block_order(own, columns)]
                 n_rows = int(used.sum())
