@@ -12,7 +12,7 @@ import pytest
 from causallearn_pnlflow import LCIT, PaperRecipe, load_graph
 
 SAMPLES = Path(__file__).with_name("samples")
-WRITER = runpy.run_path(str(Path(__file__).with_name("write_samples.py")))
+WRITER = runpy.run_path(str(Path(__file__).with_name("write_0.1.0.py")))
 
 pytestmark = pytest.mark.filterwarnings("ignore:Trying to unpickle estimator")
 

@@ -1,11 +1,10 @@
-"""Store what a release returns, and what it answers, for `test_pickles.py` to open later.
+"""Store what release 0.1.0 returns, and what it answers, for `test_pickles.py` to open later.
 
-Run it with the release installed: ``python tests/released/write_samples.py VERSION``.
+Run it with the release installed: ``python tests/released/write_0.1.0.py``.
 """
 
 import json
 import pickle
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -79,7 +78,7 @@ def answers(results, data):
 
 
 if __name__ == "__main__":
-    folder, version = Path(__file__).with_name("samples"), sys.argv[1]
+    folder, version = Path(__file__).with_name("samples"), "0.1.0"
     # Otherwise the frames in the sample could be opened only where pyarrow is installed.
     pd.set_option("future.infer_string", False)
     found = results(table())
