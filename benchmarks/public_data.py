@@ -13,7 +13,8 @@ PAPER_SETS = ["pnl_gaussian", "pnl_laplace", "pnl_uniform", "pnl_gp", "ls", "an"
 SIMULATED_SETS = [*PAPER_SETS, "an_s", "mn_u", "sim"]
 PAIR_SETS = [*SIMULATED_SETS, "tuebingen"]
 GRAPH_SIZES = [4, 7, 9, 11]
-OUTSIDE_SIMULATIONS = ["linear", "linear_gaussian", "network", "gp", "hidden", "mismeasured"]
+CLEAN_FAMILIES = ["linear", "linear_gaussian", "network", "gp"]
+OUTSIDE_SIMULATIONS = [*CLEAN_FAMILIES, "hidden", "mismeasured"]
 OUTSIDE_FAMILIES = [*OUTSIDE_SIMULATIONS, "syntren", "bnlearn"]
 
 
@@ -53,6 +54,11 @@ def read_outside(folder: Path, family: str) -> list[Simulation]:
 def read_with_truth(folder: Path) -> Simulation:
     truth = pd.read_csv(folder / "truth.csv", index_col=0)
     return Simulation(pd.read_csv(folder / "data.csv"), ResultGraph(list(truth), truth.to_numpy()))
+
+
+def read_wine(folder: Path) -> pd.DataFrame:
+    """The source lists some wines twice."""
+    return pd.read_csv(folder / "outside/wine/data.tsv", sep="\t").drop_duplicates()
 
 
 def read_auto_mpg(folder: Path) -> pd.DataFrame:
