@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from .labels import stripped
 from .names import quoted
 
 # With a currency or percent sign, either decimal mark, or the "<" of a detection limit.
@@ -52,10 +53,11 @@ class ColumnType(NamedTuple):
 
 def encode(column: pd.Series) -> tuple[NDArray[np.float64], ColumnType]:
     """Gaps become NaN. Raises TypeError with what is wrong, to follow the column's name."""
+    column = stripped(column)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         declared = ColumnType("category", None, dtype.categories.tolist(), bool(dtype.ordered))
-        if all(map(_is_number, dtype.categories)):
+        if all(map(is_number, dtype.categories)):
             return _as_numbers(column), declared
         if dtype.ordered:
             return _as_positions(column.cat.codes), declared._replace(labels=declared.categories)
@@ -66,9 +68,9 @@ def encode(column: pd.Series) -> tuple[NDArray[np.float64], ColumnType]:
     if dtype.kind in "mM":
         raise TypeError(f"holds dates or durations. {_DATES_WAY_OUT}")
     cells = column.dropna().tolist()
-    if all(map(_is_number, cells)):
+    if all(map(is_number, cells)):
         return _as_numbers(column), ColumnType("object")
-    if odd := [cell for cell in cells if not isinstance(cell, str) and not _is_number(cell)]:
+    if odd := [cell for cell in cells if not isinstance(cell, str) and not is_number(cell)]:
         raise TypeError(f"holds neither real numbers nor labels, such as {odd[0]!r:.60}. Drop it")
     # Labels are numbered as they first appear, so that what they are called changes nothing.
     codes, labels = pd.factorize(column)
@@ -81,12 +83,13 @@ def _refuse_false_labels(labels: list[Any], counts: NDArray[np.int64]) -> None:
     override = "If they are categories, say so with astype('category')"
     if np.mean([bool(_DATE.fullmatch(str(label))) for label in labels]) > 0.5:
         raise TypeError(f"holds dates, such as {labels[0]!r}. {_DATES_WAY_OUT}. {override}")
-    words = [label for label in labels if not (_is_number(label) or _NUMBER.fullmatch(label))]
+    words = [label for label in labels if not (is_number(label) or _NUMBER.fullmatch(label))]
     if len(words) < len(labels) / 2:
         shown = words or [label for label in labels if isinstance(label, str)]
         raise TypeError(
-            f"holds numbers stored as text, with cells such as {quoted(shown[:3])}. Pass "
-            f"na_values, decimal or thousands to read_csv, or use pandas.to_numeric. {override}"
+            f"holds numbers stored as text, with cells such as {quoted(shown[:3])}. List "
+            "any that mean 'no value' in stand_ins. Otherwise pass decimal or thousands to "
+            f"read_csv, or use pandas.to_numeric. {override}"
         )
     if (counts == 1).sum() > counts.sum() / 4 or len(labels) > counts.sum() / 2.5:
         raise TypeError(
@@ -95,7 +98,8 @@ def _refuse_false_labels(labels: list[Any], counts: NDArray[np.int64]) -> None:
         )
 
 
-def _is_number(cell: object) -> bool:
+def is_number(cell: object) -> bool:
+    """Whether a cell is a real number or a boolean, and not text that spells one."""
     return isinstance(cell, Real | Decimal | np.bool_)
 
 

@@ -12,8 +12,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .frames import as_frame, as_pandas, refuse_shuffled_index
 from .kinds import kind_of
+from .labels import bare, refuse_lookalikes, stripped
 from .names import choose_names, quoted, read_columns
 from .readers import read_table
+from .stand_ins import StandIns, read_stand_ins, with_gaps
 from .table import MIN_ROWS, Floats, Table
 
 Codes = NDArray[np.int64]
@@ -55,6 +57,7 @@ def read_grouped_table(
     missing: str,
     environments: ArrayLike | str | int | None,
     targets: Targets | None = None,
+    stand_ins: StandIns = None,
 ) -> tuple[Table, Environments | None]:
     """A search's table, less any column of labels.
 
@@ -64,8 +67,8 @@ def read_grouped_table(
     if environments is None:
         if targets is not None:
             raise ValueError("targets needs environments, which says where each row came from.")
-        return read_table(data, node_names, missing), None
-    table, found = read_labelled_table(data, node_names, missing, environments)
+        return read_table(data, node_names, missing, stand_ins), None
+    table, found = read_labelled_table(data, node_names, missing, environments, stand_ins)
     refuse_recoded_labels(table, found.codes)
     if targets is not None:
         _declare(targets, found, table.names)
@@ -84,17 +87,20 @@ def read_labelled_table(
     node_names: Iterable[str] | None,
     missing: str,
     environments: ArrayLike | str | int,
+    stand_ins: StandIns = None,
 ) -> tuple[Table, Environments]:
     """`environments` is a label for each row, or the column that holds them."""
     frame = as_frame(data)
     names = list(choose_names(frame.columns, node_names))
+    declared = read_stand_ins(stand_ins, names)
     if isinstance(environments, str | Integral):
         (position,) = read_columns("environments", [environments], names)
-        environments = frame.iloc[:, position]
+        name = names[position]
+        environments = with_gaps(frame.iloc[:, [position]], [name], declared.pop(name)).iloc[:, 0]
         frame = frame.iloc[:, np.arange(len(names)) != position]
         del names[position]
     refuse_shuffled_index(data=data, environments=environments)
-    table = read_table(frame, names, missing)
+    table = read_table(frame, names, missing, None if stand_ins is None else declared)
     codes, labels = read_environments(environments, len(table.values))
     return table, Environments.undeclared(codes, labels, len(names))
 
@@ -115,6 +121,7 @@ def _declare(targets: Targets, environments: Environments, names: Sequence[str])
     if not isinstance(targets, Mapping):
         raise TypeError(f"targets must map labels to lists of columns, not {targets!r}.")
     codes = {label: code for code, label in enumerate(environments.labels)}
+    targets = {bare(label): columns for label, columns in targets.items()}
     if unknown := [label for label in targets if label not in codes]:
         raise ValueError(
             f"targets has labels that no row has: {quoted(unknown)}. The environments are "
@@ -138,6 +145,10 @@ def read_labels(option: str, labels: ArrayLike, n_rows: int) -> tuple[Codes, lis
         raise ValueError(f"{expected}, but has {len(frame)}.")
     if gaps := int(frame.isna().any(axis=1).sum()):
         raise ValueError(f"{option} has no label for {gaps} rows. Drop them or label them.")
+    for j in range(frame.shape[1]):
+        frame.isetitem(j, (column := stripped(frame.iloc[:, j])).array)
+        if not isinstance(column.dtype, pd.CategoricalDtype):
+            refuse_lookalikes(option, column.unique())
     several = frame.shape[1] > 1
     codes, index = (pd.MultiIndex.from_frame(frame) if several else frame.iloc[:, 0]).factorize()
     return codes.astype(np.int64), index.tolist()

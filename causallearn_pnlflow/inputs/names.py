@@ -24,7 +24,8 @@ def read_columns(option: str, entries: Sequence[object], names: Sequence[str]) -
     """The positions of columns that are given by name (text) or by position (an integer)."""
     if isinstance(entries, str) or not isinstance(entries, Iterable):
         raise TypeError(f"{option} must be a list of names or positions, not {entries!r}.")
-    known: dict[object, int] = {key: j for j, name in enumerate(names) for key in (j, name)}
+    entries = [entry.strip() if isinstance(entry, str) else entry for entry in entries]
+    known: dict[object, int] = {key: j for j, name in enumerate(names) for key in (j, name.strip())}
     if unknown := [
         e
         for e in entries
@@ -54,7 +55,7 @@ def abridged(texts: Sequence[str], limit: int) -> str:
 
 
 def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[str, ...]:
-    """Unique names as text: those given, or else the labels, or X1..Xd if there are none."""
+    """Unique names, without spaces around them: those given, the labels, or else X1..Xd."""
     if isinstance(node_names, str):
         raise TypeError(f"node_names must be a list of names, not the one string {node_names!r}.")
     if isinstance(node_names, set | frozenset):
@@ -64,7 +65,7 @@ def choose_names(labels: pd.Index, node_names: Iterable[str] | None) -> tuple[st
     if node_names is None:
         unlabelled = list(labels) == list(range(len(labels)))
         node_names = [f"X{j + 1}" for j in labels] if unlabelled else labels
-    names = tuple(map(str, node_names))
+    names = tuple(str(name).strip() for name in node_names)
     if len(names) != len(labels):
         raise ValueError(f"node_names has {len(names)} names for {len(labels)} columns.")
     if repeated := [f"{name!r} ({n} times)" for name, n in Counter(names).items() if n > 1]:

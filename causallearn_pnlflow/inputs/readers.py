@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from .column_types import encode
 from .frames import as_frame, side_by_side
+from .labels import refuse_lookalikes
 from .names import choose_names, quoted
 from .options import check_choice
+from .stand_ins import StandIns, with_gaps
 from .table import MIN_ROWS, Table
 
 MAX_COLUMNS = 500
@@ -17,35 +19,50 @@ _MAX_FAULTS_SHOWN = 10
 
 
 def read_table(
-    data: ArrayLike, node_names: Iterable[str] | None = None, missing: str = "raise"
+    data: ArrayLike,
+    node_names: Iterable[str] | None = None,
+    missing: str = "raise",
+    stand_ins: StandIns = None,
 ) -> Table:
     """Convert and check a table with a row per observation. With "drop", it may have gaps."""
     check_choice("missing", missing, ("raise", "drop"))
     frame = as_frame(data)
     _check_shape(*frame.shape)
-    table = read_cells(frame, node_names)
+    table = read_cells(frame, node_names, stand_ins)
     if missing == "raise":
-        refuse_gaps(table, "Pass missing='drop' to use the rows that each step can, or fill them.")
+        note = "Stand-ins count as gaps. " if stand_ins is not None else ""
+        refuse_gaps(
+            table, f"{note}Pass missing='drop' to use the rows that each step can, or fill them."
+        )
     return table
 
 
-def read_cells(frame: pd.DataFrame, node_names: Iterable[str] | None = None) -> Table:
+def read_cells(
+    frame: pd.DataFrame, node_names: Iterable[str] | None = None, stand_ins: StandIns = None
+) -> Table:
     """Convert and check a frame's names and values, whatever its size and its gaps."""
     names, columns, faults = choose_names(frame.columns, node_names), [], []
-    for name, (_, column) in zip(names, frame.items(), strict=True):
+    for name, (_, column) in zip(names, with_gaps(frame, names, stand_ins).items(), strict=True):
         try:
             columns.append(encode(column))
         except TypeError as fault:
             faults.append(f"Column {name!r} {fault}.")
     if faults:
         raise TypeError("\n".join(faults[:_MAX_FAULTS_SHOWN]))
+    for name, (_, own) in zip(names, columns, strict=True):
+        if own.labels and own.categories is None:
+            refuse_lookalikes(repr(name), own.labels)
     values = np.column_stack([values for values, _ in columns])
     _refuse_cells(np.isinf(values), names, "Infinite values (inf)", "Drop or replace them.")
     return Table(values, names, tuple(declared for _, declared in columns))
 
 
 def read_pair(
-    x: ArrayLike, y: ArrayLike | None, node_names: Iterable[str] | None, missing: str = "raise"
+    x: ArrayLike,
+    y: ArrayLike | None,
+    node_names: Iterable[str] | None,
+    missing: str = "raise",
+    stand_ins: StandIns = None,
 ) -> Table:
     """Convert and check two columns, or one two-column table. Rows with a gap are left out."""
     frame = as_frame(x) if y is None else side_by_side(x, y)
@@ -55,7 +72,7 @@ def read_pair(
             f"A pair needs exactly 2 columns, not {frame.shape[1]}. Pass x and y, or one "
             "two-column table; cafpono_order takes wider tables."
         )
-    table = read_table(frame, node_names, missing)
+    table = read_table(frame, node_names, missing, stand_ins)
     table = table.on(table.complete_rows([0, 1]))
     refuse_few_rows(table)
     if constant := constant_names(table):

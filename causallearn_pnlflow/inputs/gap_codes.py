@@ -1,0 +1,171 @@
+"""Conventional codes for "no value", and whether one belongs among a column's own values."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import poisson
+
+Floats = NDArray[np.float64]
+Counts = NDArray[np.int64]
+
+# "None" and "unknown" are left out, since they are often answers.
+_WORD = re.compile(
+    r"|[?._*\-\u2013\u2014]+|[#<(\[]?(n[/.]?a\.?|nan|nat|null|missing|blank|empty)[>)\]]?|\\n"
+    r"|no[t ]* ?(data|value|available|recorded)|#(value!|div/0!|ref!|num!|null!)"
+    r"|(-9+|99+)(\.[09]+)?"
+)
+_REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
+# Nines, the refusals and "don't know"s that surveys number down from them, and their negatives.
+_NUMBER = re.compile(r"-?(9+(\.9+)?|9+[5-8]|99+0|7+|8+|66+)|-([1-6]|[12]00+)|-?(1{4,})")
+# What a format stores when it has no NaN: an integer type's limit, or a float beyond any use.
+_LIMITS = {255, 32767, -32767, -32768, 65535, 2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1}
+_HUGE = 1e18
+
+# How many of the outermost rows show how fast a column thins out.
+_TAIL_ROWS = 10
+# The tail is extended as a power law with this index, which is heavier than most real tails.
+_TAIL_INDEX = 3
+# A code is foreign if so many rows would land exactly on it less often than this.
+_CHANCE = 1e-3
+# A wild value or two beyond a code do not make it one of the column's own.
+_WILD_ROWS = 2
+# Up to this many values may be settings that somebody chose, such as doses or prices.
+_MAX_SETTINGS = 8
+
+
+def foreign_labels(labels: Sequence[str]) -> list[str]:
+    """Those of a column's distinct labels that stand for no value."""
+    codes = [label for label in labels if _WORD.fullmatch(label.casefold())]
+    others = set(labels).difference(codes)
+    return [code for code in codes if not _is_one_of_a_kind(code, others)]
+
+
+def _is_one_of_a_kind(code: str, others: set[str]) -> bool:
+    """As "-" is beside "+", "NA" among countries or regions, and "Na" among elements."""
+    if set(code) == {"-"}:
+        return any(set(label) <= set("+-/") for label in others)
+    if code == "NA":
+        two_capitals = [len(label) == 2 and label.isupper() for label in others]
+        return bool(others & _REGIONS) or (len(others) > 1 and all(two_capitals))
+    if code == "Na":
+        return len(others) > 1 and all(len(label) <= 2 and label.istitle() for label in others)
+    # Among labels that are mostly numbers, such as postcodes, the text does not say.
+    digits = [label[-1].isdigit() for label in others]
+    return code[:1].isdigit() and sum(digits) > len(digits) / 2
+
+
+def foreign_numbers(values: Floats) -> list[float]:
+    """The codes among a column's finite values that the other values cannot account for."""
+    levels, counts = np.unique(values, return_counts=True)
+    found: list[float] = []
+    # One code can hide another, so the search is repeated on what is left.
+    while codes := (
+        _beyond_the_rest(levels, counts, 1)
+        or _beyond_the_rest(levels, counts, -1)
+        or _minus_one_among_counts(levels, counts)
+        or _heaped_inside(levels, counts)
+    ):
+        found += codes
+        kept = ~np.isin(levels, codes)
+        levels, counts = levels[kept], counts[kept]
+    return sorted(found)
+
+
+def as_written(value: float) -> int | float:
+    """A code as a user would type it, without the error that single precision adds."""
+    if abs(value) < _HUGE and value.is_integer():
+        return int(value)
+    with np.errstate(over="ignore"):
+        single = np.float32(value)
+    return float(str(single)) if float(single) == value else value
+
+
+def _is_conventional(value: float) -> bool:
+    return (
+        abs(value) >= _HUGE or value in _LIMITS or bool(_NUMBER.fullmatch(str(as_written(value))))
+    )
+
+
+def _beyond_the_rest(levels: Floats, counts: Counts, sign: int) -> list[float]:
+    """The codes at the upper end (`sign` 1) or the lower end (-1) that stand apart."""
+    outwards, counts = sign * levels[::sign], counts[::sign]
+    codes, n_wild = [], 0
+    for place in range(len(levels) - 1, 0, -1):
+        if not _is_conventional(code := float(sign * outwards[place])):
+            if (n_wild := n_wild + counts[place]) > _WILD_ROWS:
+                break
+            continue
+        codes.append(code)
+        rest = sign * outwards[:place]
+        if (
+            counts[place:].sum() > 2 * n_wild
+            and counts[:place].sum() > _TAIL_ROWS
+            and _could_be_a_code(codes, rest)
+            and _stands_apart(code, counts[place:].sum() - n_wild, rest, counts[:place])
+        ):
+            return codes
+        # Where a column's values are all huge, being huge is no sign.
+        if abs(code) >= _HUGE and len(codes) > _WILD_ROWS:
+            break
+    return []
+
+
+def _could_be_a_code(codes: list[float], rest: Floats) -> bool:
+    """Some numbers are codes only in certain company. The last of `codes` is next to the `rest`."""
+    code = codes[-1]
+    if len(rest) == 1:
+        return code <= -9 or code >= 999
+    if code > 0 and np.mean([f"{value:g}"[-1] == "9" for value in rest[-_TAIL_ROWS:]]) > 0.7:
+        return False  # Prices end in nines.
+    if 0 < code < 10:
+        return code > rest.max() and max(codes) >= 9
+    if -7 < code < 0 or code in (-100, -200, -1000, -2000):
+        return rest.min() >= 0 or code < -10 * np.abs(rest).max()
+    return True
+
+
+def _stands_apart(code: float, count: int, rest: Floats, counts: Counts) -> bool:
+    """The other values run outwards to the code. They run right up to a limit of detection."""
+    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+        gap, span, steps = abs(code - rest[-1]), np.ptp(rest), np.abs(np.diff(rest))
+        changes_sign = code < 0 <= rest.min()
+        if len(rest) == 1:
+            return changes_sign or gap > 10 * abs(rest[0])
+        if len(rest) <= _MAX_SETTINGS and np.median(steps) != 1:
+            return gap > 3 * span or (changes_sign and code <= -99)
+        step = steps.min()
+        if abs(gap - step) < step / 2:
+            return False
+        # The outermost rows' distances from the edge, with tied rows spread over their step.
+        rows = np.arange(_TAIL_ROWS + 1)
+        tied = counts[::-1][: len(rows)]
+        level = np.searchsorted(tied.cumsum(), rows, "right")
+        within = 1 - (tied.cumsum()[level] - rows) / tied[level]
+        depths = np.abs(rest[::-1][level] - rest[-1]) + step * within
+        scale = np.mean(depths[-1] - depths[:-1])
+        is_heap = count > 2 * counts.max()
+        if not changes_sign and (gap < max(2 * scale, step) or gap < span / (20 if is_heap else 4)):
+            return False
+        thinning = (1 + (gap + depths[-1]) / (_TAIL_INDEX * scale)) ** -(_TAIL_INDEX + 1)
+        return poisson.sf(count - 1, _TAIL_ROWS * min(step, gap) / scale * thinning) < _CHANCE
+
+
+def _minus_one_among_counts(levels: Floats, counts: Counts) -> list[float]:
+    """No gap sets -1 apart from 0, 1, 2 and so on, but its frequency can break their trend."""
+    if levels[:6].tolist() != [-1, 0, 1, 2, 3, 4]:
+        return []
+    count, zeros, ones = counts[:3].astype(float)
+    surprise = np.log(count * ones / zeros**2)
+    error = np.sqrt(1 / count + 4 / zeros + 1 / ones)
+    # A real tail thins out faster than its trend, so too few rows say less than too many.
+    return [-1.0] if surprise > 3 * error or surprise < -1 - 2.5 * error else []
+
+
+def _heaped_inside(levels: Floats, counts: Counts) -> list[float]:
+    """Where a column spans -99 or -999, a heap there is a code. A heap at 999 may be a price."""
+    nines = np.isin(levels, 1 - 10.0 ** np.arange(2, 10))
+    nines[:1] = False  # The least value may be a limit.
+    usual = counts[~nines & (levels != 0)].max(initial=1)
+    return levels[nines & (counts >= 5 * usual) & (len(levels) > _MAX_SETTINGS)].tolist()
