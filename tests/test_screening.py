@@ -33,9 +33,7 @@ def test_sound_tables_get_no_warning(data):
     [
         (lambda d: d.sample(500, replace=True, random_state=0), "of 500 rows are repeated"),
         (lambda d: d.assign(X1=d.X1.where(d.X1.rank() > 980, 0)), r"one value in 'X1' \(98%\)"),
-        (lambda d: d.assign(X1=d.X1.mask(d.index < 20, 99)), "'X1', the value 99"),
         (lambda d: d.assign(id=d.index + 1), "'id' counts the rows"),
-        (lambda d: d.assign(ok=["yes", "no", "Yes ", "no"] * 250), "'yes', 'Yes ' look alike"),
     ],
 )
 def test_a_symptom_is_named(change, message):

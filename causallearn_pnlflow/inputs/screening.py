@@ -71,13 +71,6 @@ def _about_values(table: Table) -> Iterator[str]:
         if kind.largest_tie > _MOSTLY and not kind.categorical
     ]:
         yield f"Most rows share one value in {', '.join(mostly)}, so few rows inform its edges."
-    for name, value in symptoms.sentinels(table).items():
-        yield (
-            f"In {name!r}, the value {value:g} is repeated far from all others. If it stands for a "
-            "gap, replace it with NaN and pass missing='drop'. Its edges are left undecided."
-        )
-    for name, labels in symptoms.lookalike_labels(table).items():
-        yield f"In {name!r}, the labels {quoted(labels[:6])} look alike, but count as different."
     if counters := symptoms.row_counters(table):
         yield f"{quoted(counters)} counts the rows. Drop it if it is only an identifier."
 

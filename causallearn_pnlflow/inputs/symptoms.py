@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.stats import iqr
 
 from .table import Floats, Table
 
@@ -51,36 +50,6 @@ def n_repeated_rows(table: Table) -> int:
     by_chance = 20 * np.prod(sorted(table.kinds[j].tie_chance for j in varying)[:2])
     too_many = counts @ (counts - 1.0) > by_chance * n_rows * (n_rows - 1.0)
     return n_repeated if too_many and n_repeated > 0.02 * n_rows else 0
-
-
-def sentinels(table: Table) -> dict[str, float]:
-    """For each measurement that has one, a repeated value far from the rest, such as -999."""
-    found = {}
-    for name, column, kind in zip(table.names, table.values.T, table.kinds, strict=True):
-        if kind.name != "continuous" or not kind.tie_chance:
-            continue
-        levels, counts = np.unique(column[~np.isnan(column)], return_counts=True)
-        for end, next_in in ((0, 1), (-1, -2)):
-            repeated = counts[end] >= max(3, 0.005 * counts.sum())
-            # Zero in many rows is a point mass, such as no income, which the mechanisms model.
-            if levels[end] == 0 and counts[end] > 0.3 * counts.sum():
-                continue
-            if repeated and abs(levels[end] - levels[next_in]) > 1.5 * iqr(levels):
-                found[name] = float(levels[end])
-    return found
-
-
-def lookalike_labels(table: Table) -> dict[str, list[str]]:
-    """For each column that has them, labels that differ only in case or surrounding spaces."""
-    found = {}
-    for name, own in zip(table.names, table.types, strict=True):
-        if not own.labels:
-            continue
-        labels = pd.Series(own.labels, dtype=object).map(str).astype(object)
-        alike = labels.map(lambda label: label.strip().casefold()).duplicated(keep=False)
-        if alike.any():
-            found[name] = labels[alike].tolist()
-    return found
 
 
 def row_counters(table: Table) -> list[str]:

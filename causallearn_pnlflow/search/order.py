@@ -9,6 +9,7 @@ from ..inputs.environments import Targets, read_grouped_table
 from ..inputs.names import read_order
 from ..inputs.options import RandomState
 from ..inputs.screening import screen_for_search
+from ..inputs.stand_ins import StandIns
 from ..interop.constraints import BackgroundKnowledge
 from ..paper.settings import PaperRecipe
 from ..results.ordered_graph import OrderedGraph
@@ -22,6 +23,7 @@ def cafpono_order(
     *,
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
+    stand_ins: StandIns = None,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -57,6 +59,11 @@ def cafpono_order(
         Refuse gaps, or give each comparison of parents, and each test, the rows that are complete
         in its own columns. That assumes that a column's chance of a gap does not depend on its own
         value or its effects'. A column with under 30 values is left as an isolated node.
+    stand_ins : list or dict, optional
+        The values that mean "no value", for all columns or as a dict by column. They become gaps,
+        so they need ``missing="drop"``. By default, a conventional code such as -999 or "?" is an
+        error where it does not belong among its column's values. ``()`` says that there are none,
+        and ``{"age": ()}`` says so of one column: those that a dict leaves out are still checked.
     environments : array-like of shape (n,), str or int, optional
         A label per row for its site, batch or experiment, or the column that holds them, which is
         then no node. Each needs 30 rows. Assumes that all share one graph, and that a mechanism is
@@ -100,7 +107,7 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins)
     screen_for_search(table)
     return learn_graph(
         table,
@@ -126,6 +133,7 @@ def prune_order(
     *,
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
+    stand_ins: StandIns = None,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -148,7 +156,7 @@ def prune_order(
         Every column once, causes first. Text is a name; an integer is a position from 0.
     background_knowledge : BackgroundKnowledge, optional
         As in `cafpono_order`. An order against its tiers or required edges is an error.
-    alpha, indep_test, missing, environments, targets
+    alpha, indep_test, missing, stand_ins, environments, targets
         As in `cafpono_order`.
     recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
@@ -158,7 +166,7 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins)
     positions = read_order(order, table.names)
     screen_for_search(table)
     return learn_graph(

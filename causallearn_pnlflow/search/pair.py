@@ -9,7 +9,7 @@ from scipy.special import ndtr
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
 from ..inputs.readers import read_pair
 from ..inputs.screening import screen_for_search
-from ..inputs.symptoms import sentinels
+from ..inputs.stand_ins import StandIns
 from ..mechanisms.fitting import MODELS
 from ..paper.settings import PaperRecipe
 from ..results.pair_graph import PairEvidence, PairGraph, Verdict
@@ -24,6 +24,7 @@ def cafpono_pair(
     alpha: float | None = 0.05,
     model: str = "auto",
     missing: str = "raise",
+    stand_ins: StandIns = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
@@ -49,6 +50,8 @@ def cafpono_pair(
     missing : {"raise", "drop"}
         Refuse gaps, or leave out the rows that have one, which assumes that they arise at random.
         The fits' arrays then hold the complete rows.
+    stand_ins : list or dict, optional
+        The values that mean "no value", as in `cafpono_order`.
     recipe : {"fast", "paper"} or PaperRecipe
         The fast recipe, or the published one, which has only the ``"pnl"`` family.
     node_names : list of two str, optional
@@ -71,7 +74,7 @@ def cafpono_pair(
     >>> graph.verdict, graph.cause, graph.model
     ('directed', 'dose', 'pnl')
     """
-    table = read_pair(x, y, node_names, missing)
+    table = read_pair(x, y, node_names, missing, stand_ins)
     alpha = None if alpha is None else check_alpha(alpha)
     check_choice("model", model, MODELS)
     method, seed, device = read_recipe(recipe), as_seed(random_state), as_device(device)
@@ -80,9 +83,6 @@ def cafpono_pair(
 
     columns = table.varying_columns()
     found = method.pair(table.select(columns), model, seed, device)
-    if found.probability is not None and sentinels(table):
-        # A stand-in for gaps is an outlier that no model explains, so it can reverse the edge.
-        found = found._replace(probability=0.5)
     score, forward, backward = found.score, found.forward, found.backward
     probability = found.probability
     if columns[0] == 1:

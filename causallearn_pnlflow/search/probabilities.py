@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..inputs.symptoms import sentinels
 from ..inputs.table import Floats
 from ..mechanisms.stack import ParentSet
 from ..results.ordered_graph import NEAR_MISS_PROBABILITY, EdgeSupport
@@ -51,11 +50,6 @@ def edge_support(
         (counts + counts.T > 0) & ~search.constraints.forbidden & ~search.constraints.precedes.T
     )
     counts = counts + possible / 2
-    # A stand-in for gaps is an outlier that no model explains, so it can reverse any of its edges.
-    spoilt = np.isin(score.table.names, list(sentinels(score.table)))
-    counts = np.where(
-        (spoilt | spoilt[:, None]) & possible & possible.T, (counts + counts.T) / 2, counts
-    )
     probabilities = counts / np.maximum(counts + counts.T, _N_REPLICATES + 1)
     probabilities[search.constraints.required] = 1
     contexts = _contexts(pool, chosen, probabilities, kept)

@@ -233,14 +233,6 @@ def test_stability_draws_whole_blocks_and_keeps_labels(rng):
         assert rows["label"].tolist() == data["label"][rows["time"]].tolist()
 
 
-def test_a_sentinel_is_named_and_leaves_the_direction_undecided(rng):
-    x, e = rng.uniform(size=(2, 1000))
-    data = {"x": x, "y": np.where(rng.random(1000) < 0.05, -999, x + e)}
-    for call in (cafpono_pair, lambda data: search(data).decided()):
-        with pytest.warns(UserWarning, match="'y', the value -999"):
-            assert edges(call(data)) == {("x", "y"), ("y", "x")}
-
-
 def test_a_warning_comes_once_for_all_resamples(chain):
     with warnings.catch_warnings(record=True, action="always") as caught:
         edge_stability(pd.concat([chain[:150]] * 2), n_resamples=2, show_progress=False)
