@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,14 @@ from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GraphNode import GraphNode
 
 from causallearn_pnlflow import (
+    LCIT,
     PaperRecipe,
     cafpono_order,
     cafpono_pair,
     edge_stability,
     invariant_parents,
     load_graph,
+    load_model,
     simulate,
 )
 
@@ -107,6 +110,29 @@ def test_a_bad_file_is_named(damage, message, path):
     path.write_bytes(damage(path.read_bytes()))
     with pytest.raises(ValueError, match=rf"graph\.json.*{message}"):
         load_graph(path)
+
+
+@pytest.mark.parametrize("item", ["[]", "{}", "0", '"ab"', "[[[[]]]]"])
+@pytest.mark.parametrize("kind", ["graph", "model", "LCIT cache"])
+def test_a_file_that_would_swell_is_refused_unparsed(kind, item, chain, path):
+    items = f"{item}," * (20_000_000 // (len(item) + 1))
+    path.write_text(f'{{"format": "causallearn_pnlflow {kind}", "version": 1, "x": [{items}0]}}')
+    loaders = {"graph": load_graph, "model": load_model}
+    tracemalloc.start()
+    try:
+        with pytest.raises(ValueError, match=f"not a causallearn_pnlflow {kind}"):
+            loaders.get(kind, lambda path: LCIT(chain, cache_path=path))(path)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+        path.unlink()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_large_file_opens_wherever_it_names_its_format(encoding, path):
+    (graph := simulate.graph(3).truth).save(path)
+    path.write_text(" " * (2**20 - 20) + path.read_text(), encoding)
+    assert load_graph(path) == graph
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
