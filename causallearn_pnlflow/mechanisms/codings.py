@@ -36,7 +36,7 @@ class NumericCoding(NamedTuple):
 
     @property
     def span(self) -> Floats:
-        """The least and the greatest value seen. The knots beyond those are the tails'."""
+        """A range that holds the values seen. The knots beyond it are the tails'."""
         return self.scales[1].knots[[1, -2]]
 
     @property

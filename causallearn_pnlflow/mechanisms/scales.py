@@ -12,7 +12,7 @@ from ..inputs.table import Floats
 MEASURED, SCORES, LOGS = range(3)
 
 # Knots this far apart in normal scores follow the ranks to within a hundredth.
-_KNOT_SPACING = 0.08
+KNOT_SPACING = 0.08
 # A value is an atom if it holds this share of the rows, as a floor or a detection limit does.
 _ATOM_SHARE = 0.01
 _MIN_ATOM_ROWS = 5
@@ -21,7 +21,7 @@ _MIN_ATOM_ROWS = 5
 class Standardised(NamedTuple):
     """``(v - centre) / spread``, where v is the value, or its log if there is a `foot`.
 
-    Below the foot, half the least value seen, the log continues along its tangent.
+    Below the foot, at most half the least value seen, the log continues along its tangent.
     """
 
     centre: float
@@ -73,12 +73,17 @@ class NormalScores(NamedTuple):
         ends, atoms = counts.cumsum(), is_atom(counts, kind)
         n_rows = ends[-1]
         middles = ndtri((ends - counts / 2) / n_rows)
-        is_knot = np.diff(np.round(middles / _KNOT_SPACING), prepend=-np.inf) > 0
+        is_knot = np.diff(np.round(middles / KNOT_SPACING), prepend=-np.inf) > 0
         is_knot |= atoms | (ends == n_rows)
         ranks = np.where(atoms, [ends - counts, ends], ends - counts / 2)[:, is_knot]
         cells = (levels + atoms * np.array([[-0.5], [0.5]]) * kind.step)[:, is_knot]
         knots = np.maximum.accumulate(cells.T.ravel())
         scores = ndtri(ranks.T.ravel().clip(0.5, n_rows - 0.5) / n_rows)
+        return cls.through(knots, scores)
+
+    @classmethod
+    def through(cls, knots: Floats, scores: Floats) -> "NormalScores":
+        """Through some points in increasing order, with a knot added for each tail."""
         fresh = np.r_[True, (np.diff(knots) > 0) | (np.diff(scores) > 0)]
         knots, scores = knots[fresh], scores[fresh]
         rises = np.abs(knots[[0, -1]] - np.interp([scores[0] + 1, scores[-1] - 1], scores, knots))

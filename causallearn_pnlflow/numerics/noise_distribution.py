@@ -10,6 +10,8 @@ Floats = NDArray[np.float64]
 
 # The log density falls at least this fast beyond the grid, so that the tails have finite mass.
 _MIN_DECAY = 1.0
+# Over a narrower range the density is flat, and a difference of two tails would lose its digits.
+_NARROW = 1e-8
 
 
 class NoiseDistribution:
@@ -42,7 +44,9 @@ class NoiseDistribution:
         """Between two ends."""
         near, far, _ = self._nearer_tail(lower, upper)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return near + np.log(-np.expm1((far - near).clip(max=0)))
+            mass = near + np.log(-np.expm1((far - near).clip(max=0)))
+            width = upper - lower
+            return np.where(width < _NARROW, self.log_density(lower) + np.log(width), mass)
 
     def quantile(self, shares: Floats) -> Floats:
         """The inverse of the distribution function."""

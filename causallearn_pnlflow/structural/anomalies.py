@@ -10,6 +10,8 @@ from ..mechanisms.codings import NumericCoding
 from .system import System
 
 _N_IMPUTATIONS = 32
+# A row with a gap is copied for each imputation, so a large table goes a part at a time.
+_ROWS_PER_PASS = 2**13
 # Beyond the data, the rule that extrapolates is taken to err by this share of a typical slope.
 _EXTRAPOLATION_ERROR = 1.0
 
@@ -43,6 +45,13 @@ def _over_gaps(
     system: System, values: Floats, log_chance: Callable[[int, Floats, Floats], Floats]
 ) -> Floats:
     """NaN at gaps. A chance is averaged over draws of any parents that are missing."""
+    parts = np.split(values, range(_ROWS_PER_PASS, values.shape[1], _ROWS_PER_PASS), axis=1)
+    return np.hstack([_one_pass(system, part, log_chance) for part in parts])
+
+
+def _one_pass(
+    system: System, values: Floats, log_chance: Callable[[int, Floats, Floats], Floats]
+) -> Floats:
     gaps, rng = np.isnan(values), np.random.default_rng(0)
     incomplete = np.flatnonzero(gaps.any(0))
     draws = system.filled(values[:, incomplete].repeat(_N_IMPUTATIONS, 1), rng)

@@ -11,6 +11,7 @@ from dowhy.gcm.causal_models import PARENTS_DURING_FIT
 
 from ..inputs.table import Floats
 from ..mechanisms.fitted import NumericMechanism
+from .rows import check_sample_size
 from .system import System
 
 
@@ -58,6 +59,7 @@ class Root(_Fitted, StochasticModel):
 
     def draw_samples(self, num_samples: int) -> np.ndarray:
         """Shape (n, 1)."""
+        check_sample_size(num_samples, len(self._system.variables))
         shares = self._generator().random(num_samples)
         return self._decoded(
             self._system.quantile(self._column, shares, np.empty((0, num_samples)))
@@ -74,6 +76,7 @@ class Conditional(_Fitted, InvertibleFunctionalCausalModel):
 
     def draw_noise_samples(self, num_samples: int) -> np.ndarray:
         """Shape (n, 1)."""
+        check_sample_size(num_samples, len(self._system.variables))
         rng = self._generator()
         drawn = (
             self._mechanism.draw_noise(num_samples, rng)

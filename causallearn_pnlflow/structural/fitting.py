@@ -11,8 +11,10 @@ from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table
 from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.stack import ParentSet
+from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
+from .pooling import pooled
 from .system import Equation, System
 from .variables import Variable
 
@@ -34,7 +36,7 @@ class Fitter:
         counts = zip(table.names, table.observed.sum(0), strict=True)
         if empty := [name for name, count in counts if count < MIN_ROWS]:
             raise ValueError(f"Columns with under {MIN_ROWS} values: {quoted(empty)}. Drop them.")
-        self._varying, self._rng = table.varying_columns(), np.random.default_rng(seed)
+        self._varying, self._seed = table.varying_columns(), seed
         if not self._varying:
             raise ValueError("Every column is constant, so there is nothing to fit.")
         among = np.ix_(self._varying, self._varying)
@@ -52,7 +54,8 @@ class Fitter:
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
         self._score = with_labels_as_classes(score, scorer, sets)
-        codings = {j: c.codings for j, c in zip(self._varying, self._score.columns, strict=True)}
+        self._columns = Shared(map(pooled, self._score.columns, self._score.table.values.T))
+        codings = {j: self._columns[k].codings for k, j in enumerate(self._varying)}
         self.variables = [Variable.of(table, j, codings.get(j)) for j in range(len(table.names))]
 
     def system(self) -> System:
@@ -61,17 +64,19 @@ class Fitter:
         return self._systems([sets], [[self._score.rows(own) for own in sets]])[0]
 
     def replicates(self) -> list[System]:
-        """Two for each split. A fit to half the rows errs as far again as the whole fit does.
+        """Two for each split. A fit to half the rows has twice the variance of the whole fit.
 
         Unlike a bootstrap, halves repeat no rows, which flexible fits would chase.
         """
+        # Each call starts from the seed, so one that was interrupted leaves no trace.
+        rng = np.random.default_rng(self._seed)
         graphs, rows, blocks = [], [], self._score.blocks
-        for dag in self._dags():
+        for dag in self._dags(rng):
             sets = [
                 own if self._score.fittable(own) else given
                 for own, given in zip(_parent_sets(dag), _parent_sets(self._dag & dag), strict=True)
             ]
-            sides = blocks.new_tensor(self._rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
+            sides = blocks.new_tensor(rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
             graphs += [sets, sets]
             rows += [[self._half(own, sides == side) for own in sets] for side in (0, 1)]
         return self._systems(graphs, rows)
@@ -82,7 +87,7 @@ class Fitter:
         levels = self._score.columns[parent_set.effect].levels[rows & half]
         return rows & half if len(levels.unique()) > 1 else rows
 
-    def _dags(self) -> list[np.ndarray]:
+    def _dags(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Each edge is in its share of the graphs, unless it closes a cycle with surer ones."""
         if self._chances is None:
             return [self._dag] * N_SPLITS
@@ -90,7 +95,7 @@ class Fitter:
         pairs = np.argwhere(np.triu(self._chances + self._chances.T))
         surest = np.maximum(self._chances, self._chances.T)
         for i, j in sorted(pairs.tolist(), key=lambda pair: -surest[*pair]):
-            draws = (self._rng.permutation(N_SPLITS) + 0.5) / N_SPLITS
+            draws = (rng.permutation(N_SPLITS) + 0.5) / N_SPLITS
             for dag, draw in zip(dags, draws, strict=True):
                 if draw < self._chances[i, j] + self._chances[j, i]:
                     cause, effect = (i, j) if draw < self._chances[i, j] else (j, i)
@@ -102,7 +107,7 @@ class Fitter:
     def _systems(
         self, graphs: Sequence[Sequence[ParentSet]], rows: Sequence[Sequence[Tensor]]
     ) -> list[System]:
-        columns, d = self._score.shared_columns, len(self.variables)
+        columns, d = self._columns, len(self.variables)
         systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
         # A column at a time, since a fit holds numbers for every row.
         for k, j in enumerate(self._varying):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,21 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from ..inputs.names import read_columns
-from ..inputs.options import RandomState, as_seed, check_alpha, check_count
+from ..inputs.options import RandomState, as_seed, check_alpha
 from ..inputs.table import Floats
 from ..results.envelope import Record
 from ..results.files import FilePath
 from ..results.graph import ResultGraph
 from . import anomalies, effects
 from .model_file import MODEL_FILE, read_systems, systems_record
-from .rows import Intervention, encoded_rows, read_intervention, read_rows, read_values
+from .rows import (
+    Intervention,
+    check_sample_size,
+    encoded_rows,
+    read_intervention,
+    read_rows,
+    read_values,
+)
 from .system import System
 
 _N_DEFAULT_VALUES = 11
@@ -46,7 +54,7 @@ class StructuralModel:
         self._system, self._learnt, self._variables = system, learnt, system.variables
         self._names = [variable.name for variable in system.variables]
         # The refits wait until an interval or a file needs them. Until then they hold the data.
-        self._replicates = replicates
+        self._replicates, self._refitting = replicates, Lock()
         edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
         self.graph = ResultGraph(self._names, np.array(edges).T)
         self.kinds = {variable.name: variable.kind for variable in system.variables}
@@ -61,7 +69,7 @@ class StructuralModel:
         Parameters
         ----------
         n : int
-            Number of rows.
+            Number of rows. The result must have under 100 million cells.
         do : dict, optional
             For each column that is set, a value, or one for each row.
         random_state : int, numpy generator or None
@@ -71,8 +79,10 @@ class StructuralModel:
         -------
         DataFrame of shape (n, d)
         """
-        values = np.full((len(self._names), check_count("n", n, 1)), np.nan)
-        for j, own in read_intervention(do, self._variables, pd.DataFrame(index=range(n))).items():
+        n = check_sample_size(n, len(self._names))
+        chosen = read_intervention(do, self._variables, pd.DataFrame(index=range(n)))
+        values = np.full((len(self._names), n), np.nan)
+        for j, own in chosen.items():
             values[j] = own
         drawn = self._system.filled(values, np.random.default_rng(as_seed(random_state)))
         columns = zip(self._variables, drawn, strict=True)
@@ -133,7 +143,8 @@ class StructuralModel:
             Columns' names, or positions. An outcome with two labels counts the later in sorted (or
             the categories') order as 1; ordered labels count as 0, 1, 2 and so on.
         values : list, optional
-            Of the treatment. The default is all its values, or 11 across the middle 95% of rows.
+            Up to 10,000 of the treatment's. The default is all its values, or 11 across the middle
+            95% of rows.
         reference : value, optional
             Report differences from the mean outcome at this value of the treatment.
         level : float
@@ -232,9 +243,8 @@ class StructuralModel:
     def save(self, path: FilePath) -> None:
         """Write the model as JSON, for `load_model`.
 
-        The file holds no rows. It does reveal each column's labels and their shares, and up to
-        about 100 of its values, among them the least and the greatest. On a small table that is
-        most of a column's values, though not which rows they were in.
+        The file holds no rows, and no single row's value of a continuous column. It does reveal
+        each column's distribution, a discrete column's values, and any value that many rows share.
 
         Parameters
         ----------
@@ -271,8 +281,9 @@ class StructuralModel:
         StructuralModel.__init__(self, system, replicates.copy, record["learnt"])
 
     def _systems(self) -> list[System]:
-        replicates = list(self._replicates())
-        self._replicates = replicates.copy
+        with self._refitting:
+            replicates = list(self._replicates())
+            self._replicates = replicates.copy
         return [self._system, *replicates]
 
     def _by_cell(

@@ -1,6 +1,6 @@
 """The rows and interventions that users pass to a model."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 
 import numpy as np
 import pandas as pd
@@ -8,10 +8,27 @@ from numpy.typing import ArrayLike
 
 from ..inputs.frames import as_frame, as_pandas, refuse_shuffled_index
 from ..inputs.names import choose_names, quoted, read_columns
+from ..inputs.options import check_count
 from ..inputs.table import Floats
 from .variables import Variable
 
 Intervention = Mapping[str | int, object]
+
+# Drawing takes about 30 bytes a cell.
+_MAX_CELLS = 10**8
+# Each value of a treatment costs a simulation of every refit.
+_MAX_VALUES = 10_000
+
+
+def check_sample_size(n_rows: object, n_columns: int) -> int:
+    """A number of rows that can be drawn without exhausting the memory."""
+    count = check_count("n", n_rows, 1)
+    if count * n_columns >= _MAX_CELLS:
+        raise ValueError(
+            f"{count:,} rows of {n_columns} columns are too many to draw at once: the limit is "
+            f"{(_MAX_CELLS - 1) // n_columns:,}. Draw them in parts, changing random_state."
+        )
+    return count
 
 
 def read_rows(rows: ArrayLike, variables: Sequence[Variable]) -> tuple[pd.DataFrame, list[int]]:
@@ -48,7 +65,7 @@ def read_intervention(
         read_columns("do", list(do), [v.name for v in variables]), do.values(), strict=True
     ):
         refuse_shuffled_index(rows=rows, do=value)
-        values = read_values("do", value, variables[j])
+        values = read_values("do", value, variables[j], max(len(rows), _MAX_VALUES))
         if len(values) not in (1, len(rows)):
             raise ValueError(
                 f"do has {len(values)} values of {variables[j].name!r}. Give one, or one for each "
@@ -58,8 +75,14 @@ def read_intervention(
     return found
 
 
-def read_values(option: str, values: object, variable: Variable) -> Floats:
+def read_values(
+    option: str, values: object, variable: Variable, limit: int = _MAX_VALUES
+) -> Floats:
     """One value of a column, or several."""
+    if pd.api.types.is_list_like(values) and isinstance(values, Sized) and len(values) > limit:
+        raise ValueError(
+            f"{option} has {len(values):,} values of {variable.name!r}. Give at most {limit:,}."
+        )
     values = as_pandas(values)  # type: ignore[arg-type]
     column = pd.Series(values if pd.api.types.is_list_like(values) else [values])
     if column.empty or column.isna().any():

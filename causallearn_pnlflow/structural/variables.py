@@ -30,6 +30,9 @@ class Variable(NamedTuple):
         seen, kind = np.unique(table.values[table.observed[:, column], column]), table.kinds[column]
         levels, whole = None if kind.name == "continuous" else seen.tolist(), not (seen % 1).any()
         low, high = seen[[0, -1]].tolist()
+        if codings and not levels:
+            # The coding's range is rounded outwards, so that it gives away no row's value.
+            low, high = np.clip(codings.whole.span, *_bounds(codings)).tolist()
         own = table.names[column], table.types[column], kind.name
         return cls(*own, low, high, levels, whole, codings)
 
@@ -100,3 +103,8 @@ class Variable(NamedTuple):
             return np.array(self.levels)
         low, high = self.quantiles(np.array([0.025, 0.975]))
         return np.unique(self.recordable(np.linspace(low, high, count)))
+
+
+def _bounds(codings: EffectCodings) -> tuple[float, float]:
+    assert isinstance(codings.whole, NumericCoding)
+    return codings.whole.bounds

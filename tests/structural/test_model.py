@@ -1,4 +1,5 @@
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import matplotlib.pyplot as plt
 import networkx as nx
@@ -8,6 +9,7 @@ import pytest
 from scipy.stats import norm
 
 from causallearn_pnlflow import cafpono_order, fit_model, load_model, plots
+from causallearn_pnlflow.structural import fitting
 
 assert_equal = pd.testing.assert_frame_equal
 
@@ -86,6 +88,25 @@ def test_an_undecided_direction_widens_the_interval(rng):
     )
     assert effect["low"][0] <= 0
     assert effect["high"][0] >= 1
+
+
+def test_neither_threads_nor_an_interrupt_change_an_interval(rng, monkeypatch):
+    data = pd.DataFrame(rng.normal(size=(100, 2)).cumsum(1), columns=["x", "y"])
+    graph = cafpono_order(data, show_progress=False)
+    alone, shared, interrupted = (fit_model(data, graph) for _ in range(3))
+
+    def ask(model):
+        return model.effect("x", "y", [1], reference=0)
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(fitting, "fit_all", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        ask(interrupted)
+    monkeypatch.undo()
+    with ThreadPoolExecutor(3) as pool:
+        assert all(map(ask(alone).equals, pool.map(ask, [shared, shared, interrupted])))
 
 
 def test_a_child_is_not_blamed_for_its_parent(model, clinic):
@@ -180,6 +201,11 @@ def test_a_bad_graph_is_named(edges, message, clinic):
         (lambda m, _: m.sample(5, {"dose": [1, 2]}), "2 values of 'dose'"),
         (lambda m, _: m.sample(5, {"flag": 0.5}), "'flag' was never 0.5"),
         (lambda m, _: m.sample(5, {"year": 2021}), "never varied"),
+        (lambda m, _: m.sample(10**8), "too many to draw"),
+        (lambda m, _: m.sample(np.int64(2**62)), "too many to draw"),
+        (lambda m, _: m.to_dowhy().causal_mechanism("age").draw_samples(10**8), "too many"),
+        (lambda m, _: m.sample(5, {"dose": range(10**10)}), "10,000,000,000 values"),
+        (lambda m, _: m.effect("dose", "ill", range(10**10)), "at most 10,000"),
         (lambda m, _: m.effect("dose", "ward"), "no mean"),
         (lambda m, _: m.effect("dose", "dose"), "both"),
         (lambda m, _: m.effect("dose", "ill", level=95), "level"),
