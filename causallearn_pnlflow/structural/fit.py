@@ -9,6 +9,7 @@ from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed
 from ..inputs.readers import read_table
+from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..inputs.table import Floats
 from ..interop.constraints import refuse_cycle
 from ..interop.graphs import named_like
@@ -25,6 +26,7 @@ def fit_model(
     graph: object,
     *,
     missing: str = "raise",
+    stand_ins: StandIns = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
 ) -> StructuralModel:
@@ -44,6 +46,11 @@ def fit_model(
     missing : {"raise", "drop"}
         Refuse gaps, or fit each node to the rows that are complete in it and its parents. That
         assumes that a column's chance of a gap does not depend on its own value or its effects'.
+    stand_ins : list or dict, optional
+        The values that mean "no value", for all columns or as a dict by column. They become gaps,
+        so they need ``missing="drop"``. By default, a conventional code such as -999 or "?" is an
+        error where it does not belong among its column's values. ``()`` says that there are none.
+        The model does not keep them: its methods that read rows take their own.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -65,7 +72,7 @@ def fit_model(
     frame = as_frame(data)
     names = choose_names(frame.columns, None)
     graph = named_like(graph, names)
-    nodes = graph.get_node_names()
+    nodes = choose_names(pd.Index(graph.get_node_names()), None)
     if unknown := [node for node in nodes if node not in names]:
         raise ValueError(
             f"The graph has nodes that the data lacks: {quoted(unknown)}. Its columns are "
@@ -73,7 +80,10 @@ def fit_model(
         )
     _refuse_unless_dag(graph)
     kept = [j for j, name in enumerate(names) if name in nodes]
-    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing)
+    if stand_ins is not None:
+        declared = read_stand_ins(stand_ins, names)
+        stand_ins = {name: declared[name] for name in nodes}
+    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing, stand_ins)
     places = np.ix_(*[[nodes.index(name) for name in table.names]] * 2)
     chances = _chances(graph)
     fitter = Fitter(

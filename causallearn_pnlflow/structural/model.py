@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from ..inputs.names import read_columns
 from ..inputs.options import RandomState, as_seed, check_alpha
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..results.envelope import Record
 from ..results.files import FilePath
@@ -21,11 +22,11 @@ from .model_file import MODEL_FILE, read_systems, systems_record
 from .rows import (
     Intervention,
     check_sample_size,
-    encoded_rows,
     read_intervention,
     read_rows,
     read_values,
 )
+from .stand_ins import rows_with_gaps
 from .system import System
 
 _N_DEFAULT_VALUES = 11
@@ -89,7 +90,12 @@ class StructuralModel:
         return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
 
     def counterfactual(
-        self, rows: ArrayLike, do: Intervention, *, random_state: RandomState = 0
+        self,
+        rows: ArrayLike,
+        do: Intervention,
+        *,
+        stand_ins: StandIns = None,
+        random_state: RandomState = 0,
     ) -> pd.DataFrame:
         """What each row would have been, had some columns been set.
 
@@ -104,6 +110,8 @@ class StructuralModel:
             drawn from its mechanism for the sake of its children.
         do : dict
             For each column that is set, a value, or one for each row.
+        stand_ins : list or dict, optional
+            The values that mean "no value", as in `fit_model`. They become gaps.
         random_state : int, numpy generator or None
             Seed of the draws.
 
@@ -113,7 +121,7 @@ class StructuralModel:
             With the rows' index. Only the set columns and their descendants change.
         """
         frame, places = read_rows(rows, self._variables)
-        factual = encoded_rows(frame, places, self._variables)
+        frame, factual = rows_with_gaps(frame, places, self._system, stand_ins)
         chosen = read_intervention(do, self._variables, frame)
         rng = np.random.default_rng(as_seed(random_state))
         values, result = self._system.counterfactual(factual, chosen, rng), frame.copy()
@@ -192,13 +200,15 @@ class StructuralModel:
         frame.attrs["outcome"] = label
         return frame
 
-    def root_causes(self, rows: ArrayLike) -> pd.DataFrame:
+    def root_causes(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
         """How surprising each value is, given its parents' values in the same row.
 
         Parameters
         ----------
         rows : DataFrame, or one row as a Series or dict
             With every node's column. A missing parent is averaged over.
+        stand_ins : list or dict, optional
+            The values that mean "no value", as in `fit_model`. They become gaps.
 
         Returns
         -------
@@ -207,15 +217,17 @@ class StructuralModel:
             unusual, so 3 is one in 20 and 7 is one in 1,000. A row's largest is the likeliest
             origin of its anomaly. Gaps are NaN.
         """
-        return self._by_cell(anomalies.surprises, rows)
+        return self._by_cell(anomalies.surprises, rows, stand_ins)
 
-    def log_density(self, rows: ArrayLike) -> pd.DataFrame:
-        """The log density of each value given its parents. A row's sum is its joint log density.
+    def log_density(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
+        """The log density of each value given its parents. A complete row's sum is its joint one.
 
         Parameters
         ----------
         rows : DataFrame, or one row as a Series or dict
             With every node's column. A missing parent is averaged over.
+        stand_ins : list or dict, optional
+            The values that mean "no value", as in `fit_model`. They become gaps.
 
         Returns
         -------
@@ -223,7 +235,7 @@ class StructuralModel:
             With the rows' index and a column per node. A class, a count, a rounded value or a point
             mass has a log probability instead. Gaps are NaN.
         """
-        return self._by_cell(anomalies.log_densities, rows)
+        return self._by_cell(anomalies.log_densities, rows, stand_ins)
 
     def to_dowhy(self) -> Any:  # noqa: ANN401
         """These mechanisms as a fitted model for DoWhy's ``gcm`` functions. Needs the extra.
@@ -287,11 +299,11 @@ class StructuralModel:
         return [self._system, *replicates]
 
     def _by_cell(
-        self, measure: Callable[[System, Floats], Floats], rows: ArrayLike
+        self, measure: Callable[[System, Floats], Floats], rows: ArrayLike, stand_ins: StandIns
     ) -> pd.DataFrame:
         frame, places = read_rows(rows, self._variables)
-        found = measure(self._system, encoded_rows(frame, places, self._variables))
-        return pd.DataFrame(found.T, frame.index, self._names)
+        values = rows_with_gaps(frame, places, self._system, stand_ins)[1]
+        return pd.DataFrame(measure(self._system, values).T, frame.index, self._names)
 
 
 def load_model(path: FilePath) -> StructuralModel:

@@ -38,9 +38,10 @@ def read_rows(rows: ArrayLike, variables: Sequence[Variable]) -> tuple[pd.DataFr
         frame = rows.to_frame().T.infer_objects()
     else:
         frame = pd.DataFrame([rows]) if one_row else as_frame(rows)
-    names, found = [own.name for own in variables], choose_names(frame.columns, None)
+    # A model from an earlier release may have spaces around its names.
+    names, found = [own.name.strip() for own in variables], choose_names(frame.columns, None)
     if frame.columns.equals(pd.RangeIndex(len(names))):
-        return frame.set_axis(names, axis=1), list(range(len(names)))
+        return frame.set_axis([own.name for own in variables], axis=1), list(range(len(names)))
     if absent := [name for name in names if name not in found]:
         raise ValueError(f"rows lacks the columns {quoted(absent)}. Use NaN for what is unknown.")
     return frame, [found.index(name) for name in names]

@@ -7,9 +7,12 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..inputs.column_types import ColumnType, encode
+from ..inputs.labels import bare
 from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
 from ..mechanisms.codings import EffectCodings, NumericCoding
+
+_IF_A_GAP = "If that means 'no value' in a table of rows, list it in stand_ins."
 
 
 class Variable(NamedTuple):
@@ -44,8 +47,12 @@ class Variable(NamedTuple):
     def encoded(self, column: pd.Series) -> Floats:
         """The user's values as numbers, with NaN at gaps."""
         if (labels := self.type.labels) is not None:
-            places = pd.Index(labels, dtype=object).get_indexer(column.astype(object))
-            values = np.where(places < 0, np.nan, places)
+            # A model from an earlier release may have labels that differ only in their spaces.
+            places = {bare(own): k for k, own in enumerate(labels)}
+            places |= {own: k for k, own in enumerate(labels)}
+            codes, cells = pd.factorize(column.astype(object))
+            matches = [places.get(cell, places.get(bare(cell), np.nan)) for cell in cells]
+            values = np.array([*matches, np.nan])[codes]
         else:
             try:
                 values, found = encode(column)
@@ -53,13 +60,17 @@ class Variable(NamedTuple):
                 raise TypeError(f"Column {self.name!r} {fault}.") from None
             if found.labels or np.isinf(values).any():
                 odd = found.labels or [np.inf]
-                raise ValueError(f"{self.name!r} takes finite numbers, not {quoted(odd[:3])}.")
+                odd = [own for own in odd if isinstance(own, str)] or odd
+                raise ValueError(
+                    f"{self.name!r} takes finite numbers, not {quoted(odd[:3])}. {_IF_A_GAP}"
+                )
         if self.labelled and self.levels and self.codings:
             unknown = column[~np.isin(values, self.levels) & column.notna().to_numpy()]
             if len(unknown):
                 raise ValueError(
                     f"{self.name!r} was never {quoted(unknown.unique().tolist())} in the data. Its "
-                    f"values are {quoted(self.decoded(np.array(self.levels)).tolist())}."
+                    f"values are {quoted(self.decoded(np.array(self.levels)).tolist())}. "
+                    + _IF_A_GAP
                 )
         return values
 

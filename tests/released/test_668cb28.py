@@ -72,6 +72,13 @@ def test_a_cache_opens_and_answers(tmp_path):
     assert max(test(0, 1, [2]), test(0, 1)) < 0.05
 
 
+def test_spaces_around_a_stored_models_names_and_labels_change_nothing():
+    model, rows = pickle.loads(PICKLES["model"]), WRITER["clinic"]()[:30]
+    bare = rows.rename(columns=str.strip).assign(ward=rows["ward"].str.strip())
+    assert model.log_density(bare).equals(model.log_density(rows))
+    assert model.sample(9, {"z": 1, "ward": "b"}).equals(model.sample(9, {" z": 1, "ward": "b "}))
+
+
 def test_the_model_has_every_kind_of_mechanism():
     mechanisms = pickle.loads(PICKLES["model"])._system.mechanisms.values()
     fits = [own.parameters for own in mechanisms]
