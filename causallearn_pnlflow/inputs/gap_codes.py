@@ -1,5 +1,6 @@
 """Conventional codes for "no value", and whether one belongs among a column's own values."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -18,10 +19,12 @@ _WORD = re.compile(
 )
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 # Nines, the refusals and "don't know"s that surveys number down from them, and their negatives.
-_NUMBER = re.compile(r"-?(9+(\.9+)?|9+[5-8]|99+0|7+|8+|66+)|-([1-6]|[12]00+)|-?(1{4,})")
+_NUMBER = re.compile(r"-?(9+(\.9+)?|9+[5-8]|99+0|7+|8+|66+)|-[1-6]|-?1{4,}")
 # What a format stores when it has no NaN: an integer type's limit, or a float beyond any use.
 _LIMITS = {255, 32767, -32767, -32768, 65535, 2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1}
 _HUGE = 1e18
+# These, and huge values, are codes only if repeated. Once, they are as likely to be outliers.
+_ROUND = {-100, -200, -1000}
 
 # How many of the outermost rows show how fast a column thins out.
 _TAIL_ROWS = 10
@@ -31,6 +34,8 @@ _TAIL_INDEX = 3
 _CHANCE = 1e-3
 # A wild value or two beyond a code do not make it one of the column's own.
 _WILD_ROWS = 2
+# A value is a heap if it has this many times the rows that its neighbours have.
+_HEAP = 5
 # Up to this many values may be settings that somebody chose, such as doses or prices.
 _MAX_SETTINGS = 8
 
@@ -52,7 +57,7 @@ def _is_one_of_a_kind(code: str, others: set[str]) -> bool:
     if code == "Na":
         return len(others) > 1 and all(len(label) <= 2 and label.istitle() for label in others)
     # Among labels that are mostly numbers, such as postcodes, the text does not say.
-    digits = [label[-1].isdigit() for label in others]
+    digits = [any(map(str.isdigit, label)) for label in others]
     return code[:1].isdigit() and sum(digits) > len(digits) / 2
 
 
@@ -82,33 +87,31 @@ def as_written(value: float) -> int | float:
     return float(str(single)) if float(single) == value else value
 
 
-def _is_conventional(value: float) -> bool:
-    return (
-        abs(value) >= _HUGE or value in _LIMITS or bool(_NUMBER.fullmatch(str(as_written(value))))
-    )
+def _is_conventional(value: float, count: int) -> bool:
+    if abs(value) >= _HUGE or value in _ROUND:
+        return count > _WILD_ROWS
+    return value in _LIMITS or _NUMBER.fullmatch(str(as_written(value))) is not None
 
 
 def _beyond_the_rest(levels: Floats, counts: Counts, sign: int) -> list[float]:
     """The codes at the upper end (`sign` 1) or the lower end (-1) that stand apart."""
     outwards, counts = sign * levels[::sign], counts[::sign]
-    codes, n_wild = [], 0
+    codes, count, n_wild = [], 0, 0
     for place in range(len(levels) - 1, 0, -1):
-        if not _is_conventional(code := float(sign * outwards[place])):
+        if not _is_conventional(code := float(sign * outwards[place]), counts[place]):
             if (n_wild := n_wild + counts[place]) > _WILD_ROWS:
                 break
             continue
         codes.append(code)
-        rest = sign * outwards[:place]
+        # Several values with a row or two each are a tail, so their rows are not added up.
+        rest, count = sign * outwards[:place], max(count, counts[place])
         if (
-            counts[place:].sum() > 2 * n_wild
+            (not n_wild or (count > 2 * n_wild and abs(code) > 10))
             and counts[:place].sum() > _TAIL_ROWS
             and _could_be_a_code(codes, rest)
-            and _stands_apart(code, counts[place:].sum() - n_wild, rest, counts[:place])
+            and _stands_apart(code, count, rest, counts[:place])
         ):
             return codes
-        # Where a column's values are all huge, being huge is no sign.
-        if abs(code) >= _HUGE and len(codes) > _WILD_ROWS:
-            break
     return []
 
 
@@ -121,35 +124,45 @@ def _could_be_a_code(codes: list[float], rest: Floats) -> bool:
         return False  # Prices end in nines.
     if 0 < code < 10:
         return code > rest.max() and max(codes) >= 9
-    if -7 < code < 0 or code in (-100, -200, -1000, -2000):
+    if -7 < code < 0 or code in _ROUND:
         return rest.min() >= 0 or code < -10 * np.abs(rest).max()
     return True
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def _stands_apart(code: float, count: int, rest: Floats, counts: Counts) -> bool:
-    """The other values run outwards to the code. They run right up to a limit of detection."""
-    with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
-        gap, span, steps = abs(code - rest[-1]), np.ptp(rest), np.abs(np.diff(rest))
-        changes_sign = code < 0 <= rest.min()
-        if len(rest) == 1:
-            return changes_sign or gap > 10 * abs(rest[0])
-        if len(rest) <= _MAX_SETTINGS and np.median(steps) != 1:
-            return gap > 3 * span or (changes_sign and code <= -99)
-        step = steps.min()
-        if abs(gap - step) < step / 2:
-            return False
-        # The outermost rows' distances from the edge, with tied rows spread over their step.
-        rows = np.arange(_TAIL_ROWS + 1)
-        tied = counts[::-1][: len(rows)]
-        level = np.searchsorted(tied.cumsum(), rows, "right")
-        within = 1 - (tied.cumsum()[level] - rows) / tied[level]
-        depths = np.abs(rest[::-1][level] - rest[-1]) + step * within
-        scale = np.mean(depths[-1] - depths[:-1])
-        is_heap = count > 2 * counts.max()
-        if not changes_sign and (gap < max(2 * scale, step) or gap < span / (20 if is_heap else 4)):
-            return False
-        thinning = (1 + (gap + depths[-1]) / (_TAIL_INDEX * scale)) ** -(_TAIL_INDEX + 1)
-        return poisson.sf(count - 1, _TAIL_ROWS * min(step, gap) / scale * thinning) < _CHANCE
+    """Whether a gap and chance both set the code apart. The `rest` run outwards towards it."""
+    gap, span, steps = abs(code - rest[-1]), np.ptp(rest), np.abs(np.diff(rest))
+    changes_sign = code < 0 <= rest.min()
+    if len(rest) == 1:
+        return changes_sign or gap > 10 * abs(rest[0])
+    if len(rest) <= _MAX_SETTINGS and np.median(steps) != 1:
+        return gap > 3 * span or (changes_sign and code <= -99)
+    if abs(gap - (step := steps.min())) < step / 2:
+        return False
+    least_gap = span / (20 if count > 2 * counts.max() else 4)
+    # Where the outer rows heap on a few scattered amounts, a heap counts as one row.
+    spacing, heap = np.median(steps[-_TAIL_ROWS:]), counts[-_TAIL_ROWS:].max()
+    if not changes_sign and spacing > _HEAP * step and heap >= _HEAP and len(rest) > _TAIL_ROWS:
+        count, counts, step = math.ceil(count / heap), np.ones_like(counts), spacing
+    depths = _depths(rest, counts, step)
+    scale = np.mean(depths[-1] - depths[:-1])
+    # Values run right up to a limit of detection or a cap, so those leave no gap.
+    if not changes_sign and gap < max(least_gap, 2 * scale, 2 * steps[-1]):
+        return False
+    thinning = (1 + (gap + depths[-1]) / (_TAIL_INDEX * scale)) ** -(_TAIL_INDEX + 1)
+    expected = _TAIL_ROWS * min(step, gap) / scale * thinning
+    # The tail is less likely still to jump that far across zero.
+    return poisson.sf(count - 1, expected / (10 if changes_sign and code <= -9 else 1)) < _CHANCE
+
+
+def _depths(rest: Floats, counts: Counts, step: float) -> Floats:
+    """The outermost rows' distances from the edge, with tied rows spread over their step."""
+    rows = np.arange(_TAIL_ROWS + 1)
+    tied = counts[::-1][: len(rows)]
+    level = np.searchsorted(tied.cumsum(), rows, "right")
+    within = 1 - (tied.cumsum()[level] - rows) / tied[level]
+    return np.abs(rest[::-1][level] - rest[-1]) + step * within
 
 
 def _minus_one_among_counts(levels: Floats, counts: Counts) -> list[float]:
@@ -159,8 +172,9 @@ def _minus_one_among_counts(levels: Floats, counts: Counts) -> list[float]:
     count, zeros, ones = counts[:3].astype(float)
     surprise = np.log(count * ones / zeros**2)
     error = np.sqrt(1 / count + 4 / zeros + 1 / ones)
-    # A real tail thins out faster than its trend, so too few rows say less than too many.
-    return [-1.0] if surprise > 3 * error or surprise < -1 - 2.5 * error else []
+    # A real tail thins out faster than its trend, so too few rows tell only next to the peak.
+    too_few = zeros > 0.7 * ones and surprise < -1 - 2.5 * error
+    return [-1.0] if too_few or surprise > 3 * error else []
 
 
 def _heaped_inside(levels: Floats, counts: Counts) -> list[float]:
@@ -168,4 +182,4 @@ def _heaped_inside(levels: Floats, counts: Counts) -> list[float]:
     nines = np.isin(levels, 1 - 10.0 ** np.arange(2, 10))
     nines[:1] = False  # The least value may be a limit.
     usual = counts[~nines & (levels != 0)].max(initial=1)
-    return levels[nines & (counts >= 5 * usual) & (len(levels) > _MAX_SETTINGS)].tolist()
+    return levels[nines & (counts >= _HEAP * usual) & (len(levels) > _MAX_SETTINGS)].tolist()

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from .column_types import encode
+from .counters import IF_NO_COUNTER, row_counters
 from .frames import as_frame, side_by_side
 from .labels import refuse_lookalikes
 from .names import choose_names, quoted
@@ -77,6 +78,11 @@ def read_pair(
     refuse_few_rows(table)
     if constant := constant_names(table):
         raise ValueError(f"A constant column has no cause or effect to find: {quoted(constant)}.")
+    if counters := [table.names[j] for j in row_counters(table)]:
+        raise ValueError(
+            f"{quoted(counters)} counts the rows, so it has no cause or effect to find. "
+            + IF_NO_COUNTER
+        )
     return table
 
 
@@ -95,13 +101,13 @@ def refuse_few_rows(complete: Table) -> None:
 
 
 def refuse_labels(table: Table, user: str, way_out: str) -> None:
-    """Raise if a column has several unordered labels, whose numbers would mean nothing.
-
-    A ``Categorical`` of numbers passes as its numbers, since programs for release 0.1.0 rely on it.
-    """
-    columns = zip(table.names, table.types, table.kinds, strict=True)
-    if named := [name for name, own, kind in columns if own.labels and kind.name == "nominal"]:
-        raise TypeError(f"{user} cannot use the categories in {quoted(named)}. {way_out}")
+    """Raise if a column has several unordered labels, whose numbers would mean nothing."""
+    columns = zip(table.names, table.kinds, strict=True)
+    if named := [name for name, kind in columns if kind.name == "nominal"]:
+        raise TypeError(
+            f"{user} cannot use the categories in {quoted(named)}. {way_out} If they are "
+            "quantities or ranks, pass them as numbers or as an ordered Categorical."
+        )
 
 
 def _check_shape(n_rows: int, n_columns: int) -> None:

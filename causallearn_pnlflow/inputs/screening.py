@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from . import symptoms
+from .counters import IF_NO_COUNTER, measured_columns, row_counters
 from .names import quoted
 from .readers import constant_names
 from .relations import exact_relation
@@ -22,7 +23,7 @@ class DataWarning(UserWarning):
 
 def screen_for_search(table: Table) -> None:
     """Refuse columns that determine each other, and warn of what breaks an assumption."""
-    varying = table.select(sorted(table.varying_columns()))
+    varying = table.select(sorted(measured_columns(table)))
     _refuse_copies(varying)
     if group := exact_relation(varying):
         raise ValueError(
@@ -61,6 +62,10 @@ def _about_isolated_columns(table: Table) -> Iterator[str]:
         yield f"Constant columns are left as isolated nodes: {quoted(constant)}."
     if empty := [name for name in isolated if counts[name] < MIN_ROWS]:
         yield f"Columns with under {MIN_ROWS} values are left as isolated nodes: {quoted(empty)}."
+    if counters := [table.names[j] for j in row_counters(table)]:
+        yield (
+            f"{quoted(counters)} counts the rows, and is left as an isolated node. {IF_NO_COUNTER}"
+        )
 
 
 def _about_values(table: Table) -> Iterator[str]:
@@ -71,8 +76,6 @@ def _about_values(table: Table) -> Iterator[str]:
         if kind.largest_tie > _MOSTLY and not kind.categorical
     ]:
         yield f"Most rows share one value in {', '.join(mostly)}, so few rows inform its edges."
-    if counters := symptoms.row_counters(table):
-        yield f"{quoted(counters)} counts the rows. Drop it if it is only an identifier."
 
 
 def _about_rows(table: Table) -> Iterator[str]:

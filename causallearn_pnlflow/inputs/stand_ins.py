@@ -64,7 +64,9 @@ def _blanked(column: pd.Series, declared: list[StandIn]) -> pd.Series:
     # A code such as -99.9 is another number once it has been through single precision.
     with np.errstate(over="ignore"):
         single = codes.astype(np.float32)
-    codes = np.r_[codes, single[np.isfinite(single) & (np.abs(codes) % 1 > 0) | (codes > 1e18)]]
+    codes = np.r_[
+        codes, [own for own in single[np.isfinite(single)].tolist() if as_written(own) in codes]
+    ]
     numbers = _numbers(column)
     hits = np.isin(numbers, codes)
     if column.dtype.kind not in "iuf":

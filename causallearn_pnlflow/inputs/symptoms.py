@@ -50,9 +50,3 @@ def n_repeated_rows(table: Table) -> int:
     by_chance = 20 * np.prod(sorted(table.kinds[j].tie_chance for j in varying)[:2])
     too_many = counts @ (counts - 1.0) > by_chance * n_rows * (n_rows - 1.0)
     return n_repeated if too_many and n_repeated > 0.02 * n_rows else 0
-
-
-def row_counters(table: Table) -> list[str]:
-    """The columns that go up by one in every row."""
-    counting = (np.diff(table.values, axis=0) == 1).all(0)
-    return [table.names[j] for j in np.flatnonzero(counting)]

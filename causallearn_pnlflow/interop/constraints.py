@@ -53,9 +53,9 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
             "background_knowledge must be causal-learn's BackgroundKnowledge, not "
             f"{type(knowledge).__name__}. read_knowledge(path) makes one from a Tetrad file."
         )
-    tiers = {node.get_name(): tier for node, tier in knowledge.tier_value_map.items()}
+    tiers = {_name(node): tier for node, tier in knowledge.tier_value_map.items()}
     rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
-    if unknown := {*tiers, *(node.get_name() for rule in rules for node in rule)} - set(names):
+    if unknown := {*tiers, *(_name(node) for rule in rules for node in rule)} - set(names):
         raise ValueError(_about_unknown(sorted(unknown, key=str), names))
     for pattern, number in getattr(knowledge, "tier_patterns", {}).items():
         for name in compress(names, _matches(pattern, names)):
@@ -88,6 +88,11 @@ def refuse_contrary_order(
         raise ValueError(f"order contradicts background_knowledge, which puts {contrary}.")
 
 
+def _name(node: Node) -> str:
+    """Without the spaces around it, as columns' names are."""
+    return str(node.get_name()).strip()
+
+
 def _about_unknown(unknown: Sequence[str], names: Sequence[str]) -> str:
     guesses = [
         f" Is {name!r} meant to be {close[0]!r}?"
@@ -111,7 +116,7 @@ def _mask(
     np.fill_diagonal(mask, False)
     positions = {name: j for j, name in enumerate(names)}
     for cause, effect in rules:
-        mask[positions[cause.get_name()], positions[effect.get_name()]] = True
+        mask[positions[_name(cause)], positions[_name(effect)]] = True
     return mask
 
 

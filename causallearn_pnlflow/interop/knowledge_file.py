@@ -9,6 +9,7 @@ from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
 from ..results.files import FilePath, read_bytes
+from .named_knowledge import named_knowledge
 
 _DIRECT, _GROUPS = ("forbiddirect", "requiredirect"), ("forbiddengroup", "requiredgroup")
 _SECTIONS = ("addtemporal", *_DIRECT, *_GROUPS)
@@ -44,7 +45,8 @@ def read_knowledge(path: FilePath, *, ignore: Iterable[str] = ()) -> BackgroundK
     Returns
     -------
     BackgroundKnowledge
-        For `cafpono_order`, `prune_order` or causal-learn's searches. Tiers keep their numbers.
+        For `cafpono_order`, `prune_order` or causal-learn's searches. Tiers keep their numbers. It
+        goes by name, so ``pc`` and ``fci`` raise unless they get ``node_names``.
 
     Raises
     ------
@@ -58,7 +60,8 @@ def read_knowledge(path: FilePath, *, ignore: Iterable[str] = ()) -> BackgroundK
         raise ValueError(f"{path}, line {line_number}: not UTF-8. Save it as UTF-8.") from error
     if not isinstance(ignore, Iterable):
         raise TypeError(f"ignore must be a list of names, not {ignore!r}.")
-    reader = _Reader({ignore} if isinstance(ignore, str) else set(map(str, ignore)))
+    ignored = [ignore] if isinstance(ignore, str) else ignore
+    reader = _Reader({str(name).strip() for name in ignored})
     for number, line in enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1):
         try:
             if line and not line.startswith("//"):
@@ -89,7 +92,11 @@ class _Reader:
 
     def __init__(self, ignored: Collection[str]) -> None:
         self.section: str | None = None
-        self._ignored, self._words, self._knowledge = ignored, _BY_SPACES, BackgroundKnowledge()
+        self._ignored, self._words, self._knowledge = (
+            ignored,
+            _BY_SPACES,
+            named_knowledge(complete=False),
+        )
         self._tiers: dict[_Name, int] = {}
         self._only_next: set[int] = set()
         self._causes: list[_Name] | None = None  # of a group that waits for its effects
@@ -148,7 +155,7 @@ class _Reader:
                 raise ValueError(
                     "to separate names by commas, begin the file with /knowledge comma"
                 )
-            names.append(_Name(in_quotes or bare.strip(), "*" in bare))
+            names.append(_Name((in_quotes or bare).strip(), "*" in bare))
             self._nodes.setdefault(names[-1].text, GraphNode(names[-1].text))
             if len(self._nodes) > _MAX_NAMES:
                 raise ValueError(f"the file has over {_MAX_NAMES:,} names")

@@ -12,10 +12,20 @@ from ..inputs.environments import read_labels
 from ..inputs.frames import as_frame, refuse_shuffled_index
 from ..inputs.names import choose_names, quoted, read_columns
 from ..inputs.options import check_count
+from ..inputs.readers import MAX_COLUMNS
+from ..inputs.stand_ins import StandIns, with_gaps
+from .named_knowledge import named_knowledge
+
+# Four gigabytes of numbers. A table that is too wide for our searches gets far less.
+_MAX_CELLS, _MAX_CELLS_IF_WIDE = 500_000_000, 20_000_000
 
 
 def with_lags(
-    data: ArrayLike, lags: int, *, groups: ArrayLike | str | int | None = None
+    data: ArrayLike,
+    lags: int,
+    *,
+    groups: ArrayLike | str | int | None = None,
+    stand_ins: StandIns = None,
 ) -> tuple[pd.DataFrame, BackgroundKnowledge]:
     """Give each row its own recent past, so that a search can tell causes from shared drift.
 
@@ -31,6 +41,8 @@ def with_lags(
     groups : array-like of shape (n,), str or int, optional
         A label per row, or the column that holds them, which is then left out. Each group, such as
         a patient or a site, has its own past. Their rows may be interleaved.
+    stand_ins : list or dict, optional
+        The values that mean "no value", as in `cafpono_order`. They are gaps in the table.
 
     Returns
     -------
@@ -39,8 +51,8 @@ def with_lags(
         The first `lags` rows of each group have no full past, and are left out.
     knowledge : BackgroundKnowledge
         It forbids every edge into a past value. Edges among past values would only repeat the
-        present's, confounded by the steps before them. It goes by name, so ``pc`` needs
-        ``node_names=list(table)`` beside ``table.to_numpy()``.
+        present's, confounded by the steps before them. It goes by name, so ``pc`` raises unless
+        it gets ``node_names=list(table)`` beside ``table.to_numpy()``.
 
     Examples
     --------
@@ -51,7 +63,8 @@ def with_lags(
     2     8    11          0         14
     """
     lags, frame = check_count("lags", lags, 1), as_frame(data)
-    frame = frame.set_axis(list(choose_names(frame.columns, None)), axis=1)
+    names = list(choose_names(frame.columns, None))
+    frame = with_gaps(frame, names, stand_ins).set_axis(names, axis=1)
     if isinstance(groups, str | Integral):
         groups = frame.pop(frame.columns[read_columns("groups", [groups], frame.columns)[0]])
     refuse_shuffled_index(data=data, groups=groups)
@@ -59,6 +72,7 @@ def with_lags(
     rows = pd.Series(np.arange(len(frame))).groupby(codes)
     if not (present := np.flatnonzero(rows.cumcount() >= lags)).size:
         raise ValueError(f"lags={lags} leaves no rows: no group has more rows than that.")
+    _refuse_huge(*frame.shape, lags)
     steps = [rows.shift(lag).to_numpy()[present].astype(int) for lag in range(1, lags + 1)]
     _refuse_disorder(frame.index, codes)
     past = [
@@ -68,11 +82,20 @@ def with_lags(
     table = pd.concat([frame.iloc[present], *past], axis=1)
     if clashes := table.columns[table.columns.duplicated()].tolist():
         raise ValueError(f"The data already has the columns {quoted(clashes)}. Rename them.")
-    knowledge = BackgroundKnowledge()
+    knowledge = named_knowledge(complete=True)
     for name in table:
         knowledge.add_node_to_tier(GraphNode(name), int(name in frame))
     knowledge.forbid_within_tier(0)
     return table, knowledge
+
+
+def _refuse_huge(n_rows: int, n_columns: int, lags: int) -> None:
+    width = n_columns * (lags + 1)
+    if n_rows * width > (_MAX_CELLS if width <= MAX_COLUMNS else _MAX_CELLS_IF_WIDE):
+        raise ValueError(
+            f"lags={lags} would make {width:,} columns from {n_rows:,} rows, which is too large. A "
+            f"search takes at most {MAX_COLUMNS} columns. Use fewer lags, or longer time steps."
+        )
 
 
 def _refuse_disorder(index: pd.Index, codes: np.ndarray) -> None:

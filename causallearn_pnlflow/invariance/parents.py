@@ -8,12 +8,20 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from ..inputs.environments import Codes, Environments, read_labelled_table, refuse_recoded_labels
+from ..inputs.counters import measured_columns
+from ..inputs.environments import (
+    Codes,
+    Environments,
+    read_environments,
+    read_labelled_table,
+    refuse_recoded_labels,
+)
 from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted, read_columns
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..inputs.readers import refuse_gaps
-from ..inputs.screening import screen_for_search
+from ..inputs.readers import refuse_few_rows
+from ..inputs.screening import DataWarning, screen_for_search
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Table
 from ..results.parent_graph import ParentGraph
 from .regressor import InvariantRegressor
@@ -29,6 +37,8 @@ def invariant_parents(
     alpha: float = 0.05,
     repair: bool = True,
     model: str = "additive",
+    missing: str = "raise",
+    stand_ins: StandIns = None,
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
@@ -56,6 +66,11 @@ def invariant_parents(
         False returns the gates' own choice with its p-value, invariant or not.
     model : {"additive", "flow"}
         The model behind the gates.
+    missing : {"raise", "drop"}
+        Refuse gaps, or leave out the rows that have one, so that all sets are compared on the same
+        rows. That assumes that the chance of a gap does not depend on the target's own noise.
+    stand_ins : list or dict, optional
+        The values that mean "no value", as in `cafpono_order`.
     node_names : list of str, optional
         A name for every column. Defaults to the frame's, or X1..Xd.
     random_state : int, numpy generator or None
@@ -78,22 +93,30 @@ def invariant_parents(
     >>> graph.parents, graph.invariant
     (['X1', 'X2'], True)
     """
-    table, position, grouped = _read(data, target, environments, node_names)
+    table, position, grouped = _read(data, target, environments, node_names, missing, stand_ins)
     alpha, seed, device = check_alpha(alpha), as_seed(random_state), as_device(device)
     check_choice("model", model, ("additive", "flow"))
     name = table.names[position]
-    if position not in table.varying_columns():
-        raise ValueError(f"The target {name!r} is constant, so it has no causes to find.")
+    if position not in (measured := measured_columns(table)):
+        raise ValueError(
+            f"The target {name!r} is constant or counts the rows, so it has no causes to find."
+        )
     screen_for_search(table)
 
-    inputs = [j for j in table.varying_columns() if j != position]
+    inputs = _without_clocks([j for j in measured if j != position], table, grouped.codes)
     columns, codes = [*inputs, position], grouped.codes
     tests = SetTests(table.select(columns), grouped.among(columns), alpha, seed, device)
     chosen: tuple[int, ...] = ()
     if inputs:
         gated = InvariantRegressor(model, calibrate=False, random_state=seed, device=device)
-        gated._fit(table.values[:, inputs], table.values[:, position], codes)
-        chosen = tuple(np.flatnonzero(gated.support_).tolist())
+        try:
+            gated._fit(table.values[:, inputs], table.values[:, position], codes)
+            chosen = tuple(np.flatnonzero(gated.support_).tolist())
+        except RuntimeError as error:
+            # Where no set is invariant, the penalty can drive the fit away. The repair needs no
+            # proposal to start from.
+            if not (repair and "diverged" in str(error)):
+                raise
     if repair:
         chosen = best_invariant_set(chosen, len(inputs), tests, alpha)
     p_value = tests.p_value(chosen)
@@ -122,18 +145,47 @@ def _read(
     target: str | int,
     environments: ArrayLike | str | int,
     node_names: Iterable[str] | None,
+    missing: str,
+    stand_ins: StandIns,
 ) -> tuple[Table, int, Environments]:
     """The table without any column of labels, the target's position in it, and the labels."""
     names = choose_names(as_frame(data).columns, node_names)
     name = names[read_columns("target", [target], names)[0]]
-    table, grouped = read_labelled_table(data, names, "drop", environments)
+    table, grouped = read_labelled_table(data, names, missing, environments, stand_ins)
     if name not in table.names:
         raise ValueError(f"{name!r} cannot be both the target and the environments.")
-    refuse_gaps(table)
+    if not (complete := table.observed.all(axis=1)).all():
+        refuse_few_rows(table := table.on(complete))
+        labels = [grouped.labels[code] for code in grouped.codes[complete]]
+        grouped = Environments.undeclared(*read_environments(labels, len(labels)), len(table.names))
     position = table.names.index(name)
     others = [j for j in range(len(table.names)) if j != position]
     refuse_recoded_labels(table.select(others), grouped.codes)
     return table, position, grouped
+
+
+def _without_clocks(columns: list[int], table: Table, codes: Codes) -> list[int]:
+    """Where environments follow one another, the time tells them apart as their labels do."""
+    steps, turns = np.diff(table.values, axis=0), np.diff(codes) != 0
+    if turns.sum() > codes.max():
+        return columns
+    # With few values, a sorted column is more likely a setting than a time.
+    clocks = [
+        j
+        for j in columns
+        if table.kinds[j].name == "continuous"
+        and ((steps[:, j] >= 0).all() or (steps[:, j] <= 0).all())
+        and steps[turns, j].all()
+    ]
+    if clocks:
+        warnings.warn(
+            f"The rows are in the order of {quoted(table.names[j] for j in clocks)}, and no two "
+            "environments overlap in it. Like their labels, it would make any mechanism look "
+            "invariant, so it is left as an isolated node.",
+            DataWarning,
+            stacklevel=3,
+        )
+    return [j for j in columns if j not in clocks]
 
 
 def _warn_of_separation(parents: Table, codes: Codes) -> None:
@@ -147,6 +199,6 @@ def _warn_of_separation(parents: Table, codes: Codes) -> None:
     if apart.any():
         warnings.warn(
             f"In {quoted(compress(parents.names, apart))}, one environment's values lie beyond all "
-            "the others', as a row number's or a date's would. That can hide a changed mechanism.",
+            "the others', as a date's would. That can hide a changed mechanism.",
             stacklevel=3,
         )

@@ -30,9 +30,9 @@ class PublishedRecipe:
 
     def check(self, table: Table, missing: str = "raise", *, nominal: bool = False) -> None:
         """The paper models complete numbers alone."""
-        refuse_labels(table, "The published recipe", "Use recipe='fast'.")
         if nominal:
             raise ValueError("The option nominal needs recipe='fast'.")
+        refuse_labels(table, "The published recipe", "Use recipe='fast'.")
         if missing != "raise":
             raise ValueError(f"missing={missing!r} needs recipe='fast' in a search.")
 

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import torch
 
+from ..inputs.counters import measured_columns
 from ..inputs.environments import Environments
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
 from ..inputs.table import Table
@@ -48,8 +49,10 @@ def learn_graph(
     seed, device = as_seed(random_state), as_device(device)
     if not isinstance(indep_test, str | None):
         raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
-    if not (columns := table.varying_columns()):
-        raise ValueError("Every column is constant, so there is nothing to search.")
+    if not (columns := measured_columns(table)):
+        raise ValueError(
+            "Every column is constant or counts the rows, so there is nothing to search."
+        )
     knowledge = read_constraints(background_knowledge, table.names)
     if order is not None:
         refuse_contrary_order(order, knowledge, table.names)
@@ -63,7 +66,7 @@ def learn_graph(
         search = method.graph_search(job)
         if order is None:
             progress.begin("Ordering")
-            order = _with_constants([columns[j] for j in search.find_order()], knowledge)
+            order = _with_isolated([columns[j] for j in search.find_order()], knowledge)
         progress.begin("Pruning")
         graph = _pruned(search, job, table.names, columns, order, knowledge)
     graph._describe(environments.restored(table) if environments else table)
@@ -79,8 +82,8 @@ def learn_graph(
     return graph
 
 
-def _with_constants(order: Sequence[int], knowledge: Constraints) -> list[int]:
-    """Constant columns come as early as they may."""
+def _with_isolated(order: Sequence[int], knowledge: Constraints) -> list[int]:
+    """Isolated columns come as early as they may."""
     places = {j: place for place, j in enumerate(order)}
     sequence = nx.DiGraph(knowledge.precedes)
     return list(nx.lexicographical_topological_sort(sequence, lambda j: places.get(j, -1)))

@@ -4,6 +4,7 @@ import inspect
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,11 +13,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
+from ..inputs.counters import row_counters
 from ..inputs.environments import read_grouped_table
 from ..inputs.frames import has_names
 from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
 from ..inputs.screening import DataWarning, screen_for_search
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats, Table
 from ..interop.graphs import to_graph
 from ..interop.host_tests import seeded_globally
@@ -40,6 +43,7 @@ def edge_stability(
     n_resamples: int = 100,
     sample_fraction: float = 0.5,
     block_size: int = 1,
+    stand_ins: StandIns = None,
     n_jobs: int | None = None,
     show_progress: bool = True,
     random_state: RandomState = 0,
@@ -67,6 +71,9 @@ def edge_stability(
     block_size : int
         Draw runs of this many neighbouring rows. For a time series, make it several times as long
         as the series' memory.
+    stand_ins : list or dict, optional
+        The values that mean "no value", as in `cafpono_order`. The search gets gaps in their place.
+        Defaults to those fixed in `search`.
     n_jobs : int, optional
         joblib's workers. The answer does not depend on it.
     show_progress : bool
@@ -91,7 +98,10 @@ def edge_stability(
     """
     options = getattr(search, "keywords", {})
     names, environments = options.get("node_names"), options.get("environments")
-    table, grouped = read_grouped_table(data, names, "drop", environments, options.get("targets"))
+    stand_ins = options.get("stand_ins") if stand_ins is None else stand_ins
+    table, grouped = read_grouped_table(
+        data, names, "drop", environments, options.get("targets"), stand_ins
+    )
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
     check_count("n_resamples", n_resamples, 1)
@@ -100,15 +110,22 @@ def edge_stability(
     codes = grouped.codes if grouped else None
     subsampler = Subsampler.of(len(table.values), sample_fraction, block_size, codes)
     if screened := getattr(search, "func", search) in (cafpono_order, prune_order):
-        read_grouped_table(data, names, options.get("missing", "raise"), environments)
+        read_grouped_table(
+            data, names, options.get("missing", "raise"), environments, None, stand_ins
+        )
         screen_for_search(table)
+        # A subsample may be too small to show that a column counts rows, but any shows a constant.
+        counts_rows = np.isin(range(len(table.names)), row_counters(table))
+        table = replace(table, values=np.where(counts_rows, 0, table.values))
     labels = None
     if grouped:
         table, labels = grouped.restored(table), pd.Series(grouped.labels).take(grouped.codes)
         # A column of labels is left out of the subsamples, and so must its name be.
         search = partial(search, node_names=table.names) if names is not None else search
-    if "show_progress" in inspect.signature(search).parameters:
-        search = partial(search, show_progress=False)
+    # What is a stand-in has been settled on all the rows.
+    fixed = {"show_progress": False, "stand_ins": ()}
+    taken = inspect.signature(search).parameters
+    search = partial(search, **{name: value for name, value in fixed.items() if name in taken})
 
     rows = _as_passed(table, has_names(data) or bool(grouped))
     tasks = (

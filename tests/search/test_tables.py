@@ -107,11 +107,14 @@ def test_all_the_dummies_of_a_category_are_refused_by_name(rng):
         search(dummies.assign(y=dummies["a"] + rng.normal(size=300)))
 
 
-@pytest.mark.parametrize("options", [{"recipe": "paper"}, {"indep_test": "fisherz"}])
-def test_methods_for_numbers_refuse_labels(options, rng):
+@pytest.mark.parametrize(
+    "options", [{"recipe": "paper"}, {"indep_test": "fisherz"}, {"indep_test": "cam"}]
+)
+@pytest.mark.parametrize("labels", [np.array(list("vwxyz")), pd.Categorical(range(5))])
+def test_methods_for_numbers_refuse_labels(options, labels, rng):
     x, classes = five_classes(rng)
     with pytest.raises(TypeError, match="categories in 'y'"):
-        search({"x": x, "y": np.array(list("vwxyz"))[classes]}, **options)
+        search({"x": x, "y": labels[classes]}, **options)
 
 
 @pytest.mark.parametrize("indep_test", ["lcit", "rcit"])
@@ -207,6 +210,7 @@ def test_lags_stay_within_interleaved_groups_and_keep_dtypes():
     [
         ({"a": [1, 2]}, 0, "lags must be"),
         ({"a": [1, 2]}, 2, "leaves no rows"),
+        (np.zeros(50_000), 10_000, "10,001 columns from 50,000 rows"),
         ({"a": [1, 2], "a_lag1": [0, 1]}, 1, "already has the columns 'a_lag1'"),
         (pd.Series([1, 2], pd.to_datetime(["2020-02", "2020-01"])), 1, "do not increase"),
     ],

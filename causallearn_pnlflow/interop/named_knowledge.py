@@ -1,0 +1,63 @@
+"""Background knowledge that refuses a search whose nodes have lost their names."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from causallearn.graph.GraphNode import GraphNode
+from causallearn.graph.Node import Node
+from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
+
+# What causal-learn calls an array's columns.
+_MADE_UP = re.compile(r"X\d+")
+
+
+def named_knowledge(*, complete: bool) -> BackgroundKnowledge:
+    """Empty knowledge. With `complete`, its tiers are going to hold every column.
+
+    The host's searches refuse a subclass, so it is the instance's two queries that are replaced.
+    """
+    knowledge = BackgroundKnowledge()
+    for query in (BackgroundKnowledge.is_forbidden, BackgroundKnowledge.is_required):
+        setattr(knowledge, query.__name__, partial(ask, query, knowledge, complete))
+    return knowledge
+
+
+# Pickles of knowledge name this function, so it stays here.
+def ask(
+    query: Callable[[BackgroundKnowledge, Node, Node], bool],
+    knowledge: BackgroundKnowledge,
+    complete: bool,
+    node1: Node,
+    node2: Node,
+) -> bool:
+    """The host's answer, whatever spaces are around the names."""
+    nodes = [GraphNode(str(node.get_name()).strip()) for node in (node1, node2)]
+    if complete:
+        lost = any(_is_made_up(node) and node not in knowledge.tier_value_map for node in nodes)
+    else:
+        # Every search of an array asks about this pair.
+        first_pair = {node.get_name() for node in nodes} == {"X1", "X2"}
+        lost = first_pair and not _suits_an_array(knowledge)
+    if lost:
+        raise ValueError(
+            f"The background knowledge goes by name, and says nothing of {nodes[0].get_name()} --> "
+            f"{nodes[1].get_name()}. Pass node_names=list(data) to the search, or it would ignore "
+            "the knowledge."
+            + ("" if complete else " If those are real names, add X1 X1 under forbiddirect.")
+        )
+    return query(knowledge, *nodes)
+
+
+def _is_made_up(node: Node) -> bool:
+    return _MADE_UP.fullmatch(node.get_name()) is not None
+
+
+def _suits_an_array(knowledge: BackgroundKnowledge) -> bool:
+    rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
+    nodes = [*knowledge.tier_value_map, *(node for rule in rules for node in rule)]
+    patterns = knowledge.forbidden_pattern_rules_specs | knowledge.required_pattern_rules_specs
+    # A bare wildcard fits any name, and so is no sign.
+    spelt = [own.removesuffix(r"\Z").replace(".*", "1") for rule in patterns for own in rule]
+    names = [node.get_name() for node in nodes] + spelt
+    return not names or any(map(_MADE_UP.fullmatch, names))
