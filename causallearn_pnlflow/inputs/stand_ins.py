@@ -46,7 +46,7 @@ def with_gaps(frame: pd.DataFrame, names: Sequence[str], stand_ins: StandIns) ->
 def _listed(values: object) -> list[StandIn] | None:
     if values is None:
         return None
-    listed = list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[call-overload]
+    listed: list[Any] = list(values) if pd.api.types.is_list_like(values) else [values]  # type: ignore[call-overload]
     if odd := [own for own in listed if isinstance(own, bool) or not isinstance(own, str | Real)]:
         raise TypeError(
             "stand_ins must list numbers and labels, for all columns or in a dict by column, but "

@@ -72,7 +72,7 @@ def with_lags(
     rows = pd.Series(np.arange(len(frame))).groupby(codes)
     if not (present := np.flatnonzero(rows.cumcount() >= lags)).size:
         raise ValueError(f"lags={lags} leaves no rows: no group has more rows than that.")
-    _refuse_huge(*frame.shape, lags)
+    _refuse_huge(len(frame), frame.shape[1], lags)
     steps = [rows.shift(lag).to_numpy()[present].astype(int) for lag in range(1, lags + 1)]
     _refuse_disorder(frame.index, codes)
     past = [

@@ -154,7 +154,7 @@ def _read(
     table, grouped = read_labelled_table(data, names, missing, environments, stand_ins)
     if name not in table.names:
         raise ValueError(f"{name!r} cannot be both the target and the environments.")
-    if not (complete := table.observed.all(axis=1)).all():
+    if not (complete := table.complete_rows(range(len(table.names)))).all():
         refuse_few_rows(table := table.on(complete))
         labels = [grouped.labels[code] for code in grouped.codes[complete]]
         grouped = Environments.undeclared(*read_environments(labels, len(labels)), len(table.names))

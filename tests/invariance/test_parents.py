@@ -51,8 +51,8 @@ def test_a_changed_mechanism_gives_no_guess(sites):
 
 def test_a_column_that_could_hide_a_changed_mechanism_is_named(sites):
     east = sites["site"] == "east"
-    changed = sites[["X3", "site"]].assign(X4=sites["X4"] + 3 * east, row=range(len(sites)))
-    with pytest.warns(UserWarning, match="In 'row', one environment's values lie beyond"):
+    changed = sites[["X3", "site"]].assign(X4=sites["X4"] + 3 * east, day=sites["X1"] + 30 * east)
+    with pytest.warns(UserWarning, match="In 'day', one environment's values lie beyond"):
         invariant_parents(changed, "X4", "site", repair=False)
 
 
