@@ -4,8 +4,6 @@ A mechanism on ranks explains a column by its baseline and a copula. One on meas
 it outright, so the two compare only once the baseline has a likelihood and a complexity too.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from scipy.special import exprel, ndtr, ndtri
@@ -20,29 +18,52 @@ _SPACINGS = (0.7, 0.35, 0.15)
 _NATS_PER_QUANTILE = 2.0
 # The price of the two ends of a uniform law.
 _UNIFORM_COMPLEXITY = 2.0
+# Where a threshold may lie beyond the nearest value, in distances from that value to the median.
+_DEPTHS = np.geomspace(1e-4, 30, 56)
+# More rows than this would not change which of those depths is best.
+_ROWS_FOR_THRESHOLD = 2000
 
 
-def fit_baseline(values: Floats, scales: Sequence[Standardised]) -> tuple[Floats, float]:
+def fit_baseline(values: Floats) -> tuple[Floats, float]:
     """Each row's log density under the candidate with the most evidence, and its complexity.
 
-    On each of some standardised scales the mechanisms' own noise law is a candidate, so that a
-    linear Gaussian pair has the same evidence both ways. Quantiles serve where it cannot follow.
+    The mechanisms' own noise law is a candidate, so that a linear Gaussian pair has the same
+    evidence both ways. It is also fitted to logs. Quantiles serve where it cannot follow.
     """
-    scaled = torch.tensor(np.array([scale.forward(values) for scale in scales]))
+    rows, heights = values.argsort(), above_threshold(values)
+    scales = (Standardised.of(values), values), (Standardised.of(heights, log=True), heights)
+    scaled = torch.tensor(np.array([scale.forward(own) for scale, own in scales]))
     noise = Placement.of(scaled)
     law = fit_noise_law(noise, torch.ones_like(scaled), steps=4)
-    densities = noise.read(law.log_density).numpy() + [scale.log_slope(values) for scale in scales]
-    candidates = list(zip(densities, law.complexity.tolist(), strict=True))
+    densities = noise.read(law.log_density).numpy() + [s.log_slope(own) for s, own in scales]
+    complexities = law.complexity.numpy() + np.array([0, np.log(len(values)) / 2])
+    candidates = list(zip(densities, complexities.tolist(), strict=True))
     # Settings that an experimenter chose are often uniform, which takes no parameter but its ends.
     span = np.ptp(values) * (len(values) + 1) / (len(values) - 1)
     candidates.append((np.full(len(values), -np.log(span)), _UNIFORM_COMPLEXITY))
-    rows = values.argsort()
     for spacing in _SPACINGS:
         in_order, n_quantiles = _between_quantiles(values[rows], spacing)
         log_density = np.empty_like(in_order)
         log_density[rows] = in_order
         candidates.append((log_density, _NATS_PER_QUANTILE * n_quantiles))
     return max(candidates, key=lambda candidate: candidate[0].sum() - candidate[1])
+
+
+def above_threshold(values: Floats) -> Floats:
+    """Distances from the threshold of the best three-parameter log-normal law, on either side.
+
+    Plain logs would depend on where the user's zero lies, and so differ in kelvin and Celsius.
+    """
+    ordered = np.sort(values)
+    picks = np.linspace(0, len(values) - 1, min(len(values), _ROWS_FOR_THRESHOLD)).astype(int)
+    ordered, options = ordered[picks], []
+    for end, sign in ((ordered[0], 1), (ordered[-1], -1)):
+        heights = sign * (ordered - end)
+        depths = _DEPTHS * np.median(heights[heights > 0])
+        logs = np.log(heights + depths[:, None])
+        costs = np.log(logs.std(1)) + logs.mean(1)
+        options.append((costs.min(), sign * (values - end) + depths[costs.argmin()]))
+    return min(options, key=lambda option: option[0])[1]
 
 
 def _between_quantiles(ordered: Floats, spacing: float) -> tuple[Floats, int]:

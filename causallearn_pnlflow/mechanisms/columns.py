@@ -1,5 +1,6 @@
 """A column as tensors, ready to be a cause or an effect."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,11 @@ class Column(NamedTuple):
             self.coding, (parts.occurrence.coding, parts.amount.coding), parts.atom
         )
 
+    @property
+    def merges_classes(self) -> bool:
+        """Whether some classes share an indicator, so that no mechanism tells them apart."""
+        return isinstance(self.coding, ClassCoding) and len(self.coding.values) > self.n_levels
+
     def on(self, rows: Tensor) -> "Column":
         """The same column at some rows."""
         return Column(*(f[..., rows] if isinstance(f, Tensor) else f for f in self))  # type: ignore[arg-type]
@@ -54,33 +60,39 @@ class Parts(NamedTuple):
     amount: Column  # with gaps at the atom
 
 
-def prepare_columns(table: Table, seed: int, device: torch.device) -> list[Column]:
+def prepare_columns(
+    table: Table, seed: int, device: torch.device, *, logs: bool = False
+) -> list[Column]:
     """Ties are spread in a seeded random order, from a stream for each column.
 
-    A shared stream would make tied columns dependent.
+    A shared stream would make tied columns dependent. `logs` offers mechanisms the logs of positive
+    columns. That takes the user's zero as meaningful, which no search may do.
     """
     keys = table.fingerprints
     streams = [
         np.random.default_rng([seed, key, keys[:j].count(key)]) for j, key in enumerate(keys)
     ]
     return [
-        _with_parts(values, kind, stream, device)
+        _with_parts(values, kind, stream, device, logs)
         for values, kind, stream in zip(table.values.T, table.kinds, streams, strict=True)
     ]
 
 
 def _with_parts(
-    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device
+    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device, logs: bool
 ) -> Column:
-    column, gaps = _prepare(values, kind, rng, device), np.isnan(values)
+    prepare = partial(_prepare, rng=rng, device=device, with_logs=logs)
+    column, gaps = prepare(values, kind), np.isnan(values)
     if (atom := point_mass(values[~gaps], kind)) is None:
         return column
     parts = np.where(gaps, np.nan, values == atom), np.where(values == atom, np.nan, values)
-    occurrence, amount = (_prepare(v, kind_of(v[~np.isnan(v)]), rng, device) for v in parts)
+    occurrence, amount = (prepare(v, kind_of(v[~np.isnan(v)])) for v in parts)
     return column._replace(parts=Parts(atom, occurrence, amount))
 
 
-def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device) -> Column:
+def _prepare(
+    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device, with_logs: bool
+) -> Column:
     observed = ~np.isnan(values)
     values = values[observed]
     n_rows, levels = len(values), np.unique(values, return_inverse=True)[1]
@@ -102,11 +114,11 @@ def _prepare(values: Floats, kind: Kind, rng: np.random.Generator, device: torch
         measured, _, logs = numeric.scales
         causes = np.array([measured.forward(values), ndtri(shares.mean(0)), logs.forward(values)])
     if kind.has_units:
-        own = {MEASURED: measured} if logs is measured else {MEASURED: measured, LOGS: logs}
+        own = {MEASURED: measured} | ({LOGS: logs} if with_logs and logs is not measured else {})
         spread = values + _cells(values, levels, kind) * (spread_shares - shares.mean(0)) / (
             shares[1] - shares[0]
         )
-        baseline, complexity = fit_baseline(spread, list(own.values()))
+        baseline, complexity = fit_baseline(spread)
         for place, scale in own.items():
             effects[place] = scale.forward(spread)
             offsets[place] = scale.log_slope(spread) - baseline + complexity / n_rows

@@ -14,7 +14,13 @@ from torch import Tensor
 
 from ..numerics.gaussian import weigh
 from ..numerics.newton import Evaluation, maximise
-from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, rough_log_likelihood
+from ..numerics.noise_law import (
+    NoiseLaw,
+    Placement,
+    fit_noise_law,
+    normal_law,
+    rough_log_likelihood,
+)
 from .families import Regression, additive, linear, post_nonlinear
 from .interactions import with_interactions
 from .scales import MEASURED, SCORES
@@ -62,6 +68,15 @@ def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
         gains = log_densities + _jacobian_gains(stack, regression, regression.weights)
         complexity = regression.occam + own_law.complexity + regression.cost
         yield from member_fits(stack, regression, own_law, own_noise, gains, complexity)
+
+
+def fit_normal_lines(stack: Stack) -> Iterator[tuple[int, Fit]]:
+    """Each member's place, with a line in the normal scores under Gaussian noise."""
+    line = linear(stack, SCORES)
+    noise = line.noise(line.weights)
+    law = normal_law(stack.n_rows)
+    gains = Placement.of(noise).read(law.log_density) + _jacobian_gains(stack, line, line.weights)
+    return member_fits(stack, line, law, noise, gains, line.occam)
 
 
 def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:

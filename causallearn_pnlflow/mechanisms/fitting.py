@@ -13,7 +13,7 @@ from ..numerics.workers import run_tasks
 from .basis import Block
 from .categorical import fit_categorical, n_logits
 from .columns import Column
-from .continuous import fit_continuous
+from .continuous import fit_continuous, fit_normal_lines
 from .interval import fit_intervals
 from .scales import LOGS, MEASURED, SCORES
 from .stack import Fit, ParentSet, Stack
@@ -80,12 +80,16 @@ def fit_stack(
     """The best fit of each parent set, for weights (m, n) on the rows. Gaps must weigh nothing."""
     parents = [[columns[j] for j in in_block_order(s, columns)] for s in parent_sets]
     stack = Stack([columns[s.effect] for s in parent_sets], parents, row_weights)
-    best: dict[int, Fit] = {}
+    # The families' rough appraisal can miss this simplest one, and any parent would then seem to
+    # help, just by giving it another chance.
+    plain = SCORES in MODELS[model] and not stack.effects[0].kind.tied
+    best = dict(fit_normal_lines(stack)) if plain else {}
+    lines = [best[k].evidence if plain else 0.0 for k in range(len(parent_sets))]
     for member, fit in chain(*_candidates(stack, MODELS[model])):
         if member not in best or fit.evidence > best[member].evidence:
             best[member] = fit
     fits = (best[member] for member in range(len(parent_sets)))
-    finished = list(map(_finished, fits, stack.effects, stack.n_rows.tolist()))
+    finished = list(map(_finished, fits, stack.effects, stack.n_rows.tolist(), lines))
     for member, fit in _in_two_parts(parent_sets, columns, row_weights, model):
         finished[member] = max(finished[member], fit, key=lambda rival: rival.evidence)
     return finished
@@ -117,13 +121,16 @@ def _in_two_parts(
             yield k, two_part_fit(parts, occurrence, amount, row_weights[k])
 
 
-def _finished(fit: Fit, effect: Column, n_rows: float) -> Fit:
+def _finished(fit: Fit, effect: Column, n_rows: float, normal_line: float) -> Fit:
     """Credit a fit with its effect's complexity, in the share that the parents explain.
 
     An odd distribution is more often made by a mechanism than given as a root's. This settles
-    monotone pairs with little noise, whose two directions fit about equally well.
+    monotone pairs with little noise, whose two directions fit about equally well. But columns
+    whose normal scores are jointly normal have no direction, however odd their distributions. So
+    the credit is at most what the fit gains over the evidence of such a `normal_line`.
     """
     credit = -effect.complexity * math.expm1(-2 * max(0, fit.evidence) / n_rows)
+    credit = min(credit, max(0, fit.evidence - normal_line))
     # A view would keep its whole stack alive.
     noise, gains = fit.noise.clone(), fit.gains.clone()
     return Fit(fit.parameters, noise, gains, fit.complexity - credit, fit.evidence + credit)

@@ -103,7 +103,8 @@ def _fit(stack: Stack, regression: Regression) -> Iterator[tuple[int, Fit]]:
     lower, upper = (law.cdf(Placement.of(end)) for end in ends.unbind(1))
     # One row's worth of mass caps what an outlier can cost, as it does for a density.
     gains = ((upper - lower).clamp(min=0) / widths + 1 / n_rows).log()
-    gains += roughness(stack, regression, regression.log_slopes(posterior.weights))
+    # The flow's own slope is arbitrary within a tie, so the rows' mean gain stands for its log.
+    gains += roughness(stack, regression, (gains * row_weights).sum(-1, keepdim=True) / n_rows)
     complexity = regression.occam if regression.family == "linear" else posterior.complexity
     complexity = complexity + law.complexity + regression.cost
     fitted = replace(regression, weights=posterior.weights)

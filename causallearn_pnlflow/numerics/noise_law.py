@@ -153,6 +153,14 @@ def fit_noise_law(
     return NoiseLaw(log_density[chosen], unfloored[chosen], complexity[chosen], coefficients)
 
 
+def normal_law(n_rows: Tensor) -> NoiseLaw:
+    """The standard normal law, for members with so many rows (m,)."""
+    table = normal_log_density(_grid(n_rows.device).noise).expand(len(n_rows), -1)
+    return NoiseLaw(
+        floored(table, n_rows[:, None]), table, 0 * n_rows, n_rows[:, None, None][:, :0]
+    )
+
+
 def floored(log_density: Tensor, n_rows: Tensor) -> Tensor:
     """With one row's worth of mass spread over the grid, which caps what an outlier can cost."""
     return torch.logaddexp(log_density, -(2 * _REACH * n_rows).log())

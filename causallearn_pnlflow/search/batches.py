@@ -12,6 +12,7 @@ import pandas as pd
 
 from ..inputs.environments import Codes
 from ..inputs.table import Floats, Table
+from ..mechanisms.baseline import above_threshold
 from ..mechanisms.codings import NumericCoding
 from ..mechanisms.scales import MEASURED
 from .environment_score import EnvironmentScore
@@ -44,8 +45,8 @@ def without_batch_effects(
 def _aligned(values: Floats, codes: Codes) -> tuple[Floats, float]:
     """With one mean and spread everywhere, in logs if those are the more normal; and log slopes."""
     options = []
-    for in_logs in (False, True)[: 1 + (values.min() > 0)]:
-        scaled = pd.Series(np.log(values) if in_logs else values)
+    for in_logs in (False, True):
+        scaled = pd.Series(np.log(above_threshold(values)) if in_logs else values)
         means, spreads = (scaled.groupby(codes).transform(name) for name in ("mean", "std"))
         stretch = spreads.median() / spreads.where(spreads > 0)
         aligned = ((scaled - means) * stretch + scaled.mean()).to_numpy()

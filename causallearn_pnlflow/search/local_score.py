@@ -50,7 +50,8 @@ class Gain(NamedTuple):
 class LocalScore:
     """Log evidence over a column's having no parents, in nats, for columns that vary.
 
-    Each term is fitted once. `model` limits the families, as in `cafpono_pair`.
+    Each term is fitted once. `model` limits the families, as in `cafpono_pair`, and `logs` is as
+    in `prepare_columns`.
     """
 
     def __init__(
@@ -60,9 +61,11 @@ class LocalScore:
         device: torch.device,
         *,
         model: str = "auto",
+        logs: bool = False,
         n_jobs: int | None = 1,
     ) -> None:
-        self.table, self.columns, self.device = table, prepare_columns(table, seed, device), device
+        self.table, self.device = table, device
+        self.columns = prepare_columns(table, seed, device, logs=logs)
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
         self._totals: dict[ParentSet, tuple[float, Floats]] = {}

@@ -98,10 +98,16 @@ def with_leaks(
 
 
 def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float]:
-    """The evidence that x is a parent of y beside the given ones, without the prior against it."""
+    """The evidence that x is a parent of y beside the given ones, without the prior against it.
+
+    It is 0 where a given column has merged classes, since x then stands in for what they hide.
+    """
     without = [ParentSet(y, given) for _, y, given, _ in queries]
     rivals = [(own.toggled(query.x), own) for own, query in zip(without, queries, strict=True)]
-    return [gain.evidence + CURVE_COST for gain in score.gains(rivals)]
+    return [
+        0.0 if any(score.columns[j].merges_classes for j in own.parents) else evidence + CURVE_COST
+        for own, (evidence, *_) in zip(without, score.gains(rivals), strict=True)
+    ]
 
 
 def _revise(mechanism: ParentSet, p_values: Floats, alpha: float) -> ParentSet:

@@ -43,7 +43,7 @@ class Fitter:
         self._dag, self._chances = dag[among], None if chances is None else chances[among]
 
         def scorer(table: Table) -> LocalScore:
-            return LocalScore(table, seed, device)
+            return LocalScore(table, seed, device, logs=True)
 
         score, sets = scorer(table.select(self._varying)), _parent_sets(self._dag)
         for own in sets:

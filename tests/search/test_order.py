@@ -31,7 +31,7 @@ def test_finds_parents_that_act_only_together(rng):
 
 def test_units_column_order_threads_and_an_outlier_change_nothing(chain):
     expected = search(chain)
-    altered = chain.assign(a=chain.a * 1e150 + 5e149, b=chain.b * 1e-150)
+    altered = chain.assign(a=chain.a * 1e150 + 5e149, b=(chain.b - 3) * 1e-150)
     altered.loc[chain.c.idxmax(), "c"] = 1e300
     found = search(altered[["b", "c", "a"]], n_jobs=2)
     assert found.order == expected.order == ["a", "b", "c"]

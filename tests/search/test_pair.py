@@ -34,6 +34,7 @@ def test_swapping_the_columns_negates_the_score_even_with_ties(chain):
 def test_units_change_nothing(chain):
     expected = pytest.approx(cafpono_pair(chain.a, chain.b).score)
     assert cafpono_pair(chain.a * 1e-150, chain.b * 1e150).score == expected
+    assert cafpono_pair(chain.a + 5, chain.b + 273.15).score == expected
 
 
 def test_a_wild_outlier_counts_as_a_rank_and_its_size_changes_nothing(chain):
