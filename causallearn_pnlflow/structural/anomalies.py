@@ -61,7 +61,8 @@ def _one_pass(
         zip(system.variables, system.equations, strict=True)
     ):
         if j not in system.mechanisms:
-            found[j, ~gaps[j] & (values[j] != variable.low)] = -np.inf
+            if not variable.counts_rows:
+                found[j, ~gaps[j] & (values[j] != variable.low)] = -np.inf
             continue
         unsure = ~gaps[j] & gaps[parents].any(0)
         if (sure := ~gaps[j] & ~unsure).any():

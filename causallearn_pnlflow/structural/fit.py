@@ -1,14 +1,18 @@
 """From a table and a DAG to a structural model."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from ..inputs.counters import IF_NO_COUNTER, row_counters
 from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed
 from ..inputs.readers import read_table
+from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..inputs.table import Floats
 from ..interop.constraints import refuse_cycle
@@ -38,7 +42,8 @@ def fit_model(
     Parameters
     ----------
     data : array-like or DataFrame of shape (n, d)
-        A row per observation, with columns of any kind. Those that are no node are ignored.
+        A row per observation, with columns of any kind. Those that are no node are ignored. A
+        constant column, or one that counts the rows, is left isolated.
     graph : graph
         A DAG, in any form that `to_graph` takes. Nodes are matched to columns by name, or by
         position if they have no names. The probabilities of `cafpono_order`'s result carry over
@@ -85,10 +90,13 @@ def fit_model(
         stand_ins = {name: declared[name] for name in nodes}
     table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing, stand_ins)
     places = np.ix_(*[[nodes.index(name) for name in table.names]] * 2)
-    chances = _chances(graph)
+    dag, chances = graph.to_numpy()[places] > 0, _chances(graph)
+    if cut := [table.names[j] for j in row_counters(table) if (dag | dag.T)[j].any()]:
+        message = f"{quoted(cut)} counts the rows, so its edges are left out. {IF_NO_COUNTER}"
+        warnings.warn(message, DataWarning, stacklevel=2)
     fitter = Fitter(
         table,
-        graph.to_numpy()[places] > 0,
+        dag,
         None if chances is None else chances[places],
         as_seed(random_state),
         as_device(device),

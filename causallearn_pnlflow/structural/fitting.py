@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table
 from ..mechanisms.fitting import fit_all, in_block_order
@@ -36,9 +37,11 @@ class Fitter:
         counts = zip(table.names, table.observed.sum(0), strict=True)
         if empty := [name for name, count in counts if count < MIN_ROWS]:
             raise ValueError(f"Columns with under {MIN_ROWS} values: {quoted(empty)}. Drop them.")
-        self._varying, self._seed = table.varying_columns(), seed
+        self._varying, self._seed = measured_columns(table), seed
         if not self._varying:
-            raise ValueError("Every column is constant, so there is nothing to fit.")
+            raise ValueError(
+                "Every column is constant or counts the rows, so there is nothing to fit."
+            )
         among = np.ix_(self._varying, self._varying)
         self._dag, self._chances = dag[among], None if chances is None else chances[among]
 

@@ -42,7 +42,7 @@ class StructuralModel:
     Attributes
     ----------
     graph : ResultGraph
-        The DAG, less any edges at constant columns.
+        The DAG, less any edges at constant columns and row counters.
     kinds : dict of str to str
         How each column was taken.
     rows_used : dict of str to int

@@ -80,6 +80,7 @@ def read_values(
     option: str, values: object, variable: Variable, limit: int = _MAX_VALUES
 ) -> Floats:
     """One value of a column, or several."""
+    variable.refuse_counter()
     if pd.api.types.is_list_like(values) and isinstance(values, Sized) and len(values) > limit:
         raise ValueError(
             f"{option} has {len(values):,} values of {variable.name!r}. Give at most {limit:,}."

@@ -23,7 +23,7 @@ class Equation(NamedTuple):
     """One column's fit, as a file holds it."""
 
     parents: list[int]  # in the order of the parameters' blocks
-    parameters: Parameters | None  # None for a constant
+    parameters: Parameters | None  # None for a constant or a row counter
     n_rows: int
     signal_to_noise: float  # the variance that the parents explain, over the noise's
 
@@ -39,7 +39,7 @@ class System:
 
     @cached_property
     def mechanisms(self) -> dict[int, FittedMechanism]:
-        """Of the columns that are not constant."""
+        """Of the columns that are neither constant nor row counters."""
         codings = {j: own.codings for j, own in enumerate(self.variables) if own.codings}
         return {
             j: fitted_mechanism(own.parameters, codings[j], [codings[i].whole for i in own.parents])
@@ -55,6 +55,8 @@ class System:
     def quantile(self, column: int, shares: Floats, values: Floats) -> Floats:
         """A column's values, for uniform `shares` and its parents' values."""
         variable, parents = self.variables[column], self.equations[column].parents
+        if variable.counts_rows:
+            return np.arange(len(shares), dtype=float)
         if column not in self.mechanisms:
             return np.full(len(shares), variable.low)
         parts = [slice(at, at + _ROWS_PER_PASS) for at in range(0, len(shares), _ROWS_PER_PASS)]

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from ..inputs.column_types import ColumnType, encode
+from ..inputs.counters import IF_NO_COUNTER
 from ..inputs.labels import bare
 from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
@@ -25,7 +26,7 @@ class Variable(NamedTuple):
     high: float
     levels: list[float] | None  # all the values that it can take, unless it is continuous
     whole: bool  # whether all its values are whole numbers
-    codings: EffectCodings | None  # None for a constant
+    codings: EffectCodings | None  # None for a constant or a row counter
 
     @classmethod
     def of(cls, table: Table, column: int, codings: EffectCodings | None) -> "Variable":
@@ -36,8 +37,22 @@ class Variable(NamedTuple):
         if codings and not levels:
             # The coding's range is rounded outwards, so that it gives away no row's value.
             low, high = np.clip(codings.whole.span, *_bounds(codings)).tolist()
+        elif not levels:
+            low = high = 0.0  # Nothing is kept of a row counter, which may be an identifier.
         own = table.names[column], table.types[column], kind.name
         return cls(*own, low, high, levels, whole, codings)
+
+    @property
+    def counts_rows(self) -> bool:
+        """Whether it only numbers the rows, so that it has no mechanism and no value is unusual."""
+        return not self.codings and not self.levels
+
+    def refuse_counter(self) -> None:
+        """Raise if it only numbers the rows."""
+        if self.counts_rows:
+            raise ValueError(
+                f"{self.name!r} counts the rows, so it has no cause or effect. {IF_NO_COUNTER}"
+            )
 
     @property
     def labelled(self) -> bool:
@@ -81,6 +96,7 @@ class Variable(NamedTuple):
 
     def measure(self) -> tuple[str, float, float]:
         """As an outcome: a name for what is averaged, and its offset and unit in these numbers."""
+        self.refuse_counter()
         if self.kind == "nominal":
             raise TypeError(
                 f"{self.name!r} has unordered classes, and so no mean. For their shares, use "
@@ -110,6 +126,7 @@ class Variable(NamedTuple):
 
     def typical_values(self, count: int) -> Floats:
         """All its values, or else an even grid over the middle 95% of its rows."""
+        self.refuse_counter()
         if self.levels:
             return np.array(self.levels)
         low, high = self.quantiles(np.array([0.025, 0.975]))

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from causallearn_pnlflow import fit_model
+from causallearn_pnlflow import fit_model, load_model
 
 assert_equal = pd.testing.assert_frame_equal
 EDGE = nx.DiGraph([("x", "y")])
@@ -68,3 +68,19 @@ def test_spaces_around_names_and_labels_change_nothing(line):
     model, other = fit_model(data, EDGE), fit_model(padded, nx.DiGraph([(" x", "y")]))
     assert_equal(other.sample(5, {"x ": "low "}), model.sample(5, {"x": "low"}))
     assert_equal(model.log_density(padded), model.log_density(data))
+
+
+def test_a_row_counter_is_isolated(line, tmp_path):
+    data = line.sort_values("y").assign(visit=np.delete(np.arange(5001, 5203), [7, 90]))
+    with pytest.warns(UserWarning, match="'visit' counts the rows"):
+        model = fit_model(data, nx.DiGraph([("x", "y"), ("visit", "y"), ("x", "visit")]))
+    model.save(tmp_path / "model.json")
+    for own in (model, load_model(tmp_path / "model.json")):
+        assert list(own.graph.to_networkx().edges) == [("x", "y")]
+        assert_equal(own.log_density(data)[["x", "y"]], fit_model(data, EDGE).log_density(data))
+        assert not own.root_causes(data.assign(visit=9999))["visit"].any()
+        assert own.counterfactual(data, {"x": 0})["visit"].equals(data["visit"])
+        assert own.sample(3)["visit"].tolist() == [0, 1, 2]
+    for question in (("visit", "y"), ("visit", "y", [1]), ("x", "visit")):
+        with pytest.raises(ValueError, match="counts the rows"):
+            model.effect(*question)
