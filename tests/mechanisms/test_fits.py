@@ -42,7 +42,10 @@ def test_the_true_noise_is_recovered_through_a_distortion(law, rng):
     x, z = rng.normal(size=(2, 1000))
     e = getattr(rng, law)(size=1000)
     y = np.exp(np.sin(2 * x) + np.tanh(x) * np.tanh(z) + 0.5 * e / e.std())
-    assert np.corrcoef(fit(y, x, z).noise, e)[0, 1] > 0.96
+    with_logs = prepare_columns(read_table(np.c_[y, x, z]), 0, torch.device("cpu"), logs=True)
+    assert np.corrcoef(fit_first(with_logs).noise, e)[0, 1] > 0.96
+    # A search may not use logs, so its flow must learn the whole distortion.
+    assert np.corrcoef(fit(y, x, z).noise, e)[0, 1] > 0.94
 
 
 @pytest.mark.parametrize("model", ["pnl", "location-scale"])
