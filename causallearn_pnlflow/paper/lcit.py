@@ -1,9 +1,7 @@
 """LCIT as published: mixture-density networks, then Fisher's z on the latents' correlation."""
 
 import math
-import warnings
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -34,12 +32,11 @@ class PaperLcit:
         values = table.standardised()
         bounds = np.quantile(values, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE], axis=0)
         self._values = values.clip(*bounds).T
-        if flattened := list(compress(table.names, bounds[0] == bounds[1])):
-            warnings.warn(
-                f"The published LCIT clips away all variation in {quoted(flattened)} and will find "
-                "no dependence there. Use recipe='fast'.",
-                stacklevel=2,
-            )
+        self._names = table.names
+        self._erased = (bounds[0] == bounds[1]) & (np.ptp(values, axis=0) > 0)
+        if pruning:
+            # Pruning tests every column, but only after the long search for an order.
+            self._refuse_erased(range(len(self._names)))
         self._fingerprints, self._seed, self._device = table.fingerprints, seed, device
         self._n_components = recipe.pruning_components if pruning else recipe.lcit_components
         self._schedule = Schedule(
@@ -52,17 +49,23 @@ class PaperLcit:
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
+        self._refuse_erased({j for query in queries for j in (query.x, query.y, *query.given)})
         n_columns, n_rows = self._values.shape
         size = stack_size(n_rows, 2 * max(n_columns, self._n_components))
-        p_values = []
+        p_values: list[float] = []
         for start in range(0, len(queries), size):
             stack = queries[start : start + size]
             latents = self._latents([self._member(j, q.given) for q in stack for j in q[:2]])
-            for query, pair in zip(stack, latents.split(2), strict=True):
-                # Clipping makes a constant of a column that almost always has one value.
-                varies = np.ptp(self._values[[query.x, query.y]], axis=1).all()
-                p_values.append(fisher_z(pair) if varies else 1.0)
+            p_values += map(fisher_z, latents.split(2))
         return p_values
+
+    def _refuse_erased(self, columns: Iterable[int]) -> None:
+        """An erased x or y would seem independent of all else, and an erased z be ignored."""
+        if erased := sorted(self._names[j] for j in columns if self._erased[j]):
+            raise ValueError(
+                f"The published LCIT clips {_CLIPPED_SHARE:.1%} of the rows at each end of a "
+                f"column, which erases all variation in {quoted(erased)}. Use recipe='fast'."
+            )
 
     def _member(self, column: int, given: tuple[int, ...]) -> Member:
         keys = [self._fingerprints[j] for j in (column, *given)]
