@@ -15,14 +15,15 @@ from .independence.query import Query, Tester
 from .inputs.names import quoted, read_columns
 from .inputs.options import RandomState, as_device, as_seed
 from .inputs.readers import read_table, refuse_few_rows
+from .inputs.stand_ins import StandIns
 from .inputs.table import Table
 from .paper.settings import PaperRecipe
 from .results.files import as_path
-from .results.lcit_cache import LcitCache
+from .results.lcit_cache import LcitCache, open_cache
 from .search.recipes import read_recipe
 
 # Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
-REVISION = 2
+REVISION = 3
 
 _WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester", "_tester")
 # cdnod passes these on to its test, though they are options of a search.
@@ -46,11 +47,16 @@ class LCIT(CIT_Base):
     missing : {"raise", "drop"}
         Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
         Dropping assumes that values are missing completely at random.
+    stand_ins : list or dict, optional
+        The values that mean "no value", for all columns or as a dict by column. They become gaps,
+        so they need ``missing="drop"``. By default, a conventional code such as -999 or "?" is an
+        error where it does not belong among its column's values. ``()`` says that there are none.
     nominal : list of int or str, optional
         Columns whose numbers stand for unordered categories. A frame's text and ``Categorical``
         columns need no mention.
     cache_path : str or Path, optional
-        An SQLite file that keeps every result, for this data and these settings alone.
+        An SQLite file that keeps every result, for this data and these settings alone. A file
+        from another revision of the test is left as it is, and results are kept beside it.
     random_state : int, numpy generator or None
         Seed of the published recipe's training. The fast recipe draws nothing.
     device : str or torch.device
@@ -79,6 +85,7 @@ class LCIT(CIT_Base):
         *,
         recipe: str | PaperRecipe = "fast",
         missing: str = "raise",
+        stand_ins: StandIns = None,
         nominal: Sequence[int | str] = (),
         cache_path: str | os.PathLike[str] | None = None,
         random_state: RandomState = 0,
@@ -88,17 +95,20 @@ class LCIT(CIT_Base):
         if unknown := sorted(kwargs.keys() - _SEARCH_OPTIONS):
             raise TypeError(
                 f"LCIT has no option {quoted(unknown)}. Its options are recipe, missing, "
-                "nominal, cache_path, random_state and device."
+                "stand_ins, nominal, cache_path, random_state and device."
             )
         method, self._recipe = read_recipe(recipe), recipe
         self._seed, self._device = as_seed(random_state), as_device(device)
-        self._table = read_table(data, missing=missing)
+        self._table = read_table(data, missing=missing, stand_ins=stand_ins)
         declared = read_columns("nominal", nominal, self._table.names)
         self._table = self._table.with_nominal(declared)
         method.check(self._table, nominal=len(declared) > 0)
         # The inherited file cache stays off: it can serve another data set's p-values.
         super().__init__(self._table.values)
         self._p_values: dict[str, float] = {}
+        self._revision = REVISION
+        # The results of other revisions, from a pickle. They are kept but never served.
+        self._superseded: list[dict[str, float]] = []
         self._cache_path = None if cache_path is None else as_path(cache_path, "cache_path")
         # A test that draws nothing need not be locked out of its cache by fresh entropy.
         unseeded = random_state is None and not method.test_is_random
@@ -151,6 +161,9 @@ class LCIT(CIT_Base):
             # Release 0.1.0 kept every cached result in `_p_values`, and its file is not written.
             table = {"values": table.values, "names": table.names}
             state |= {"_cache_path": None, "_recipe": state.pop("_paper") or "fast"}
+        if state.get("_revision") != REVISION:
+            superseded = [*state.get("_superseded", []), state["_p_values"]]
+            state |= {"_revision": REVISION, "_p_values": {}, "_superseded": superseded}
         self.__dict__.update({k: v for k, v in state.items() if k not in _WORKING_PARTS})
         self._table = Table(**table)
 
@@ -158,7 +171,7 @@ class LCIT(CIT_Base):
     def _cache(self) -> LcitCache | None:
         if self._cache_path is None:
             return None
-        return LcitCache(self._cache_path, self._table.values, self._cache_settings, REVISION)
+        return open_cache(self._cache_path, self._table.values, self._cache_settings, REVISION)
 
     @cached_property
     def _tester(self) -> Tester:

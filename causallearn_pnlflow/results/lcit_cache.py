@@ -2,8 +2,8 @@
 
 import hashlib
 import json
+import os
 import sqlite3
-import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import Any
@@ -19,11 +19,28 @@ _SQLITE_SIGNATURE = b"SQLite format 3\0"
 _PATIENCE_SECONDS = 60
 
 
+def open_cache(
+    path: FilePath, values: Floats, settings: Mapping[str, object], revision: int
+) -> "LcitCache | None":
+    """The cache that holds this revision's results, which is at `path` unless another's is there.
+
+    Another revision's file is left as it is, and this one's results go into a file beside it. In a
+    read-only folder, such as an archive's, there can be no such file and so there is no cache.
+    """
+    cache = LcitCache(path, values, settings, revision)
+    if cache.is_current:
+        return cache
+    beside = cache.path.with_name(f"{cache.path.name}.revision{revision}")
+    if not beside.exists() and not os.access(beside.parent, os.W_OK):
+        return None
+    return open_cache(beside, values, settings, revision)
+
+
 class LcitCache:
     """P-values by query. Each new one is on disk before `add` returns.
 
-    No connection stays open, so copies of this object are safe and an interrupt loses nothing. A
-    file of another revision of the algorithm, or of format version 1, is read but never written.
+    No connection stays open, so copies of this object are safe and an interrupt loses nothing.
+    `find` and `add` are for a file that `is_current`, as those from `open_cache` are.
     """
 
     def __init__(
@@ -38,38 +55,32 @@ class LcitCache:
             "data_sha256": hashlib.sha256(values.astype("<f8").tobytes()).hexdigest(),
             "settings": dict(settings),
         }
-        self._is_json = self._signature() not in (b"", _SQLITE_SIGNATURE)
-        stored = self._read_json() if self._is_json else self._open_database(header)
+        is_json = self._signature() not in (b"", _SQLITE_SIGNATURE)
+        stored = self._read_json() if is_json else self._open_database(header)
+        self.is_current = not is_json and stored.get("revision") == revision
+        # Another release may have encoded the same table differently, and its results go unused.
         for field, fault in (
             ("shape", "was made for other data"),
             ("data_sha256", "was made for other data"),
             ("settings", f"was made with other settings, {str(stored.get('settings'))[:500]}"),
         ):
-            if stored.get(field) != header[field]:
+            if self.is_current and stored.get(field) != header[field]:
                 raise self._refusal(fault)
         p_values = stored.get("p_values")
         if not isinstance(p_values, dict) or not all(map(_is_p_value, p_values.values())):
             raise self._refusal("is damaged: it holds something other than p-values")
         self.p_values = {query: float(p_value) for query, p_value in p_values.items()}
-        self._writable = not self._is_json and stored.get("revision") == revision
 
     def find(self, query: str) -> float | None:
         """A stored result, which another process may have added since the file was opened."""
-        if query in self.p_values or not self._writable:
-            return self.p_values.get(query)
+        if query in self.p_values:
+            return self.p_values[query]
         with self._transaction() as database:
             row = database.execute("SELECT p FROM p_values WHERE query = ?", [query]).fetchone()
         return row and row[0]
 
     def add(self, query: str, p_value: float) -> None:
         """Store a result."""
-        if not self._writable:
-            warnings.warn(
-                f"The cache {self.path} comes from another release's LCIT. Its results are used, "
-                "but new ones are not added to it. Choose another cache_path to recompute all.",
-                stacklevel=3,
-            )
-            return
         with self._transaction() as database:
             database.execute("INSERT OR IGNORE INTO p_values VALUES (?, ?)", [query, p_value])
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from causallearn_pnlflow import LCIT
-from causallearn_pnlflow.independence.lcit import tester
+from causallearn_pnlflow.independence.lcit import layout, tester
 from causallearn_pnlflow.independence.query import Query
 from causallearn_pnlflow.inputs.readers import read_table
 
@@ -79,20 +79,20 @@ def test_has_power(name, rng):
 
 @pytest.mark.parametrize("name", ["distorted", "shared spread"])
 def test_rows_that_are_fitted_in_parts_keep_the_level_and_the_power(name, rng, monkeypatch):
-    monkeypatch.setattr(tester, "_MAX_ROWS_PER_FIT", N_ROWS // 2)
+    monkeypatch.setattr(layout, "_MAX_ROWS_PER_FIT", N_ROWS // 2)
     assert (p_values(NULLS[name][1], 2, 40, rng) < 0.05).sum() <= 6
     assert (p_values(ALTERNATIVES["monotone"], 2, 10, rng) < 0.05).sum() >= 9
 
 
-@pytest.mark.parametrize("rows_per_fit", [N_ROWS, N_ROWS // 2])
+@pytest.mark.parametrize("n_parts", [1, 2])
 @pytest.mark.parametrize("name", ALTERNATIVES)
 def test_the_screen_of_pruning_lets_every_kind_of_dependence_through(
-    name, rows_per_fit, rng, monkeypatch
+    name, n_parts, rng, monkeypatch
 ):
-    monkeypatch.setattr(tester, "_MAX_ROWS_PER_FIT", rows_per_fit)
+    monkeypatch.setattr(layout, "_MAX_ROWS_PER_FIT", N_ROWS)
     found = []
     for _ in range(5):
-        z, e, others = rng.normal(size=(3, 2, N_ROWS))
+        z, e, others = rng.normal(size=(3, 2, n_parts * N_ROWS))
         table = read_table(np.column_stack([*ALTERNATIVES[name](z, e), *z, *others]))
         test = tester.FastLcit(table, torch.device("cpu"), screen_level=0.1)
         found.append(test([Query(x, 1, (2, 3)) for x in (0, 4, 5)]))

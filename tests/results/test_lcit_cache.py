@@ -1,5 +1,4 @@
 import copy
-import json
 import pickle
 import shutil
 import sqlite3
@@ -50,28 +49,44 @@ def test_a_second_search_is_served_from_disk(data, tmp_path, monkeypatch):
     assert [file.name for file in tmp_path.iterdir()] == ["bare"]
 
 
-def test_the_version_1_sample_opens_whole_and_is_never_written(path):
-    sample = SAMPLES / "lcit_cache_v1.json"
-    test = LCIT(SAMPLE_DATA, cache_path=shutil.copy(sample, path))
-    expected = json.loads(sample.read_bytes())["p_values"]
-    assert {"0,1|": test(0, 1), "0,1|2": test(1, 0, [2])} == expected
-    with pytest.warns(UserWarning, match="another release's LCIT"):
-        assert test(0, 2) == LCIT(SAMPLE_DATA)(0, 2)
-    assert path.read_bytes() == sample.read_bytes()
-
-
-def test_the_version_2_sample_opens_whole(path, monkeypatch):
+@pytest.mark.parametrize("name", ["lcit_cache_v1.json", "lcit_cache_v2.sqlite"])
+def test_a_released_cache_stays_intact_and_is_not_served(name, path, monkeypatch):
+    shutil.copy(SAMPLES / name, path)
+    expected = LCIT(SAMPLE_DATA)(0, 1, [2])
+    with monkeypatch.context() as patch:
+        patch.setattr(LCIT, "_p_value", lambda *args: 0.123)
+        assert LCIT(SAMPLE_DATA, cache_path=path)(0, 1) == 0.123
+    assert LCIT(SAMPLE_DATA, cache_path=path)(0, 1, [2]) == expected
     forbid_computing(monkeypatch)
-    test = LCIT(SAMPLE_DATA, cache_path=shutil.copy(SAMPLES / "lcit_cache_v2.sqlite", path))
-    assert {"0,1|": test(0, 1), "0,1|2": test(1, 0, [2])} == stored(path)
+    assert LCIT(SAMPLE_DATA, cache_path=path)(0, 1, [2]) == expected
+    assert path.read_bytes() == (SAMPLES / name).read_bytes()
+
+
+def test_an_old_cache_in_a_read_only_folder_is_passed_over(path, monkeypatch):
+    shutil.copy(SAMPLES / "lcit_cache_v2.sqlite", path)
+    # Permissions would not stop a test that runs as root.
+    monkeypatch.setattr("os.access", lambda *args: False)
+    assert LCIT(SAMPLE_DATA, cache_path=path)(0, 1) == LCIT(SAMPLE_DATA)(0, 1)
+    assert list(path.parent.iterdir()) == [path]
 
 
 def test_one_file_never_mixes_two_revisions(data, path, monkeypatch):
     first = LCIT(data, cache_path=path)(0, 1)
-    monkeypatch.setattr(lcit, "REVISION", lcit.REVISION + 1)
-    with pytest.warns(UserWarning, match="new ones are not added"):
-        LCIT(data, cache_path=path)(0, 2)
+    monkeypatch.setattr(lcit, "REVISION", 99)
+    second = LCIT(data, cache_path=path)(0, 2)
     assert stored(path) == {"0,1|": first}
+    assert stored(path.with_name("cache.db.revision99")) == {"0,2|": second}
+
+
+def test_a_pickle_keeps_its_results_but_serves_only_this_revisions(data, path, monkeypatch):
+    test = LCIT(data, cache_path=path)
+    old, pickled = test(0, 1), pickle.dumps(test)
+    monkeypatch.setattr(LCIT, "_p_value", lambda *args: 0.123)
+    assert pickle.loads(pickled)(0, 1) == old
+    monkeypatch.setattr(lcit, "REVISION", 99)
+    later = pickle.loads(pickle.dumps(pickle.loads(pickled)))
+    assert later(0, 1) == 0.123
+    assert later._superseded == [{"0,1|": old}]
 
 
 def test_copies_that_share_a_file_use_each_others_results(data, path, monkeypatch):

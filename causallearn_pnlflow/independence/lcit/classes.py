@@ -15,7 +15,7 @@ _MAX_GROUPS = 12
 
 
 def by_frequency(codes: np.ndarray) -> Floats:
-    """Number the classes from the commonest. Equally common ones keep their order."""
+    """Number the classes from the commonest. `ties.renumbered` orders equally common ones."""
     _, class_of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
     return np.argsort(np.argsort(-counts, kind="stable"))[class_of_row].astype(float)
 

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from ...numerics.passes import gram
-from ...numerics.ranks import normal_scores
 from .classes import grouped, indicators
 from .columns import Column
 from .regression import Conditioning, regress
 from .smoother import Smoother
+from .ties import mid_ranks
 
 _N_FUNCTIONS = 6
 _RUNS_PER_SIGNAL_TO_NOISE = 3
@@ -66,15 +66,14 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
     regression = regress(column, conditioning)
     leverage = regression.smoother.leverage
     latent, n_rows = column.scores, len(leverage)
-    # Rows with equal z must share a rank, whatever rounding did to their fits.
-    fitted = regression.fitted.round(decimals=6)
-    fitted_rank = torch.searchsorted(fitted.sort().values, fitted).to(latent) / n_rows
+    fitted_rank = mid_ranks(regression.fitted)
     if column.continuous:
         n_runs = int(_RUNS_PER_SIGNAL_TO_NOISE * regression.signal_to_noise)
         n_runs = max(1, min(n_runs, n_rows // _MIN_RUN_LENGTH))
         residual = _less_run_means(regression.residual / (1 - leverage).sqrt(), fitted_rank, n_runs)
         leverage = leverage + (1 - leverage) * n_runs / n_rows
-        latent = normal_scores(residual / _spread(residual, fitted_rank, conditioning.given))
+        spread = _spread(residual, fitted_rank, conditioning.given)
+        latent = torch.special.ndtri(mid_ranks(residual / spread))
     return _latent(column, _functions(latent, column), regression.smoother, leverage, fitted_rank)
 
 
@@ -101,8 +100,12 @@ def covariances_of(functions: Tensor, smoother: Smoother | None = None) -> Tenso
         return (functions @ functions.T / n_rows)[..., None]
     first, second = torch.triu_indices(count, count, device=functions.device)
     covariances = functions.new_empty(count, count, n_rows)
-    covariances[first, second] = covariances[second, first] = smoother.smooth(
-        functions[first] * functions[second]
+    products = functions[first] * functions[second]
+    # The smoother shrinks towards zero, and does so fully where z says nothing about the mean, as
+    # in a balanced design. Covariances must shrink towards their average instead.
+    average = products.mean(-1, keepdim=True)
+    covariances[first, second] = covariances[second, first] = average + smoother.smooth(
+        products - average
     )
     return covariances
 
@@ -146,7 +149,7 @@ def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[Column]) -> T
     angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
     count = min(max(3, round((len(size) / len(angles)) ** (1 / 3))), _MAX_SPREAD_UNITS)
     additive = _smooth(log_size, cosines(angles, count).flatten(0, 1))
-    position = torch.special.ndtr(additive / additive.std().clamp(min=1e-12))
+    position = torch.special.ndtr(additive / additive.std().clamp(min=1e-6))
     return (additive + _smooth(log_size - additive, cosines(math.pi * position, 5)[1:])).exp()
 
 

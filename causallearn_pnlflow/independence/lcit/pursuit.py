@@ -10,10 +10,10 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
-from ...numerics.ranks import normal_scores
 from .classes import MAX_CLASSES, agreement, indicators
 from .columns import Column
 from .dictionary import Units, alike, curve, join, score_angles, surface
+from .ties import mid_ranks
 
 _LEVEL = 0.003
 _RIDGE_UNITS = 8
@@ -63,14 +63,15 @@ def link_units(fitted: Tensor) -> Units:
     """Functions of the fit itself, and a free unit for each of its most extreme rows.
 
     With little noise, what the flow leaves of a distortion stands out, above all in the tails,
-    where ranks are far apart.
+    where ranks are far apart. Rows with equal fits share their units, which must depend on z alone.
     """
     n_rows = len(fitted)
-    scores = normal_scores(fitted)
+    scores = torch.special.ndtri(mid_ranks(fitted))
     per_group = max(1, min(8, n_rows // 100))
-    order = fitted.argsort()
-    extremes = torch.cat([order[: 2 * per_group], order[-2 * per_group :]])
-    spikes = fitted.new_zeros(len(extremes), n_rows).scatter_(1, extremes[:, None], 10.0)
+    ordered = scores.sort().values
+    extremes = torch.cat([ordered[: 2 * per_group], ordered[-2 * per_group :]])
+    spikes = (scores == extremes[:, None]).to(fitted)
+    spikes *= 10 / spikes.sum(-1, keepdim=True).sqrt()
     groups = torch.eye(4).to(fitted).repeat_interleave(per_group, 1)
     return join([curve(scores, score_angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
 
@@ -83,7 +84,7 @@ def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
     """
     between = classes.bincount(fitted)[classes] / classes.bincount()[classes]
     parts = torch.stack([between - between.mean(), fitted - between])
-    parts = parts / parts.std(-1, keepdim=True).clamp(min=1e-12)
+    parts = parts / parts.std(-1, keepdim=True).clamp(min=1e-6)
     return surface(parts, score_angles(parts), _SURFACE_FACTORS)
 
 

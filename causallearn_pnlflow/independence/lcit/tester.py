@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numpy as np
 import torch
 from cachetools import LRUCache
 
@@ -13,14 +12,13 @@ from ...numerics.shared import Shared
 from ..query import Query
 from .columns import prepare_column
 from .latents import Latent, concatenated, conditional_latent, marginal_latent
-from .regression import Conditioning, usable_rows
+from .layout import Layout
 from .screen import screened_p_values
 from .statistic import latent_p_value
 
+Places = tuple[int, ...]
+
 _MAX_LATENT_BYTES = 128 * 2**20
-# A regression holds some hundreds of numbers for each row. Beyond this many rows, each part of them
-# gets its own, and the test pools their latents.
-_MAX_ROWS_PER_FIT = 40_000
 
 
 class FastLcit:
@@ -56,51 +54,71 @@ class FastLcit:
         return self.__dict__ | {"_store": _empty_store()}
 
     def _test_marginally(self, queries: Sequence[Query]) -> list[float]:
-        latent = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
-        return [latent_p_value(latent(x), latent(y), None) for x, y, *_ in queries]
+        shared = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
+
+        def latents(*tested: int) -> list[Latent]:
+            columns = [self._columns[j] for j in tested]
+            if Layout([]).settles(columns):
+                return [shared(j) for j in tested]
+            return list(map(marginal_latent, map(Layout([], columns).numbered, columns)))
+
+        pairs = (latents(query.x, query.y) for query in queries)
+        return [latent_p_value(x, y, None) for x, y in pairs]
 
     def _test_conditionally(self, queries: Sequence[Query]) -> list[float]:
         """For queries that share their conditioning set."""
         given = queries[0].given
         columns = [self._columns[j] for j in given]
-        rows = usable_rows(columns)
-        # Where nearly every row has a class to itself, z leaves nothing to compare.
-        if len(rows) < min(MIN_ROWS, len(columns[0].scores)) / 2:
-            return [1.0] * len(queries)
-        # Every part gets rows from all over the table, which may be sorted.
-        n_parts = math.ceil(len(rows) / _MAX_ROWS_PER_FIT)
-        if n_parts > 1:
-            rows = rows[np.random.default_rng(0).permutation(len(rows))]
-        parts = rows.tensor_split(n_parts)
-        scores = torch.stack([column.scores[rows] for column in columns])
-        conditioning = lru_cache(1)(lambda k: Conditioning(columns, parts[k]))
+        shared = Layout(columns)
+
+        def tie_breakers(*tested: int) -> Places:
+            # No other column may break a tie, or a p-value would depend on the rest of the table.
+            return () if shared.settles([self._columns[j] for j in tested]) else tested
+
+        @lru_cache(1)
+        def layout(breakers: Places) -> Layout:
+            return Layout(columns, [self._columns[j] for j in breakers]) if breakers else shared
+
+        def too_few_rows(breakers: Places) -> bool:
+            # Where nearly every row has a class to itself, z leaves nothing to compare.
+            return len(layout(breakers).rows) < min(MIN_ROWS, len(columns[0].scores)) / 2
 
         @lru_cache(2)
-        def latent(j: int) -> Latent:
-            found = self._store.get((j, given)) or concatenated(
-                [conditional_latent(self._columns[j], conditioning(k)) for k in range(n_parts)]
+        def latent(j: int, breakers: Places) -> Latent:
+            own = layout(breakers)
+            found = self._store.get((j, given, breakers)) or concatenated(
+                [
+                    conditional_latent(own.numbered(self._columns[j]), own.conditioning(k))
+                    for k in range(len(own.parts))
+                ]
             )
             if _size_in_bytes(found) <= self._store.maxsize:
-                self._store[j, given] = found
+                self._store[j, given, breakers] = found
             return found
+
+        def p_value(query: Query) -> float:
+            if too_few_rows(breakers := tie_breakers(*sorted(query[:2]))):
+                return 1.0
+            x, y = latent(query.x, breakers), latent(query.y, breakers)
+            return latent_p_value(x, y, layout(breakers).scores)
 
         p_values: dict[Query, float] = {}
         for y in {query.y for query in queries} if self._screen_level else ():
             own = [q for q in queries if q.y == y and not self._columns[q.x].nominal]
-            if len(own) > 1 and not self._columns[y].nominal:
-                xs = [self._columns[query.x] for query in own]
-                rough = screened_p_values(xs, latent(y), map(conditioning, range(n_parts))).tolist()
-                p_values |= {
-                    q: p
-                    for q, p in zip(own, rough, strict=True)
-                    if p > self._screen_level * math.exp(-q.allowance / 2)
-                }
-        return [
-            p_values.get(q) or latent_p_value(latent(q.x), latent(q.y), scores) for q in queries
-        ]
+            if len(own) < 2 or self._columns[y].nominal or too_few_rows(by := tie_breakers(y)):
+                continue
+            xs = [self._columns[query.x] for query in own]
+            parts = map(layout(by).conditioning, range(len(layout(by).parts)))
+            rough = screened_p_values(xs, latent(y, by), parts).tolist()
+            p_values |= {
+                q: p
+                for q, p in zip(own, rough, strict=True)
+                if p > self._screen_level * math.exp(-q.allowance / 2)
+            }
+        return [p_values.get(query) or p_value(query) for query in queries]
 
 
-def _empty_store() -> LRUCache[tuple[int, tuple[int, ...]], Latent]:
+def _empty_store() -> LRUCache[tuple[int, Places, Places], Latent]:
     return LRUCache(_MAX_LATENT_BYTES, _size_in_bytes)
 
 
