@@ -13,6 +13,7 @@ from torch import nn
 
 from ..inputs.environments import Codes
 from ..inputs.options import RandomState, check_count, check_size
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from .calibration import calibration_p_value
 from .estimator import InvariantEstimator, in_passes
@@ -33,7 +34,10 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
     Assumes that environments differ only in how the inputs arise, never in the mechanism of the
     class given its causes.
 
-    Features are learnt from the pooled rows. The last layer is then fitted on all rows at once and
+    Features are learnt from the pooled rows, for as long as some held-out ones allow. Otherwise
+    memorised noise would bury weak causes.
+
+    The last layer is then fitted on all rows at once and
     on a few directions, since a whole network would meet the penalty by memorising rows. It is
     penalised only if its probabilities would otherwise mean different things in different
     environments. The penalty assumes that they have similar shares of each class and similarly
@@ -54,6 +58,10 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         the pooled fit.
     hidden_size, weight_decay, n_steps, batch_size, learning_rate
         Units in each default layer, and Adam's settings for learning the features.
+    stand_ins : list or dict, optional
+        The values that mean "no value", for all columns or as a dict by column, in which "y" is the
+        target. They count as gaps, which are refused. By default, a conventional code such as -999
+        is an error where it does not belong among its column's values. ``()`` says there are none.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -83,6 +91,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         n_steps: int = 1600,
         batch_size: int = 512,
         learning_rate: float = 3e-3,
+        stand_ins: StandIns = None,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
     ) -> None:
@@ -95,6 +104,7 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         self.n_steps = n_steps
         self.batch_size = batch_size
         self.learning_rate = learning_rate
+        self.stand_ins = stand_ins
         self.random_state = random_state
         self.device = device
 
@@ -128,11 +138,12 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         codes, target = self._read_environments(environments, len(inputs)), torch.tensor(positions)
         self._scaler = None
         if self.extractor is None:
-            self._scaler = Scaler.of(inputs := tamed(inputs), _MAX_RANGE)
+            inputs = tamed(self._without_counters(X, inputs))
+            self._scaler = Scaler.of(inputs, _MAX_RANGE)
             inputs = self._scaler.apply(inputs)
         build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32))
         decay = Objective(complexity_weight=self.weight_decay)
-        pooled = self._train(build, inputs, target, np.zeros_like(codes), decay)
+        pooled = self._train(build, inputs, target, np.zeros_like(codes), decay, stop_early=True)
         loss = in_passes(lambda x, y: pooled(x.float(), y).loss, inputs, positions).mean()
         self._refuse_divergence("log loss", loss / np.log(len(self.classes_)))
         extractor = (

@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -13,12 +13,17 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
+from ..inputs.counters import IF_NO_COUNTER, row_counters
 from ..inputs.environments import Codes, read_environments
 from ..inputs.frames import as_pandas, refuse_shuffled_index
-from ..inputs.names import quoted
+from ..inputs.labels import refuse_lookalikes
+from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed, check_count, check_size
 from ..inputs.readers import read_cells, refuse_gaps
-from ..inputs.table import Floats
+from ..inputs.screening import DataWarning
+from ..inputs.stand_ins import StandIn, StandIns, read_stand_ins, with_gaps
+from ..inputs.table import Floats, Table
+from .early_stopping import Checkpoint, held_out_rows
 from .objective import Objective, Training, fit_model
 
 _ROWS_PER_PASS = 8192
@@ -44,6 +49,10 @@ class InvariantEstimator(BaseEstimator):
     random_state: RandomState
     device: str | torch.device
     model_: nn.Module
+    n_features_in_: int
+    # Older pickles lack these. The second holds each input's declared stand-ins, by position.
+    stand_ins: StandIns = None
+    _stand_ins: Sequence[list[StandIn] | None] = ()
 
     def _read_training(
         self, X: ArrayLike, y: ArrayLike, environments: object, **options: bool
@@ -60,38 +69,68 @@ class InvariantEstimator(BaseEstimator):
         if hasattr(self, "model_"):
             del self.model_
         inputs, target = self._validate(X, y, **options)
-        _refuse_bad_cells(inputs)
+        _refuse_bad_labels(target, y, self._stand_ins[-1])
         return inputs, target
 
     def _read_inputs(self, X: ArrayLike, **options: bool) -> Floats:
         check_is_fitted(self, "model_")
         inputs: Floats = self._validate(X, reset=False, **options)
-        _refuse_bad_cells(inputs)
         return inputs
 
     def _validate(self, X: ArrayLike, *y: ArrayLike, **options: bool) -> Any:  # noqa: ANN401
-        # scikit-learn's own messages do not name the column at fault.
+        # scikit-learn's own messages do not name the column at fault, so a frame is read first.
         X = as_pandas(_unmasked(X))
-        if isinstance(X, pd.DataFrame) and X.size:
-            table = read_cells(X)
-            # Labels are numbered as they appear, which new rows would not repeat.
-            if text := [n for n, own in zip(table.names, table.types, strict=True) if own.labels]:
-                raise TypeError(
-                    f"Columns that are not real numbers: {quoted(text)}. Encode them first, as "
-                    "with scikit-learn's OneHotEncoder."
-                )
-            refuse_gaps(table)
-            X = pd.DataFrame(table.values, columns=X.columns)
-        return validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
+        if is_frame := isinstance(X, pd.DataFrame) and X.size > 0:
+            X = pd.DataFrame(self._read_cells(X, training=bool(y)).values, columns=X.columns)
+        found = validate_data(self, X, *y, dtype=np.float64, ensure_all_finite=False, **options)
+        if not is_frame:
+            inputs = found[0] if y else found
+            # The cells of an image are no columns, and are many. They are read as one.
+            cells = inputs if inputs.ndim == 2 else inputs.reshape(-1, 1)
+            self._read_cells(pd.DataFrame(cells), training=bool(y), find_codes=inputs.ndim == 2)
+        return found
 
-    def _read_environments(
-        self, environments: ArrayLike | None, n_rows: int, depth: int = 1
-    ) -> Codes:
-        """`depth` counts our own calls between the user's and this one."""
+    def _read_cells(self, frame: pd.DataFrame, *, training: bool, find_codes: bool = True) -> Table:
+        names = choose_names(frame.columns, None)
+        if training:
+            declared = read_stand_ins(self.stand_ins, [*names, *({"y"} - {*names})])
+            self._stand_ins = [declared[name] for name in (*names, "y")]
+        stand_ins = {
+            name: own if find_codes else own or []
+            for name, own in zip(names, self._stand_ins[:-1], strict=False)
+        }
+        table = read_cells(frame, stand_ins=stand_ins)
+        # Labels are numbered as they appear, which new rows would not repeat.
+        if text := [n for n, own in zip(table.names, table.types, strict=True) if own.labels]:
+            raise TypeError(
+                f"Columns that are not real numbers: {quoted(text)}. Encode them first, as "
+                "with scikit-learn's OneHotEncoder."
+            )
+        note = "Stand-ins count as gaps. " if any(stand_ins.values()) else ""
+        refuse_gaps(table, f"{note}Drop those rows or fill them in.")
+        return table
+
+    def _without_counters(self, X: ArrayLike, inputs: Floats) -> Floats:
+        """Training inputs with each row counter made constant, so that a `Scaler` drops it."""
+        names = self._input_names(X)
+        if counters := row_counters(Table(inputs, names)):
+            message = f"{quoted(names[j] for j in counters)} counts the rows, and is not used. "
+            warnings.warn(message + IF_NO_COUNTER, DataWarning, stacklevel=3)
+            inputs = inputs.copy()
+            inputs[:, counters] = 0
+        return inputs
+
+    def _input_names(self, X: ArrayLike) -> tuple[str, ...]:
+        frame = as_pandas(X)
+        if isinstance(frame, pd.DataFrame):
+            return choose_names(frame.columns, None)
+        return choose_names(pd.RangeIndex(self.n_features_in_), None)
+
+    def _read_environments(self, environments: ArrayLike | None, n_rows: int) -> Codes:
         if environments is not None:
             return read_environments(environments, n_rows)[0]
         message = "No environments were given, so this is an ordinary fit with no invariance."
-        warnings.warn(message, UserWarning, stacklevel=2 + depth)
+        warnings.warn(message, UserWarning, stacklevel=3)
         return np.zeros(n_rows, dtype=np.int64)
 
     def _refuse_divergence(self, measure: str, ratio: float) -> None:
@@ -110,8 +149,13 @@ class InvariantEstimator(BaseEstimator):
         codes: Codes,
         objective: Objective,
         training: Training | None = None,
+        *,
+        stop_early: bool = False,
     ) -> Model:
-        """Return the model on the CPU, so that it pickles and predicts anywhere."""
+        """Return the model on the CPU, so that it pickles and predicts anywhere.
+
+        `stop_early` is for a target of classes, and holds out some rows of each.
+        """
         device, rng = as_device(self.device), np.random.default_rng(as_seed(self.random_state))
         gpus = range(torch.cuda.device_count()) if device.type == "cuda" else []
         with _GLOBAL_GENERATORS, torch.random.fork_rng(devices=gpus), torch.inference_mode(False):
@@ -120,14 +164,24 @@ class InvariantEstimator(BaseEstimator):
             if gpus:
                 torch.cuda.manual_seed_all(seed)
             model = build().to(device, torch.float32)
-            fit_model(
-                model,
+            rows, values = (
                 torch.tensor(inputs, dtype=torch.float32, device=device),
                 target.to(device),
+            )
+            checkpoint = None
+            if stop_early and (held := held_out_rows(target.numpy(), rng)).any():
+                out = torch.as_tensor(held, device=device)
+                checkpoint = Checkpoint(rows[out], values[out])
+                rows, values, codes = rows[~out], values[~out], codes[~held]
+            fit_model(
+                model,
+                rows,
+                values,
                 codes,
                 objective,
                 training or Training(self.n_steps, self.batch_size, self.learning_rate),
                 rng,
+                checkpoint,
             )
         return model.cpu()
 
@@ -139,9 +193,13 @@ def in_passes(function: Callable[..., torch.Tensor], *arrays: np.ndarray) -> Flo
     return torch.cat(list(map(function, *parts))).numpy()
 
 
-def _refuse_bad_cells(inputs: Floats) -> None:
-    if not np.isfinite(inputs).all():
-        refuse_gaps(read_cells(pd.DataFrame(inputs.reshape(len(inputs), -1))))
+def _refuse_bad_labels(target: NDArray, y: ArrayLike, stand_ins: list[StandIn] | None) -> None:
+    """`target` holds the values of the user's `y`, whose dtype may declare its classes."""
+    column = with_gaps(pd.DataFrame({"y": target}), ["y"], stand_ins)["y"]
+    if gaps := int(column.isna().sum()):
+        raise ValueError(f"y has {gaps} missing values (stand-ins). Drop those rows.")
+    if target.dtype.kind in "OU" and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        refuse_lookalikes("y", pd.unique(target).tolist())
 
 
 def _unmasked(array: ArrayLike) -> ArrayLike:

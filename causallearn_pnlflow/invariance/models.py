@@ -11,6 +11,8 @@ _MIN_SPREAD = 0.01
 # Adam moves every weight at one pace, and this makes the gates' logits move faster.
 _GATE_PACE = 7.0
 _RAMP_WIDTH = 3.0
+# A draw's noise is at most 14, so it never brings a gate with this logit onto the ramp.
+_HELD_LOGIT = 21.0
 # Directions with less than this share of the largest variance are not magnified in full.
 _RIDGE = 1e-4
 
@@ -41,6 +43,11 @@ class Gate(nn.Module):
     def logits(self) -> Tensor:
         """After training, the inputs with a positive logit are kept."""
         return _GATE_PACE * self.slow_logits
+
+    def hold(self, is_open: Tensor) -> None:
+        """Fix each gate (d,) for all of training."""
+        logits = torch.where(is_open, _HELD_LOGIT, -_HELD_LOGIT)
+        self.slow_logits = nn.Parameter(logits / _GATE_PACE, requires_grad=False)
 
     def forward(self, inputs: Tensor) -> Tensor:
         """Zero the inputs (n, d) whose gates are closed."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..independence.exact_hsic import vector_hsic
 from ..inputs.environments import Codes
+from .early_stopping import Checkpoint
 
 # The share of the steps before a model pays for its complexity, and in full for dependence.
 _WARM_UP = 0.2
@@ -77,6 +78,7 @@ def fit_model(
     objective: Objective,
     training: Training,
     rng: np.random.Generator,
+    checkpoint: Checkpoint | None = None,
 ) -> None:
     """Train in place a model whose ``forward(inputs, target)`` gives an `Outcome`.
 
@@ -105,6 +107,8 @@ def fit_model(
             loss.backward()
         nn.utils.clip_grad_value_(trainable, _GRADIENT_LIMIT, foreach=True)
         optimiser.step()
+        if checkpoint:
+            checkpoint.update(model, n_steps - 1 - step)
     optimiser.zero_grad()
     if not loss.isfinite():
         raise RuntimeError("Training diverged. Lower the learning rate.")

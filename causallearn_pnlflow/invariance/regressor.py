@@ -6,22 +6,22 @@ from functools import partial
 from typing import Self
 
 import numpy as np
-import pandas as pd
 import torch
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
 from ..inputs.environments import Codes
 from ..inputs.frames import refuse_shuffled_index
-from ..inputs.names import choose_names
-from ..inputs.options import RandomState, check_choice, check_size
+from ..inputs.options import RandomState, as_device, as_seed, check_choice, check_size
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from .bands import stretch
 from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel
 from .objective import Objective
 from .scaling import Scaler, tamed
+from .weak_inputs import weak_inputs
 
 
 class InvariantRegressor(RegressorMixin, InvariantEstimator):
@@ -42,14 +42,19 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
     wasserstein_weight : float
         Weight, within that penalty, of the distance between environments' residuals.
     complexity_weight : float
-        The cost of each open gate, in log likelihood per row. At 0.07, an input must explain about
-        an eighth of the variance that the others leave. A fit that closes every gate warns.
+        The cost of each open gate in training, in log likelihood per row. At 0.07, it closes on an
+        input that explains under an eighth of the variance that the others leave. Such a gate is
+        opened again if the input is clearly significant and passes a test of invariance.
     hidden_size, n_steps, batch_size, learning_rate
         Units in each of two ReLU layers, and Adam's settings. A batch is split equally among the
         environments.
     calibrate : bool
         Set the width of `predict_quantiles` and `log_density` by rows that a second fit has not
         seen. False saves that time, and gives bands that are too narrow on a few hundred rows.
+    stand_ins : list or dict, optional
+        The values that mean "no value", for all columns or as a dict by column, in which "y" is the
+        target. They count as gaps, which are refused. By default, a conventional code such as -999
+        is an error where it does not belong among its column's values. ``()`` says there are none.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -93,6 +98,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         batch_size: int = 192,
         learning_rate: float = 3e-3,
         calibrate: bool = True,
+        stand_ins: StandIns = None,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
     ) -> None:
@@ -106,6 +112,7 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.calibrate = calibrate
+        self.stand_ins = stand_ins
         self.random_state = random_state
         self.device = device
 
@@ -124,11 +131,18 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         -------
         self
         """
-        self._fit(X, y, environments)
+        check_choice("model", self.model, ("additive", "flow"))
+        check_scalar(self.gates, "gates", (bool, np.bool_))
+        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
+        check_size("complexity_weight", self.complexity_weight)
+        inputs, target = self._read_training(X, y, environments, y_numeric=True)
+        codes = self._read_environments(environments, len(inputs))
+        self._fit(self._without_counters(X, inputs), target, codes, reopen=True)
+        self.selected_features_ = np.array(self._input_names(X))[self.support_].tolist()
         if self.gates and not self.selected_features_:
             warnings.warn(
-                "Every gate closed, so the model ignores X. To keep weak inputs, lower "
-                "complexity_weight or pass gates=False.",
+                "Every gate closed, so the model ignores X: no input was both informative about y "
+                "and invariant. Pass gates=False to use them all.",
                 stacklevel=2,
             )
         return self
@@ -198,32 +212,46 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
         standard = in_passes(unstretched, inputs, self._target.apply(target))
         return standard - np.log(self._target.spread * self._stretch)
 
-    def _fit(self, X: ArrayLike, y: ArrayLike, environments: ArrayLike | None) -> None:
-        check_choice("model", self.model, ("additive", "flow"))
-        check_scalar(self.gates, "gates", (bool, np.bool_))
-        check_scalar(self.calibrate, "calibrate", (bool, np.bool_))
-        check_size("complexity_weight", self.complexity_weight)
-        inputs, target = self._read_training(X, y, environments, y_numeric=True)
-        codes = self._read_environments(environments, len(inputs), depth=2)
+    def _fit(self, inputs: Floats, target: Floats, codes: Codes, *, reopen: bool = False) -> None:
+        """On checked rows. Without `reopen`, the gates' own choice stands."""
         inputs, target = tamed(inputs), tamed(target.astype(float)[:, None])
         self._inputs, self._target = Scaler.of(inputs), Scaler.of(target)
         inputs, target = self._inputs.apply(inputs), self._target.apply(target)[:, 0]
-        model = self._fit_network(inputs, target, codes)
-        self._stretch = 1.0
-        if self.calibrate:
-            self._stretch = stretch(model, self._fit_network, inputs, target, codes)
-        self.model_ = model
-        self.support_ = self._inputs.varies
+        fit = self._fit_network
+        model, support = fit(inputs, target, codes), self._inputs.varies
         if model.gate:
-            self.support_ &= (model.gate.logits > 0).numpy()
-        labels = X.columns if isinstance(X, pd.DataFrame) else pd.RangeIndex(inputs.shape[1])
-        self.selected_features_ = np.array(choose_names(labels, None))[self.support_].tolist()
+            support &= (model.gate.logits > 0).numpy()
+            if reopen and (weak := self._weak_inputs(inputs, target, codes, support)):
+                support[weak] = True
+                fit = partial(self._fit_network, open_gates=support)
+                model = fit(inputs, target, codes)
+        self._stretch = stretch(model, fit, inputs, target, codes) if self.calibrate else 1.0
+        self.model_, self.support_ = model, support
 
-    def _fit_network(self, inputs: Floats, target: Floats, codes: Codes) -> RegressionModel:
-        flow = self.model == "flow"
-        build = partial(
-            RegressionModel, inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates
-        )
+    def _weak_inputs(
+        self, inputs: Floats, target: Floats, codes: Codes, support: NDArray[np.bool_]
+    ) -> list[int]:
+        varying = np.flatnonzero(self._inputs.varies).tolist()
+        kept = tuple(np.flatnonzero(support[varying]).tolist())
+        seed, device = as_seed(self.random_state), as_device(self.device)
+        return [
+            varying[j] for j in weak_inputs(inputs[:, varying], target, codes, kept, seed, device)
+        ]
+
+    def _fit_network(
+        self,
+        inputs: Floats,
+        target: Floats,
+        codes: Codes,
+        open_gates: NDArray[np.bool_] | None = None,
+    ) -> RegressionModel:
+        def build() -> RegressionModel:
+            flow = self.model == "flow"
+            model = RegressionModel(inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates)
+            if model.gate and open_gates is not None:
+                model.gate.hold(torch.tensor(open_gates))
+            return model
+
         objective = Objective(
             self.invariance_weight, self.wasserstein_weight, self.complexity_weight
         )

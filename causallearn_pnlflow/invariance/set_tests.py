@@ -38,7 +38,9 @@ class SetTests:
         alpha: float,
         seed: int,
         device: torch.device,
+        column_cost: float = _COLUMN_COST,
     ) -> None:
+        self._column_cost = column_cost
         self._target, self._decisive = len(table.names) - 1, min(alpha, _DECISIVE)
         # Labels have no order, so each environment is tested against the rest.
         codes, self._labels = environments.codes, environments.labels
@@ -78,7 +80,7 @@ class SetTests:
     def _log_p_value(self, columns: Columns) -> float:
         """In logs, so that sets which are all refuted can still be ranked."""
         excess, evidence = self._shifts.violation(ParentSet(self._target, columns))
-        self._with_shifts[columns] = evidence - _COLUMN_COST * len(columns)
+        self._with_shifts[columns] = evidence - self._column_cost * len(columns)
         violation = float(excess.clip(min=0).sum())
         if violation > _DECISIVE_VIOLATION and math.exp(-violation) < self._decisive:
             return -violation
@@ -91,4 +93,4 @@ class SetTests:
         return math.log(max(p_value, 1e-300))
 
     def _evidence(self, columns: Columns) -> float:
-        return self._score([ParentSet(self._target, columns)])[0] - _COLUMN_COST * len(columns)
+        return self._score([ParentSet(self._target, columns)])[0] - self._column_cost * len(columns)

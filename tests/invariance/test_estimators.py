@@ -154,6 +154,64 @@ def test_the_gates_keep_a_parent_that_acts_through_a_kink():
     assert without_bands().fit(X, y, labels).selected_features_ == ["X3"]
 
 
+@pytest.mark.parametrize("model", ["additive", "flow"])
+def test_weak_causes_are_kept_and_neither_noise_nor_an_unstable_child_is(model, rng):
+    labels, (*causes, noise, e, f) = np.arange(3000) % 3, rng.normal(size=(6, 3000))
+    y = 0.25 * sum(causes) + e
+    X = np.column_stack([*causes, noise, 0.3 * y + f + 2 * labels])
+    fitted = without_bands(model, n_steps=300).fit(X, y, labels)
+    assert fitted.selected_features_ == ["X1", "X2", "X3"]
+    assert np.mean((fitted.predict(X) - (y - e)) ** 2) < 0.04
+
+
+def test_a_weak_cause_is_kept_beside_a_strong_one_without_environments(rng):
+    X = rng.normal(size=(2000, 3))
+    y = 2 * X[:, 0] + 0.15 * X[:, 1] + rng.normal(size=2000)
+    assert without_bands(n_steps=300).fit(X, y).selected_features_ == ["X1", "X2"]
+
+
+def test_the_classifier_does_not_bury_weak_causes_in_memorised_noise(rng):
+    X = rng.normal(size=(12_000, 10))
+    y = 0.4 * X[:, :3].sum(axis=1) + rng.logistic(size=len(X)) > 0
+    model = InvariantClassifier(hidden_size=64, n_steps=400, learning_rate=0.01)
+    model.fit(X[:2000], y[:2000], np.arange(2000) % 2)
+    best = np.mean((X[2000:, :3].sum(axis=1) > 0) == y[2000:])
+    assert model.score(X[2000:], y[2000:]) > best - 0.035
+
+
+@pytest.mark.parametrize("estimator", [without_bands, InvariantClassifier])
+@pytest.mark.parametrize("convert", [np.asarray, partial(pd.DataFrame, columns=["X1", "X2"])])
+def test_stand_ins_are_refused_in_the_inputs_and_the_target(estimator, convert, rng):
+    X, y, labels = rng.normal(size=(200, 2)), rng.integers(3, size=200), np.arange(200) % 2
+    coded, quick = X.copy(), partial(estimator, n_steps=2, hidden_size=4)
+    coded[:10, 1] = -999
+    X, coded, coded_y = convert(X), convert(coded), np.r_[[-999] * 10, y[10:]]
+    with pytest.raises(ValueError, match=r"'X2': \[-999\]"):
+        quick().fit(coded, y, labels)
+    with pytest.raises(ValueError, match=r"'y': \[-999\]"):
+        quick().fit(X, coded_y, labels)
+    with pytest.raises(ValueError, match="y has 10 missing"):
+        quick(stand_ins={"y": -999}).fit(X, coded_y, labels)
+    with pytest.raises(ValueError, match=r"'X2' \(1 of 1 rows\). Stand-ins count as gaps"):
+        quick(stand_ins=[-999]).fit(X, y, labels).predict(coded[:1])
+    assert len(quick(stand_ins=()).fit(coded, y, labels).predict(coded)) == 200
+
+
+@pytest.mark.parametrize("estimator", [partial(without_bands, gates=False), InvariantClassifier])
+def test_a_row_counter_is_no_input(estimator, rng):
+    X, y = pd.DataFrame({"x": rng.normal(size=200)}).reset_index(), np.arange(200) // 100
+    with pytest.warns(UserWarning, match="'index' counts the rows"):
+        model = estimator(n_steps=20, hidden_size=4).fit(X, y, [0, 1] * 100)
+    np.testing.assert_array_equal(model.predict(X.assign(index=0)), model.predict(X))
+
+
+def test_classes_that_look_alike_are_refused(rng):
+    with pytest.raises(ValueError, match="'Ill', 'ill'"):
+        InvariantClassifier().fit(
+            rng.normal(size=(90, 2)), ["Ill", "ill", "well"] * 30, [0, 1] * 45
+        )
+
+
 def test_the_classifier_keeps_causes_whose_scale_varies(rng):
     labels = np.repeat([0, 1, 2], 1000)
     X = np.array([0.3, 3, 1])[labels, None] * rng.normal(size=(3000, 2))
