@@ -1,0 +1,57 @@
+"""Counts of the arrows that a user sees. One between nodes that are not adjacent is wrong."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from causallearn_pnlflow import metrics
+from causallearn_pnlflow.simulate import Simulation
+
+from .graph_methods import run_cafpono
+from .harness import Row, timed
+
+
+def f1(found: np.ndarray, true: np.ndarray) -> float:
+    """Of the arrows. An undirected edge is no arrow."""
+    arrows = found > found.T
+    return 2 * (arrows * true).sum() / (arrows.sum() + true.sum())
+
+
+def arrow_counts(problems: Sequence[Simulation], **options: object) -> Iterator[Row]:
+    """A row for each table. `stated` has each arrow's probability, and whether it is true."""
+    for data, truth in problems:
+        graph, seconds = timed(run_cafpono, data, 0, **options)
+        found, true, marks = graph.to_numpy() > 0, truth.to_numpy() > 0, graph.decided().to_numpy()
+        decided, comparison = marks > marks.T, metrics.compare(truth, graph)
+        stated = zip(graph.probabilities[found], true[found], strict=True)
+        yield {
+            "SHD": comparison.shd,
+            "SID": comparison.sid,
+            "F1": f1(found, true),
+            "s": seconds,
+            "arrows": found.sum(),
+            "true": (found & true).sum(),
+            "adjacent": (found & (true | true.T)).sum(),
+            "decided": decided.sum(),
+            "decided and true": (decided & true).sum(),
+            "probability": graph.probabilities[found].sum(),
+            "stated": " ".join(f"{chance:.3f}:{int(right)}" for chance, right in stated),
+        }
+
+
+def summary(counts: pd.DataFrame) -> Row:
+    """Means over the tables, and totals of their arrows."""
+    totals = counts[["arrows", "true", "decided", "decided and true"]].sum()
+    excess = (counts["probability"].sum() - totals["true"]) / max(1, totals["arrows"])
+    return {
+        **counts[["SHD", "SID", "F1", "s"]].mean(),
+        **totals,
+        "probability less share true": excess,
+    }
+
+
+def stated_arrows(counts: pd.DataFrame) -> pd.DataFrame:
+    """A row for each arrow, with its `stated` probability and whether it is `true`."""
+    cells = counts["stated"].str.split().explode().dropna()
+    return cells.str.split(":", expand=True).astype(float).set_axis(["stated", "true"], axis=1)
