@@ -9,6 +9,7 @@ import copyreg
 import sys
 from types import ModuleType
 
+from .interop.named_knowledge import NamedQuery
 from .invariance.classifier import InvariantClassifier
 from .invariance.models import Gate, RegressionModel, SinglePrecision
 from .invariance.regressor import InvariantRegressor
@@ -40,6 +41,7 @@ _CLASSES: dict[str, type] = {
     "InvariantClassifier": InvariantClassifier,
     "InvariantRegressor": InvariantRegressor,
     "LCIT": LCIT,
+    "NamedQuery": NamedQuery,
     "OrderedGraph": OrderedGraph,
     "PairGraph": PairGraph,
     "PaperRecipe": PaperRecipe,

@@ -43,7 +43,7 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
       rain --> flood
     """
     found = _converted(graph)
-    own = tuple(found.get_node_names())
+    own = _bare_names(found)
     if (names := choose_names(pd.Index(own), node_names)) == own:
         return found
     if set(names) == set(own):
@@ -83,14 +83,20 @@ def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
     else:
         one = to_graph(first)
         other = named_like(second, one.get_node_names())
-    names, others = one.get_node_names(), other.get_node_names()
+    names, others = _bare_names(one), _bare_names(other)
     if sorted(names) != sorted(others):
         raise ValueError(
             f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
             f"{quoted(others)}. Pass node_names to the search, or to to_graph."
         )
     positions = [others.index(name) for name in names]
-    return one, ResultGraph._with_marks(names, other.graph[np.ix_(positions, positions)])
+    marks = other.graph[np.ix_(positions, positions)]
+    return one, ResultGraph._with_marks(one.get_node_names(), marks)
+
+
+def _bare_names(graph: ResultGraph) -> tuple[str, ...]:
+    """A graph that an earlier release stored may have spaces around its names."""
+    return choose_names(pd.Index(graph.get_node_names()), None)
 
 
 def _has_labels(graph: object) -> bool:

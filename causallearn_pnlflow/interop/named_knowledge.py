@@ -1,8 +1,7 @@
 """Background knowledge that refuses a search whose nodes have lost their names."""
 
 import re
-from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
 
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.graph.Node import Node
@@ -18,35 +17,38 @@ def named_knowledge(*, complete: bool) -> BackgroundKnowledge:
     The host's searches refuse a subclass, so it is the instance's two queries that are replaced.
     """
     knowledge = BackgroundKnowledge()
-    for query in (BackgroundKnowledge.is_forbidden, BackgroundKnowledge.is_required):
-        setattr(knowledge, query.__name__, partial(ask, query, knowledge, complete))
+    for method in ("is_forbidden", "is_required"):
+        setattr(knowledge, method, NamedQuery(knowledge, method, complete))
     return knowledge
 
 
-# Pickles of knowledge name this function, so it stays here.
-def ask(
-    query: Callable[[BackgroundKnowledge, Node, Node], bool],
-    knowledge: BackgroundKnowledge,
-    complete: bool,
-    node1: Node,
-    node2: Node,
-) -> bool:
-    """The host's answer, whatever spaces are around the names."""
-    nodes = [GraphNode(str(node.get_name()).strip()) for node in (node1, node2)]
-    if complete:
-        lost = any(_is_made_up(node) and node not in knowledge.tier_value_map for node in nodes)
-    else:
+@dataclass(eq=False)
+class NamedQuery:
+    """Takes the place of one of the knowledge's methods."""
+
+    knowledge: BackgroundKnowledge
+    method: str
+    complete: bool
+
+    def __call__(self, node1: Node, node2: Node) -> bool:
+        """The host's answer, whatever spaces are around the names."""
+        nodes = [GraphNode(str(node.get_name()).strip()) for node in (node1, node2)]
+        if self._have_lost_names(nodes):
+            if_real = " If those are real names, add X1 X1 under forbiddirect."
+            raise ValueError(
+                f"The background knowledge goes by name, and says nothing of {nodes[0].get_name()} "
+                f"--> {nodes[1].get_name()}. Pass node_names=list(data) to the search, or it would "
+                "ignore the knowledge." + ("" if self.complete else if_real)
+            )
+        return getattr(BackgroundKnowledge, self.method)(self.knowledge, *nodes)
+
+    def _have_lost_names(self, nodes: list[Node]) -> bool:
+        if self.complete:
+            tiers = self.knowledge.tier_value_map
+            return any(_is_made_up(node) and node not in tiers for node in nodes)
         # Every search of an array asks about this pair.
         first_pair = {node.get_name() for node in nodes} == {"X1", "X2"}
-        lost = first_pair and not _suits_an_array(knowledge)
-    if lost:
-        raise ValueError(
-            f"The background knowledge goes by name, and says nothing of {nodes[0].get_name()} --> "
-            f"{nodes[1].get_name()}. Pass node_names=list(data) to the search, or it would ignore "
-            "the knowledge."
-            + ("" if complete else " If those are real names, add X1 X1 under forbiddirect.")
-        )
-    return query(knowledge, *nodes)
+        return first_pair and not _suits_an_array(self.knowledge)
 
 
 def _is_made_up(node: Node) -> bool:

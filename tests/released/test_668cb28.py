@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from causallearn_pnlflow import LCIT, load_graph, load_model
+from causallearn_pnlflow import LCIT, load_graph, load_model, metrics, to_graph
 
 WRITER = runpy.run_path(str(Path(__file__).with_name("write_668cb28.py")))
 FOLDER = WRITER["FOLDER"]
@@ -87,3 +87,12 @@ def test_the_model_has_every_kind_of_mechanism():
     assert {own.scale for own in fits} == {0, 1, 2}
     assert any(len(own.pairs) for own in fits)
     assert any(own.log_spread is not None for own in fits)
+
+
+def test_a_stored_graph_with_spaces_around_its_names_stays_whole():
+    graph = pickle.loads(PICKLES["ordered"])
+    bare = to_graph(graph.to_numpy(), graph.get_node_names())
+    for node in graph.nodes:
+        node.set_name(f" {node.get_name()}")
+    assert to_graph(graph) is to_graph(graph, graph.get_node_names()) is graph
+    assert metrics.compare(graph, bare).shd == metrics.compare(bare, graph).shd == 0

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from causallearn_pnlflow import LCIT, PaperRecipe, load_graph
+from causallearn_pnlflow import LCIT, PaperRecipe, load_graph, with_lags
 
 SAMPLES = Path(__file__).with_name("samples")
 WRITER = runpy.run_path(str(Path(__file__).with_name("write_0.1.0.py")))
@@ -41,10 +41,12 @@ def test_graphs_show_convert_and_save(results, name, tmp_path):
     assert len(graph.to_frame()) == graph.get_num_edges() > 0
 
 
-def test_tests_keep_their_results_and_answer_new_queries(results):
-    assert results["pc"].test(0, 1, [2]) == results["cached test"](0, 1, [2])
-    assert results["pc"].test(0, 1, [2]) == pytest.approx(0.00161349294863)
+def test_tests_keep_their_results_and_answer_as_fresh_ones_do(results):
     data = WRITER["table"]()
+    for test in (results["pc"].test, results["cached test"]):
+        (stored,) = test._superseded
+        assert stored["0,1|2"] == pytest.approx(0.00161349294863)
+        assert test(0, 1, [2]) == LCIT(data)(0, 1, [2]) != pytest.approx(stored["0,1|2"])
     short = PaperRecipe(epochs=2, lcit_epochs=2)
     assert results["paper test"](0, 2, [1]) == LCIT(data, recipe=short)(0, 2, [1])
     assert results["gappy test"](0, 2) == pytest.approx(LCIT(data[5:])(0, 2), rel=1e-9)
@@ -64,5 +66,6 @@ def test_new_pickles_name_one_module(results):
             modules.add(module)
             return super().find_class(module, name)
 
-    Recorder(io.BytesIO(pickle.dumps(results))).load()
+    knowledge = with_lags(WRITER["table"](), 1)[1]
+    Recorder(io.BytesIO(pickle.dumps([results, knowledge]))).load()
     assert {m for m in modules if "pnlflow" in m} == {"causallearn_pnlflow.pickles"}
