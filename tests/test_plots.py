@@ -1,3 +1,5 @@
+from functools import partial
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from causallearn_pnlflow import (
     PaperRecipe,
     cafpono_order,
     cafpono_pair,
+    fit_model,
     plots,
     simulate,
     to_graph,
@@ -47,6 +50,16 @@ def test_a_pair_is_drawn_on_given_axes_and_only_with_its_own_data(chain, recipe)
     for other in (data[["b", "a"]], data[:100]):
         with pytest.raises(ValueError, match="not the data"):
             plots.plot_pair(graph, other)
+
+
+def test_stand_ins_are_refused_or_left_out_of_a_picture(chain):
+    data = chain[["a", "b"]].assign(b=chain.b.mask(chain.index < 9, -999))
+    options = {"stand_ins": {"b": -999}, "missing": "drop"}
+    graph, model = cafpono_pair(data, **options), fit_model(data, [[0, 1], [0, 0]], **options)
+    for plot in (partial(plots.plot_pair, graph), partial(plots.plot_mechanism, model, "b")):
+        with pytest.raises(ValueError, match=r"'b': \[-999\]"):
+            plot(data)
+        assert plot(data, stand_ins={"b": -999})[0].dataLim.min.min() > -99
 
 
 def test_a_graph_follows_its_order(chain):

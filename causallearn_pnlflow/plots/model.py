@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.names import read_columns
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..structural.model import StructuralModel
-from ..structural.rows import encoded_rows, read_rows, read_values
+from ..structural.rows import read_rows, read_values
+from ..structural.stand_ins import rows_with_gaps
 from ..structural.variables import Variable
 from .style import BLUE, GREY, VERMILION, axes_or_new, label_axes, scatter, wrapped
 
@@ -78,6 +80,7 @@ def plot_mechanism(
     node: str | int,
     data: ArrayLike | None = None,
     *,
+    stand_ins: StandIns = None,
     axes: Sequence[Axes] | None = None,
 ) -> NDArray[np.object_]:
     """Draw a node against each of its parents, with the other parents as they naturally vary.
@@ -93,6 +96,8 @@ def plot_mechanism(
     data : DataFrame, optional
         Rows to draw behind a number's curves. They follow a curve only as far as its parent is
         unrelated to the other parents.
+    stand_ins : list or dict, optional
+        The values in `data` that mean "no value", as in `fit_model`. They are not drawn.
     axes : list of Axes, optional
         One for each parent. The default is a new figure.
 
@@ -104,9 +109,9 @@ def plot_mechanism(
     j = model._names.index(effect.name)
     if not (parents := sorted(system.equations[j].parents)):
         raise ValueError(f"{effect.name!r} has no parents, so its mechanism has no curve.")
-    rows = (
-        None if data is None else encoded_rows(*read_rows(data, system.variables), system.variables)
-    )
+    rows = None
+    if data is not None:
+        rows = rows_with_gaps(*read_rows(data, system.variables), system, stand_ins)[1]
     if axes is None:
         shape = -(-len(parents) // 3), min(len(parents), 3)
         figure = plt.figure(figsize=(1 + 3.2 * shape[1], 3.1 * shape[0]), layout="constrained")

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.readers import read_pair
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..results.pair_graph import PairGraph
 from .style import BLUE, GREY, VERMILION, axes_or_new, label_axes, scatter
@@ -18,6 +19,7 @@ def plot_pair(
     x: ArrayLike,
     y: ArrayLike | None = None,
     *,
+    stand_ins: StandIns = None,
     axes: Sequence[Axes] | None = None,
 ) -> NDArray[np.object_]:
     """Draw the favoured fit, its transform, and the noise against the cause in both directions.
@@ -30,6 +32,8 @@ def plot_pair(
         The result of `cafpono_pair`.
     x, y : array-like
         The data that it was given, with rows and columns in the same order.
+    stand_ins : list or dict, optional
+        The values that mean "no value", as `cafpono_pair` was told.
     axes : four Axes, optional
         Where to draw. The default is a new figure.
 
@@ -39,7 +43,8 @@ def plot_pair(
     """
     if not isinstance(graph, PairGraph):
         raise TypeError(f"graph must be cafpono_pair's result, not {type(graph).__name__}.")
-    columns, fits = read_pair(x, y, None, "drop").values.T, (graph.forward, graph.backward)
+    names, fits = graph.get_node_names(), (graph.forward, graph.backward)
+    columns = read_pair(x, y, names, "drop", stand_ins).values.T
     if columns.shape[1] != len(graph.forward.noise) or not all(
         map(_rises_with, (fit.transformed for fit in fits), columns[::-1])
     ):
@@ -50,7 +55,6 @@ def plot_pair(
         raise ValueError(f"axes must be four Axes, not {len(panels)}.")
     for panel in panels:
         axes_or_new(panel)
-    names = graph.get_node_names()
     cause, effect = (0, 1) if graph.score >= 0 else (1, 0)
 
     scatter(panels[0], columns[cause], columns[effect], GREY)
