@@ -16,9 +16,6 @@ from causallearn_pnlflow.paper.lcit import PaperLcit
 
 def ask(name: str, table: np.ndarray, **options: object) -> float:
     """Build the test and put one query to it."""
-    if name == "lcit":
-        # A simulation has no codes for gaps, though its rare classes can look like them.
-        options["stand_ins"] = ()
     # FastKCI would otherwise take every core.
     with parallel_config("sequential"):
         return float(CIT(table, name, **options)(0, 1, range(2, table.shape[1])))
@@ -34,7 +31,7 @@ def _paper(tables: Sequence[np.ndarray]) -> Iterable[float]:
     """The published LCIT, with every draw's flows trained in one stack."""
     width = tables[0].shape[1]
     starts = range(0, width * len(tables), width)
-    wide = read_table(np.hstack(tables), stand_ins=())
+    wide = read_table(np.hstack(tables))
     tester = PaperLcit(wide, PaperRecipe(), 0, torch.device("cpu"), pruning=False)
     return tester([Query(j, j + 1, tuple(range(j + 2, j + width))) for j in starts])
 

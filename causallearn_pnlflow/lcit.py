@@ -99,10 +99,8 @@ class LCIT(CIT_Base):
             )
         method, self._recipe = read_recipe(recipe), recipe
         self._seed, self._device = as_seed(random_state), as_device(device)
-        self._table = read_table(data, missing=missing, stand_ins=stand_ins)
-        declared = read_columns("nominal", nominal, self._table.names)
-        self._table = self._table.with_nominal(declared)
-        method.check(self._table, nominal=len(declared) > 0)
+        self._table = read_table(data, missing=missing, stand_ins=stand_ins, nominal=nominal)
+        method.check(self._table, nominal=len(nominal) > 0)
         # The inherited file cache stays off: it can serve another data set's p-values.
         super().__init__(self._table.values)
         self._p_values: dict[str, float] = {}

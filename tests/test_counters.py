@@ -20,6 +20,8 @@ ROWS = np.arange(300)
         ("Unnamed: 0", lambda r: r.permutation(3000)[:300], True),
         ("index", lambda r: ROWS % 100, True),
         ("patient_id", lambda r: 10 * r.permutation(300), True),
+        ("CustomerID", lambda r: r.permutation(300), True),
+        ("Paid", lambda r: r.permutation(300), False),
         ("age", lambda r: np.sort(r.integers(18, 90, 300)), False),
         ("income", lambda r: np.sort(r.integers(10**6, size=300)), False),
         ("dose", lambda r: np.linspace(0, 5, 300), False),

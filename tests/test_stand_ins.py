@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 
 from causallearn_pnlflow import (
+    LCIT,
+    InvariantClassifier,
     cafpono_order,
     cafpono_pair,
     edge_stability,
@@ -29,6 +31,7 @@ COLUMNS = {
     "bipolar": lambda r: r.integers(-3, 4, N),
     "binary": lambda r: r.integers(2, size=N),
     "age": lambda r: r.integers(18, 66, N),
+    "any age": lambda r: r.integers(90, size=N),
     "year": lambda r: r.integers(1950, 2020, N),
     "dose": lambda r: r.choice([0, 10, 20, 50], N),
 }
@@ -44,7 +47,9 @@ REAL = {
     "change": lambda r: r.normal(2, 1, N).round().clip(min=-1),
     "from minus one": lambda r: r.integers(-1, 8, N),
     "frost": lambda r: r.normal(12, 4, N).round(),
+    "falling from minus one": lambda r: r.geometric(0.6, N) - 2,
     "nine points": lambda r: r.integers(1, 10, N),
+    "rare classes": lambda r: r.permutation(10)[r.zipf(3, N).clip(max=10) - 1],
     "doubling": lambda r: r.choice([1, 2, 4, 8], N),
     "tripling": lambda r: r.choice([0, 1, 3, 9], N),
     "cap": lambda r: r.lognormal(6, 1, N).clip(max=999),
@@ -64,7 +69,7 @@ REAL = {
 @pytest.mark.parametrize(
     ("column", "codes"),
     [
-        *[("normal", c) for c in ([-9], [-99.9], [999], [-999, 9999], [-99, -98])],
+        *[("normal", c) for c in ([-9], [-99.9], [-999.25], [999], [-999, 9999], [-99, -98])],
         *[("height", c) for c in ([-1], [999], [-32768])],
         *[("income", c) for c in ([-1], [-9, -8], [9_999_999])],
         *[("spend", c) for c in ([-1], [-99], [99_999])],
@@ -82,7 +87,10 @@ def test_codes_are_found(column, codes, n_cells, rng):
     assert foreign_numbers(values) == codes
 
 
-@pytest.mark.parametrize(("column", "code"), [("visits", -1), ("count", -1), ("profit", -999)])
+@pytest.mark.parametrize(
+    ("column", "code"),
+    [("visits", -1), ("count", -1), ("any age", -1), ("profit", -999), ("income", 99_999)],
+)
 def test_a_frequent_code_needs_no_gap_to_show(column, code, rng):
     assert foreign_numbers(np.r_[COLUMNS[column](rng), [code] * 50]) == [code]
 
@@ -95,6 +103,23 @@ def test_a_wild_value_does_not_hide_a_code(rng):
 def test_real_values_pass(column):
     draws = ((COLUMNS | REAL)[column](np.random.default_rng(seed)) for seed in range(10))
     assert [foreign_numbers(values.astype(float)) for values in draws] == [[]] * 10
+
+
+def test_a_digit_is_no_code_among_declared_classes(rng):
+    data = pd.DataFrame({"x": [1, 2, 3, 4, 9] * 40, "y": rng.normal(size=200)})
+    with pytest.raises(ValueError, match=r"'x': \[9\]"):
+        LCIT(data)
+    assert LCIT(data, nominal=["x"])(0, 1) == LCIT(data.astype({"x": "category"}))(0, 1) > 0.01
+    assert 9 in read_labelled_table(data, None, "raise", "x")[1].labels
+    assert list(with_lags(data, 1, groups="x")[0]) == ["y", "y_lag1"]
+    classifier = InvariantClassifier(n_steps=2, hidden_size=4)
+    assert 9 in classifier.fit(data[["y"]], data["x"], data.index % 2).classes_
+    with pytest.raises(ValueError, match=r"'x': \[-99\]"):
+        LCIT(data.replace(9, -99), nominal=["x"])
+
+
+def test_a_frost_may_skip_a_degree():
+    assert foreign_numbers(np.r_[-2, -2, -2, 0, np.repeat(np.arange(3, 12), 3)].astype(float)) == []
 
 
 @pytest.mark.parametrize("code", ["?", "N/A", "NA", "", ".", "-", "*", "NULL", "Missing", -99])
@@ -176,6 +201,14 @@ def test_every_call_refuses_a_code_or_takes_it_as_a_gap(call, chain):
     with pytest.raises(ValueError, match=r"'b': \[-999\]"):
         call(coded)
     np.testing.assert_array_equal(call(coded, stand_ins=[-999]), call(gappy))
+
+
+def test_no_subsample_is_refused_for_a_value_that_the_whole_table_passed(rng):
+    data = {"score": np.r_[rng.integers(1, 6, 150), 6, 7, 8, [9] * 20]}
+    found = edge_stability(data, lambda rows: search(rows), n_resamples=8, show_progress=False)
+    assert found.n_failed == 0
+    with pytest.raises(ValueError, match=r"'score': \[9\]"):
+        search({"score": np.delete(data["score"], [150, 151, 152])})
 
 
 def test_two_spellings_are_refused_unless_declared():

@@ -11,8 +11,10 @@ IF_NO_COUNTER = (
     "a whole number."
 )
 # What pandas, R and Polars call an index when they write it out as a column.
-_SAVED_INDEX = re.compile(r"|unnamed: 0(\.\d+)?|level_0|\.\.\.1|rownames?|__index_level_0__")
+_SAVED_INDEX = re.compile(r"|unnamed: 0(\.\d+)?|level_0|\.\.\.1|row_?names?|__index_level_0__")
 _IDENTIFIER = re.compile(r"index|idx|(.*[ _.])?id|row[ _.]?(id|n[or]|num|number|index)?")
+# As in "CustomerID" and "customer-id".
+_WORD_BREAK = re.compile(r"(?<=[a-z])(-|(?=[A-Z]))")
 # Sorted measurements tie once for every two steps of one, so this many steps of one with no tie
 # happen by chance less than once in 400 columns.
 _UNIT_STEPS = 15
@@ -26,7 +28,9 @@ def row_counters(table: Table) -> list[int]:
         j
         for j, (name, own) in enumerate(zip(table.names, table.types, strict=True))
         if not (own.labels or own.categories)
-        and _counts_rows(table.values[table.observed[:, j], j], name.casefold())
+        and _counts_rows(
+            table.values[table.observed[:, j], j], _WORD_BREAK.sub("_", name).casefold()
+        )
     ]
 
 

@@ -96,7 +96,8 @@ def read_labelled_table(
     if isinstance(environments, str | Integral):
         (position,) = read_columns("environments", [environments], names)
         name = names[position]
-        environments = with_gaps(frame.iloc[:, [position]], [name], declared.pop(name)).iloc[:, 0]
+        column = with_gaps(frame.iloc[:, [position]], [name], declared.pop(name), nominal=[0])
+        environments = column.iloc[:, 0]
         frame = frame.iloc[:, np.arange(len(names)) != position]
         del names[position]
     refuse_shuffled_index(data=data, environments=environments)

@@ -19,7 +19,8 @@ _WORD = re.compile(
 )
 _REGIONS = {"EU", "EMEA", "APAC", "LATAM"}
 # Nines, the refusals and "don't know"s that surveys number down from them, and their negatives.
-_NUMBER = re.compile(r"-?(9+(\.9+)?|9+[5-8]|99+0|7+|8+|66+)|-[1-6]|-?1{4,}")
+# Well logs use -999.25.
+_NUMBER = re.compile(r"-?(9+(\.9+)?|9+[5-8]|99+0|7+|8+|66+)|-[1-6]|-?1{4,}|-999\.25")
 # What a format stores when it has no NaN: an integer type's limit, or a float beyond any use.
 _LIMITS = {255, 32767, -32767, -32768, 65535, 2**31 - 1, 1 - 2**31, -(2**31), 2**32 - 1}
 _HUGE = 1e18
@@ -108,14 +109,14 @@ def _beyond_the_rest(levels: Floats, counts: Counts, sign: int) -> list[float]:
         if (
             (not n_wild or (count > 2 * n_wild and abs(code) > 10))
             and counts[:place].sum() > _TAIL_ROWS
-            and _could_be_a_code(codes, rest)
+            and _could_be_a_code(codes, rest, counts[:place])
             and _stands_apart(code, count, rest, counts[:place])
         ):
             return codes
     return []
 
 
-def _could_be_a_code(codes: list[float], rest: Floats) -> bool:
+def _could_be_a_code(codes: list[float], rest: Floats, counts: Counts) -> bool:
     """Some numbers are codes only in certain company. The last of `codes` is next to the `rest`."""
     code = codes[-1]
     if len(rest) == 1:
@@ -123,10 +124,22 @@ def _could_be_a_code(codes: list[float], rest: Floats) -> bool:
     if code > 0 and np.mean([f"{value:g}"[-1] == "9" for value in rest[-_TAIL_ROWS:]]) > 0.7:
         return False  # Prices end in nines.
     if 0 < code < 10:
-        return code > rest.max() and max(codes) >= 9
+        unused_by_chance = code - rest.max() <= 3 and _are_ragged(rest, counts)
+        return code > rest.max() and max(codes) >= 9 and not unused_by_chance
     if -7 < code < 0 or code in _ROUND:
         return rest.min() >= 0 or code < -10 * np.abs(rest).max()
     return True
+
+
+def _are_ragged(levels: Floats, counts: Counts) -> bool:
+    """Whether some digit has next to no rows, between two that have several times as many.
+
+    Numbered classes do, and then another digit may be unused by chance. Ratings and counts don't.
+    """
+    rows = np.array([counts[levels == digit].sum() for digit in range(10)])
+    rim = np.minimum(np.maximum.accumulate(rows), np.maximum.accumulate(rows[::-1])[::-1])
+    troughs = (rows < _HEAP) & (rim > 2 * rows + 2)
+    return bool(np.isin(levels, range(10)).all() and troughs.any())
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -139,6 +152,9 @@ def _stands_apart(code: float, count: int, rest: Floats, counts: Counts) -> bool
     if len(rest) <= _MAX_SETTINGS and np.median(steps) != 1:
         return gap > 3 * span or (changes_sign and code <= -99)
     if abs(gap - (step := steps.min())) < step / 2:
+        return False
+    # A thin tail easily skips one value on its way below zero, as a frost does.
+    if code < 0 and gap < 2.5 * step and max(count, counts[-1]) < _HEAP:
         return False
     least_gap = span / (20 if count > 2 * counts.max() else 4)
     # Where the outer rows heap on a few scattered amounts, a heap counts as one row.
@@ -174,12 +190,16 @@ def _minus_one_among_counts(levels: Floats, counts: Counts) -> list[float]:
     error = np.sqrt(1 / count + 4 / zeros + 1 / ones)
     # A real tail thins out faster than its trend, so too few rows tell only next to the peak.
     too_few = zeros > 0.7 * ones and surprise < -1 - 2.5 * error
-    return [-1.0] if too_few or surprise > 3 * error else []
+    # Where the counts are level, as those of ages are, all five show what to expect.
+    most = counts[1:6].max()
+    level = 2 * counts[4:6].sum() > counts[1:3].sum()
+    heaped = level and count > 2 * most and poisson.sf(count - 1, most) < _CHANCE
+    return [-1.0] if too_few or heaped or surprise > 3 * error else []
 
 
 def _heaped_inside(levels: Floats, counts: Counts) -> list[float]:
-    """Where a column spans -99 or -999, a heap there is a code. A heap at 999 may be a price."""
-    nines = np.isin(levels, 1 - 10.0 ** np.arange(2, 10))
-    nines[:1] = False  # The least value may be a limit.
+    """Where a column spans -99 or 9999, a lone heap there is a code. 999 may be a price."""
+    nines = np.isin(levels, np.r_[1 - 10.0 ** np.arange(2, 10), 10.0 ** np.arange(4, 10) - 1])
+    nines[:1] = nines[-1:] = False  # The least or the greatest value may be a limit.
     usual = counts[~nines & (levels != 0)].max(initial=1)
     return levels[nines & (counts >= _HEAP * usual) & (len(levels) > _MAX_SETTINGS)].tolist()

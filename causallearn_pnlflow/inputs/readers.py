@@ -10,7 +10,7 @@ from .column_types import encode
 from .counters import IF_NO_COUNTER, row_counters
 from .frames import as_frame, side_by_side
 from .labels import refuse_lookalikes
-from .names import choose_names, quoted
+from .names import choose_names, quoted, read_columns
 from .options import check_choice
 from .stand_ins import StandIns, with_gaps
 from .table import MIN_ROWS, Table
@@ -24,12 +24,13 @@ def read_table(
     node_names: Iterable[str] | None = None,
     missing: str = "raise",
     stand_ins: StandIns = None,
+    nominal: Sequence[int | str] = (),
 ) -> Table:
     """Convert and check a table with a row per observation. With "drop", it may have gaps."""
     check_choice("missing", missing, ("raise", "drop"))
     frame = as_frame(data)
     _check_shape(*frame.shape)
-    table = read_cells(frame, node_names, stand_ins)
+    table = read_cells(frame, node_names, stand_ins, nominal)
     if missing == "raise":
         note = "Stand-ins count as gaps. " if stand_ins is not None else ""
         refuse_gaps(
@@ -39,11 +40,16 @@ def read_table(
 
 
 def read_cells(
-    frame: pd.DataFrame, node_names: Iterable[str] | None = None, stand_ins: StandIns = None
+    frame: pd.DataFrame,
+    node_names: Iterable[str] | None = None,
+    stand_ins: StandIns = None,
+    nominal: Sequence[int | str] = (),
 ) -> Table:
     """Convert and check a frame's names and values, whatever its size and its gaps."""
     names, columns, faults = choose_names(frame.columns, node_names), [], []
-    for name, (_, column) in zip(names, with_gaps(frame, names, stand_ins).items(), strict=True):
+    classes = read_columns("nominal", nominal, names)
+    frame = with_gaps(frame, names, stand_ins, classes)
+    for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
             columns.append(encode(column))
         except TypeError as fault:
@@ -55,7 +61,7 @@ def read_cells(
             refuse_lookalikes(repr(name), own.labels)
     values = np.column_stack([values for values, _ in columns])
     _refuse_cells(np.isinf(values), names, "Infinite values (inf)", "Drop or replace them.")
-    return Table(values, names, tuple(declared for _, declared in columns))
+    return Table(values, names, tuple(declared for _, declared in columns)).with_nominal(classes)
 
 
 def read_pair(

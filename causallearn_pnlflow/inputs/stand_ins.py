@@ -1,6 +1,8 @@
 """Values that stand in for gaps: declared ones become gaps, and undeclared codes are refused."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from numbers import Real
 from typing import Any
 
@@ -16,6 +18,20 @@ StandIn = str | float
 StandIns = StandIn | Iterable[StandIn] | Mapping[Any, StandIn | Iterable[StandIn] | None] | None
 
 _MAX_COLUMNS_SHOWN = 10
+_SETTLED = ContextVar("stand_ins_settled", default=False)
+
+
+@contextmanager
+def stand_ins_settled() -> Iterator[None]:
+    """Look for no codes meanwhile, in this thread. It is for parts of a table that has passed.
+
+    A real value can stand apart in a part, and a user's own function cannot be given ``stand_ins``.
+    """
+    token = _SETTLED.set(True)
+    try:
+        yield
+    finally:
+        _SETTLED.reset(token)
 
 
 def read_stand_ins(stand_ins: StandIns, names: Sequence[str]) -> dict[str, list[StandIn] | None]:
@@ -30,13 +46,19 @@ def read_stand_ins(stand_ins: StandIns, names: Sequence[str]) -> dict[str, list[
     return {name: declared.get(name) for name in names}
 
 
-def with_gaps(frame: pd.DataFrame, names: Sequence[str], stand_ins: StandIns) -> pd.DataFrame:
-    """The frame with gaps for its declared stand-ins. Raises if another column has a code."""
-    frame, found = frame.copy(deep=False), {}
+def with_gaps(
+    frame: pd.DataFrame, names: Sequence[str], stand_ins: StandIns, nominal: Sequence[int] = ()
+) -> pd.DataFrame:
+    """The frame with gaps for its declared stand-ins. Raises if another column has a code.
+
+    `nominal` has the positions of columns whose numbers are classes, whatever their dtype says.
+    """
+    frame, found, check = frame.copy(deep=False), {}, not _SETTLED.get()
     for j, (name, declared) in enumerate(read_stand_ins(stand_ins, names).items()):
+        column = frame.iloc[:, j]
         if declared:
-            frame.isetitem(j, _blanked(frame.iloc[:, j], declared).array)
-        elif declared is None and (codes := _codes(frame.iloc[:, j])):
+            frame.isetitem(j, _blanked(column, declared).array)
+        elif declared is None and check and (codes := _codes(column, nominal=j in nominal)):
             found[name] = codes
     if found:
         raise ValueError(_about_codes(found))
@@ -82,7 +104,7 @@ def _blanked(column: pd.Series, declared: list[StandIn]) -> pd.Series:
     return column
 
 
-def _codes(column: pd.Series) -> list[StandIn]:
+def _codes(column: pd.Series, *, nominal: bool = False) -> list[StandIn]:
     if column.dtype.kind in "bcmM":
         return []
     numbers, words = _numbers(column), []
@@ -93,7 +115,11 @@ def _codes(column: pd.Series) -> list[StandIn]:
         if len(words) < len(others):
             # Among words a number is a label, and has no neighbours to be measured against.
             return list(foreign_labels(list(dict.fromkeys(map(str, stripped(column).dropna())))))
-    return [*words, *map(as_written, foreign_numbers(numbers[np.isfinite(numbers)]))]
+    codes = foreign_numbers(numbers[np.isfinite(numbers)])
+    if nominal or (isinstance(column.dtype, pd.CategoricalDtype) and not column.dtype.ordered):
+        # Only its distance from the others makes a digit suspect, and classes have no distances.
+        codes = [code for code in codes if code not in range(10)]
+    return [*words, *map(as_written, codes)]
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

@@ -64,9 +64,10 @@ def with_lags(
     """
     lags, frame = check_count("lags", lags, 1), as_frame(data)
     names = list(choose_names(frame.columns, None))
-    frame = with_gaps(frame, names, stand_ins).set_axis(names, axis=1)
-    if isinstance(groups, str | Integral):
-        groups = frame.pop(frame.columns[read_columns("groups", [groups], frame.columns)[0]])
+    nominal = read_columns("groups", [groups], names) if isinstance(groups, str | Integral) else []
+    frame = with_gaps(frame, names, stand_ins, nominal).set_axis(names, axis=1)
+    if nominal:
+        groups = frame.pop(names[nominal[0]])
     refuse_shuffled_index(data=data, groups=groups)
     codes = np.zeros(len(frame)) if groups is None else read_labels("groups", groups, len(frame))[0]
     rows = pd.Series(np.arange(len(frame))).groupby(codes)

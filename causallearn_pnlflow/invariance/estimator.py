@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
@@ -69,7 +69,7 @@ class InvariantEstimator(BaseEstimator):
         if hasattr(self, "model_"):
             del self.model_
         inputs, target = self._validate(X, y, **options)
-        _refuse_bad_labels(target, y, self._stand_ins[-1])
+        _refuse_bad_labels(target, y, self._stand_ins[-1], classes=is_classifier(self))
         return inputs, target
 
     def _read_inputs(self, X: ArrayLike, **options: bool) -> Floats:
@@ -193,9 +193,11 @@ def in_passes(function: Callable[..., torch.Tensor], *arrays: np.ndarray) -> Flo
     return torch.cat(list(map(function, *parts))).numpy()
 
 
-def _refuse_bad_labels(target: NDArray, y: ArrayLike, stand_ins: list[StandIn] | None) -> None:
+def _refuse_bad_labels(
+    target: NDArray, y: ArrayLike, stand_ins: list[StandIn] | None, *, classes: bool
+) -> None:
     """`target` holds the values of the user's `y`, whose dtype may declare its classes."""
-    column = with_gaps(pd.DataFrame({"y": target}), ["y"], stand_ins)["y"]
+    column = with_gaps(pd.DataFrame({"y": target}), ["y"], stand_ins, [0] if classes else [])["y"]
     if gaps := int(column.isna().sum()):
         raise ValueError(f"y has {gaps} missing values (stand-ins). Drop those rows.")
     if target.dtype.kind in "OU" and not isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):

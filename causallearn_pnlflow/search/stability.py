@@ -19,7 +19,7 @@ from ..inputs.frames import has_names
 from ..inputs.names import quoted
 from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
 from ..inputs.screening import DataWarning, screen_for_search
-from ..inputs.stand_ins import StandIns
+from ..inputs.stand_ins import StandIns, stand_ins_settled
 from ..inputs.table import Floats, Table
 from ..interop.graphs import to_graph
 from ..interop.host_tests import seeded_globally
@@ -122,7 +122,7 @@ def edge_stability(
         table, labels = grouped.restored(table), pd.Series(grouped.labels).take(grouped.codes)
         # A column of labels is left out of the subsamples, and so must its name be.
         search = partial(search, node_names=table.names) if names is not None else search
-    # What is a stand-in has been settled on all the rows.
+    # Stand-ins are gaps by now, and a dict of them may name the column of labels.
     fixed = {"show_progress": False, "stand_ins": ()}
     taken = inspect.signature(search).parameters
     search = partial(search, **{name: value for name, value in fixed.items() if name in taken})
@@ -177,6 +177,7 @@ def _resample(
     adjacency, failure = None, None
     with (
         seeded_globally(as_seed(rng)),
+        stand_ins_settled(),
         warnings.catch_warnings(record=True, action="always") as caught,
     ):
         try:

@@ -74,7 +74,7 @@ def test_units_and_a_wild_outlier_change_nothing(data):
     altered = data * [1e150, 1e-150, 1, 3]
     altered[data[:, 3].argmax(), 3] = 1e300
     altered[data[:, 2].argmin(), 2] = -1e300
-    assert LCIT(altered, stand_ins=())(0, 2, [1, 3]) == pytest.approx(LCIT(data)(0, 2, [1, 3]))
+    assert LCIT(altered)(0, 2, [1, 3]) == pytest.approx(LCIT(data)(0, 2, [1, 3]))
 
 
 def test_constants_have_p_of_one_and_are_ignored_as_conditions(data):
@@ -89,7 +89,7 @@ def test_degenerate_columns_give_a_p_value(n_rows, rng):
     x, y = rng.normal(size=(2, n_rows))
     rare = [x == x.max(), x > 1.5, np.maximum(y, 1), np.sign(x) * (np.abs(x) == np.abs(x).max())]
     columns = [x, x, -x, x**2, x > 0, y, x + y, np.exp(150 * y), np.arange(n_rows), *rare]
-    test = LCIT(np.column_stack(columns), stand_ins=())
+    test = LCIT(np.column_stack(columns))
     for _ in range(150):
         first, second, *given = rng.permutation(len(columns))[: rng.choice([2, 3, 3, 4, 5, 13])]
         assert 0 <= test(first, second, given) <= 1
