@@ -16,7 +16,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .newton import BARRIER, keep_positive
+from .newton import BARRIER, JITTER, keep_positive
 
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
@@ -120,6 +120,7 @@ def fit_gaussian(
         factor = torch.linalg.cholesky(with_diagonal(grams.units, 1 / variances))
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
+        quadratic.diagonal(0, -2, -1).add_(grams.terms.diagonal(0, -2, -1), alpha=JITTER)
         max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
         flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
         target = explained @ flow_weights[..., None]

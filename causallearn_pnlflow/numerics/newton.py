@@ -23,6 +23,9 @@ from torch import Tensor
 
 # This is a Gamma(1.5) prior on each positive weight: enough to keep it off zero, and no more.
 BARRIER = 0.5
+# A flow's term that is constant on the rows has no curvature of its own, and rounding can make that
+# negative. Raising each diagonal by this share keeps a matrix positive definite.
+JITTER = 1e-12
 
 # A step that promises under a tenth of a nat is not worth its cost.
 _TOLERANCE = 0.2
@@ -84,6 +87,7 @@ def maximise(
         gradient[..., :k] += BARRIER / weights[..., :k]
         diagonal[..., :k] += BARRIER / weights[..., :k].square()
         hessian = curvature + diagonal.diag_embed()
+        hessian.diagonal(0, -2, -1).mul_(1 + JITTER)
         step = torch.linalg.solve_ex(hessian, gradient).result
         moving &= (step * gradient).flatten(1).sum(1) > _TOLERANCE
         if not moving.any():
