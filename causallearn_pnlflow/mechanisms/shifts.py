@@ -1,8 +1,9 @@
 """Rivals to a shared mechanism, fitted within each environment.
 
-An environment may *adapt* the mechanism: its noise there has a trend in h and in the parents, and a
-spread and a law of its own. That covers a changed level, gain, slope or shape. Or it may *cut* the
-column from its parents, which leaves the column's own law there.
+There are two. The *adapted* rival starts from the shared fit's noise. Within each environment it
+regresses that noise on the shared prediction h and on the parents, and gives the residuals their
+own spread and distribution. That covers a changed level, gain, slope or shape. The *cut* rival
+ignores the parents, and fits the column's distribution within each environment.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,7 +18,8 @@ from .columns import Column
 from .scales import MEASURED, SCORES
 from .stack import Fit
 
-# Noise that was drawn within a tie's interval can be narrowed only so far by a real mechanism.
+# A tied value fixes only an interval for its noise, and the noise is drawn at random within that.
+# Such draws have no exact density, so a rival may not earn much by shrinking their spread.
 _LEAST_DRAWN_SPREAD = 0.5
 _LEAST_SPREAD = 1e-3
 
@@ -63,7 +65,7 @@ def cut(column: Column, groups: Groups) -> Rival:
     for scale in column.scales:
         centred = column.effects[scale]
         centred = centred - (groups.sums(centred) / groups.sizes)[groups.codes]
-        rivals += _laws(centred, column.offsets[scale], groups, [], drawn=False)
+        rivals += _laws(centred, column.offsets[scale], groups, [], 0, drawn=False)
     if column.kind.tied:
         log_shares, n_used = _frequencies(column.levels, column.n_levels, groups)
         gains = log_shares - (column.shares[1] - column.shares[0]).log()
@@ -86,7 +88,8 @@ def adapted(
         laws = [lambda values: Placement.of(values[None]).read(table)[0]]
         log_density = laws[0](noise)
     if drawn:
-        # A tied row's gain has its own floor, so what an outlier has lost there is all it regains.
+        # The shared fit caps what an outlying tied row can lose. Without the same cap here, the
+        # rival would win back more on that row than the shared fit had lost.
         log_density = log_density.clamp(min=-n_taught.log())
     lines = [parent.causes[MEASURED] for parent in parents if parent.kind.name != "nominal"]
     if numeric and parents:
@@ -95,13 +98,27 @@ def adapted(
         trends = [term * (-log_spread).exp() for term in (trends[0], h, h.square(), *lines)]
     else:
         trends += lines
-    residual, complexity = _less_trend(noise, torch.stack(trends, 1), groups)
-    rival = best_rival(_laws(residual, fit.gains - log_density, groups, laws, drawn), groups)[0]
-    return rival._replace(complexity=rival.complexity + complexity)
+    residual, n_slopes = _less_trend(noise, torch.stack(trends, 1), groups)
+    rivals = _laws(residual, fit.gains - log_density, groups, laws, n_slopes, drawn)
+    return best_rival(rivals, groups)[0]
+
+
+def _complexity(sizes: Tensor, n_slopes: Tensor | int, n_bins: Tensor | int = 0) -> Tensor:
+    """The nats that slopes and a histogram's bins cost, beyond a level and a spread.
+
+    A handful of rows can be fitted almost exactly by chance. The last term is the small-sample
+    correction of Akaike's criterion, which grows as the parameters use up the rows.
+    """
+    k = 2 + n_slopes + n_bins
+    return n_slopes * (sizes.log() / 2 + 1) + n_bins + k * (k + 1) / (sizes - k - 1).clamp(min=1)
 
 
 def _less_trend(noise: Tensor, trends: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
-    """Regress on the first of trends (n, p), the first two or all, as the BIC prefers."""
+    """The residuals of a regression in each environment, and how many slopes each one has.
+
+    An environment uses the first of the trends (n, p), the first two or all, whichever has the
+    most evidence. The first is its level.
+    """
     p, sizes = trends.shape[1], groups.sizes[:, None]
     rows = torch.column_stack([trends, noise]) * groups.weights.sqrt()[:, None]
     parts = rows[groups.codes.argsort()].split(
@@ -114,12 +131,12 @@ def _less_trend(noise: Tensor, trends: Tensor, groups: Groups) -> tuple[Tensor, 
     explained = factor[:, p, :p]
     left = (gram[:, p, p, None] - explained.square().cumsum(1)).clamp(min=1e-12)
     extra = torch.arange(p, device=noise.device)
-    prices = extra * (sizes.log() / 2 + 1)
+    prices = _complexity(sizes, extra)
     costs = torch.where((extra < 2) | (extra == p - 1), sizes * left.log() / 2 + prices, torch.inf)
     chosen = costs.argmin(1, keepdim=True)
     used = (explained * (extra <= chosen))[..., None]
     weights = torch.linalg.solve_triangular(factor[:, :p, :p].mT, used, upper=True)[..., 0]
-    return noise - (weights[groups.codes] * trends).sum(1), prices.gather(1, chosen)[:, 0]
+    return noise - (weights[groups.codes] * trends).sum(1), chosen[:, 0]
 
 
 def _laws(
@@ -127,20 +144,25 @@ def _laws(
     offsets: Tensor,
     groups: Groups,
     shared: Sequence[Callable[[Tensor], Tensor]],
+    n_slopes: Tensor | int,
     drawn: bool,
 ) -> list[Rival]:
-    """Each environment's values at their own spread: Gaussian, of a shared law, or a histogram."""
+    """Rival distributions of residuals, scaled by their spread in each environment.
+
+    They are the Gaussian, each `shared` log density, and a histogram unless the residuals were
+    `drawn` within ties. `offsets` turn a residual's log density into the row's gain.
+    """
     spread = (groups.sums(centred.square()) / groups.sizes).sqrt()
     spread = spread.clamp(min=_LEAST_DRAWN_SPREAD if drawn else _LEAST_SPREAD)
     noise, offsets = centred / spread[groups.codes], offsets - spread.log()[groups.codes]
-    rivals = [
-        Rival(law(noise) + offsets, noise, 0 * spread) for law in (normal_log_density, *shared)
-    ]
+    plain = _complexity(groups.sizes, n_slopes)
+    rivals = [Rival(law(noise) + offsets, noise, plain) for law in (normal_log_density, *shared)]
     if drawn:
         return rivals
     bins, widths = histogram_bins(noise)
     log_shares, n_used = _frequencies(bins, len(widths), groups)
-    return [*rivals, Rival(log_shares - widths.log()[bins] + offsets, noise, n_used)]
+    gains = log_shares - widths.log()[bins] + offsets
+    return [*rivals, Rival(gains, noise, _complexity(groups.sizes, n_slopes, n_used))]
 
 
 def _frequencies(levels: Tensor, n_levels: int, groups: Groups) -> tuple[Tensor, Tensor]:

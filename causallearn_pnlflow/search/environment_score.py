@@ -7,6 +7,7 @@ price. A graph that needs few such shifts therefore has more evidence.
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -39,11 +40,20 @@ _LEAST_REPORTED = 0.1
 _MAX_ROUNDS = 5
 
 
+class Trial(NamedTuple):
+    """One way to fit a term's shared mechanism."""
+
+    term: Term
+    left_out: Mask  # the environments that do not teach it
+    levels: bool  # whether each environment has a level of its own
+
+
 class Appraisal(NamedTuple):
     """A fit with its shifts. The arrays have an entry for each environment."""
 
     fit: Fit
     excess: Floats  # the nats by which the best rival beats the shared mechanism, after its price
+    prices: Floats  # of a shift
     is_cut: Mask
     measured: Mask
     negligible: Floats  # the excess of a shift that is too small to report
@@ -75,7 +85,8 @@ class EnvironmentScore(LocalScore):
         self._acted_on = environments.targeted | ~np.isnan(environments.held)
         self.set_aside = self._acted_on.copy()  # (columns, environments)
         self.unstable = np.zeros(len(self.columns), dtype=bool)
-        self._shifted: dict[ParentSet, Mask] = {}
+        self._moved = np.zeros_like(self.set_aside)  # where a column's own distribution differs
+        self._shifted: dict[Term, Mask] = {}
 
     def set_aside_shifts(self) -> None:
         """Find the shifts that no graph would explain, so that they spoil no shared fit.
@@ -83,9 +94,8 @@ class EnvironmentScore(LocalScore):
         Those show both in the column alone and given all its neighbours. A column that is unstable,
         shifting in most environments, keeps them all, and its h gets a level for each.
         """
-        shifted = self.shifts(self.blankets)
-        if len(suspects := np.flatnonzero(shifted.any(1))):
-            shifted[suspects] &= self.shifts([ParentSet(j, ()) for j in suspects.tolist()])
+        self._moved = self.shifts([ParentSet(j, ()) for j in range(len(self.columns))])
+        shifted = self._moved & self.shifts(self.blankets)
         self.unstable = (shifted | self._acted_on).mean(1) > 0.5
         self.set_aside |= shifted & ~self.unstable[:, None]
 
@@ -109,23 +119,36 @@ class EnvironmentScore(LocalScore):
         acted_on = np.where(acted_on.all(1, keepdims=True), shifted, acted_on)
         left_out = acted_on.copy()
         waiting = [k for k, own in enumerate(parent_sets) if self.fittable(own)]
+        terms = list(map(self._term, parent_sets))
+        if to_report:
+            waiting = [k for k in waiting if self._varies(effects[k], self._comparable(terms[k]))]
+            # A pooled fit can hide a shift, so the score's own finding is the place to start.
+            self.fits([parent_sets[k] for k in waiting if terms[k] not in self._shifted])
+            for k in waiting:
+                left_out[k] |= self._shifted[terms[k]] & ~self.unstable[effects[k]]
         for _ in range(_MAX_ROUNDS):
-            terms, before = [self._term(parent_sets[k]) for k in waiting], left_out.copy()
-            weights = list(map(self._comparable if to_report else self._weights, terms))
-            appraisals = self._appraise([t.parent_set for t in terms], weights, left_out[waiting])
+            before = left_out.copy()
+            trials = [Trial(terms[k], before[k], levels=False) for k in waiting]
+            appraisals = self._appraise(trials, comparable=to_report)
             for k, found in zip(waiting, appraisals, strict=True):
                 if to_report:
                     found = found._replace(excess=found.excess - found.negligible)
-                shifted[k] = ~np.isnan(self.environments.held[effects[k]]) | (found.excess > 0)
-                left_out[k] &= shifted[k] | acted_on[k]
+                differs = found.excess > 0
+                left_out[k] &= differs | acted_on[k]
                 left_out[k] |= self._worst(found, ~left_out[k], bool(parent_sets[k].parents))
+                # The last environment left is the reference. If it has too few rows to teach the
+                # mechanism, it is the one that seems to differ, but the shift is the others'.
+                inside = found.measured & ~left_out[k]
+                if inside.sum() == 1 and differs[inside].all():
+                    differs = found.measured & left_out[k]
+                shifted[k] = differs | ~np.isnan(self.environments.held[effects[k]])
             waiting = [k for k in waiting if (left_out[k] != before[k]).any()]
         return shifted
 
     def violation(self, parent_set: ParentSet) -> tuple[Floats, float]:
         """By how many nats a shift beats one mechanism in each environment, and the evidence."""
-        weights = self._weights(self._term(parent_set))
-        (found,) = self._appraise([parent_set], [weights], np.zeros((1, self._count), bool))
+        pooled = Trial(self._term(parent_set), np.zeros(self._count, bool), levels=False)
+        (found,) = self._appraise([pooled])
         return found.excess, found.fit.evidence
 
     def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
@@ -136,9 +159,9 @@ class EnvironmentScore(LocalScore):
         return [
             own.toggled(i)
             for own in graph
-            if own in self._shifted
+            if (shifted := self._shifted.get(self._term(own))) is not None
             for i in np.flatnonzero(
-                (self.set_aside & self._shifted[own] & ~self.set_aside[own.effect]).any(1)
+                (self.set_aside & shifted & ~self.set_aside[own.effect]).any(1)
             ).tolist()
             if i not in own.parents and not constraints.forbidden[i, own.effect]
         ]
@@ -184,7 +207,7 @@ class EnvironmentScore(LocalScore):
                 values = values.where(weights > 0, -torch.inf)
                 beyond = self._codes == self._codes[values.argmax()]
                 kept = kept * (values <= values[~beyond].max())
-        return kept if self._varies(term.parent_set.effect, kept) else weights
+        return kept
 
     def _teaching(self, effect: int, weights: Tensor, left_out: Mask) -> Tensor:
         weights = weights * self.columns[effect].observed
@@ -195,20 +218,49 @@ class EnvironmentScore(LocalScore):
         return False
 
     def _fit(self, terms: Sequence[Term]) -> list[Fit]:
-        effects = [term.parent_set.effect for term in terms]
-        sets, weights = [term.parent_set for term in terms], list(map(self._weights, terms))
-        labels = len(self.columns)
-        sets = [own.toggled(labels) if self.unstable[own.effect] else own for own in sets]
-        appraisals = self._appraise(sets, weights, self.set_aside[effects])
-        for term, found in zip(terms, appraisals, strict=True):
-            self._shifted[term.parent_set] = found.excess > 0
-        return [found.fit for found in appraisals]
+        """The best of up to three shared fits, each with the shifts that it needs.
+
+        The first pools the environments. A shift can drag it away from all of them, so the second
+        leaves out those that differ most. And where the parents' values tell the environments
+        apart, a pooled curve can bend to follow a change of level, which then leaves no shift for
+        a rival to find. So the third has a level for each environment.
+        """
+        pooled = [
+            Trial(term, self.set_aside[term.parent_set.effect], levels=False)
+            for term in terms
+            if not self.unstable[term.parent_set.effect]
+        ]
+        outcomes, further = list(zip(pooled, self._appraise(pooled), strict=True)), []
+        for trial, found in outcomes:
+            worst = self._worst(found, ~trial.left_out, bool(trial.term.parent_set.parents))
+            if worst.any():
+                further.append(trial._replace(left_out=trial.left_out | worst))
+        moved = self._moved & ~self.set_aside
+        for term in terms:
+            if self.unstable[j := term.parent_set.effect] or moved[j].any():
+                further.append(Trial(term, self.set_aside[j], levels=True))
+        best: dict[Term, Fit] = {}
+        for (term, _, levels), found in chain(
+            outcomes, zip(further, self._appraise(further), strict=True)
+        ):
+            j, fit, shifted = term.parent_set.effect, found.fit, found.excess > 0
+            if levels and not self.unstable[j]:
+                # A shift's price covers its level, for which this fit has paid already.
+                unpaid = found.prices - math.log(self._n_rows) / 2
+                price = float(unpaid[moved[j] & ~shifted].sum())
+                fit = fit._replace(complexity=fit.complexity + price, evidence=fit.evidence - price)
+                shifted |= moved[j]
+            if term not in best or fit.evidence > best[term].evidence:
+                best[term], self._shifted[term] = fit, shifted
+        return [best[term] for term in terms]
 
     @torch.inference_mode()
-    def _appraise(
-        self, sets: Sequence[ParentSet], weights: Sequence[Tensor], left_out: Mask
-    ) -> list[Appraisal]:
-        teaching = list(map(self._teaching, [own.effect for own in sets], weights, left_out))
+    def _appraise(self, trials: Sequence[Trial], *, comparable: bool = False) -> list[Appraisal]:
+        sets, weights, teaching = [], [], []
+        for term, left_out, levels in trials:
+            sets.append(term.parent_set.toggled(len(self.columns)) if levels else term.parent_set)
+            weights.append(self._comparable(term) if comparable else self._weights(term))
+            teaching.append(self._teaching(term.parent_set.effect, weights[-1], left_out))
         shared = fit_all(self._with_labels, sets, teaching, n_jobs=self._n_jobs)
         fits = map(self._at_least_baseline, sets, shared)
         return list(map(self._with_shifts, sets, fits, weights, teaching))
@@ -221,19 +273,18 @@ class EnvironmentScore(LocalScore):
         parents = [self._with_labels[i] for i in in_block_order(fitted, self._with_labels)]
         rivals = [self._cuts[j], adapted(fit, column, parents, teaching.sum(), groups)]
         rival, chosen = best_rival(rivals, groups)
-        prices = rival.complexity + self._prices(j, groups.sizes)
-        excess = groups.sums(rival.gains - fit.gains) - prices
+        prices = self._prices(j, groups.sizes)
+        excess = groups.sums(rival.gains - fit.gains) - rival.complexity - prices
         shifted = (excess > 0)[self._codes]
         gains = torch.where(shifted, rival.gains, fit.gains) * column.observed
-        complexity = fit.complexity + float(prices[excess > 0].sum())
+        complexity = fit.complexity + float((rival.complexity + prices)[excess > 0].sum())
         evidence = float(gains @ groups.weights) - complexity
         noise = torch.where(shifted, rival.noise, fit.noise)
         whole = Fit(fit.parameters, noise, gains, complexity, evidence)
         signal_to_noise = fit.signal_to_noise(float(teaching.sum()))
         negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
-        return Appraisal(
-            whole, *(t.cpu().numpy() for t in (excess, chosen == 0, groups.sizes > 1, negligible))
-        )
+        arrays = excess, prices, chosen == 0, groups.sizes > 1, negligible
+        return Appraisal(whole, *(array.cpu().numpy() for array in arrays))
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
         """Of a shift in each environment. It doubles where other columns are the known targets."""

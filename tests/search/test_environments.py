@@ -149,3 +149,50 @@ def test_one_environment_stays_as_the_reference(targets, rng):
     data = pd.concat([gaussian_chain(rng, ACTIONS["level"]), unmeasured], ignore_index=True)
     found = search(data, missing="drop", targets=targets).shifts["b"]
     assert found.to_dict() == {"control": False, "treated": True, "other": False}
+
+
+def two_sites(draw, rng):
+    """x --> y, and both move so far that the sites barely overlap."""
+    site = np.repeat([0, 1], 400)
+    x = 1.5 * draw(rng) + 2.7 * site
+    return pd.DataFrame({"x": x, "y": x + draw(rng) + 2.7 * site, "site": site})
+
+
+# With seed 5, a flow is fitted to rows that leave most of its terms constant.
+@pytest.mark.parametrize("seed", [0, 5])
+def test_sites_that_barely_overlap_keep_the_direction(seed):
+    graph = search(two_sites(lambda rng: rng.uniform(-1, 1, 800), np.random.default_rng(seed)))
+    assert edges(graph.decided()) == {("x", "y")}
+    assert shifted(graph) == {(1, "x"), (1, "y")}
+
+
+def test_a_gaussian_pair_that_shifts_everywhere_stays_undecided(rng):
+    graph = search(two_sites(lambda rng: rng.normal(0, 0.4, 800), rng))
+    assert graph.get_num_edges() == 1
+    assert not edges(graph.decided())
+
+
+def far_chain(a, rng):
+    """a --> b --> c. The second site changes b's level, and leaves c's mechanism alone."""
+    site = np.repeat([0, 1], 500)
+    b = a + 0.5 * np.abs(rng.normal(size=1000)) + 2 * site
+    return pd.DataFrame({"a": a, "b": b, "c": b + rng.uniform(size=1000), "site": site})
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_few_rows_of_overlap_put_no_blame_on_a_child(seed):
+    rng = np.random.default_rng(seed)
+    a = rng.exponential(size=1000) + np.repeat([0, 5], 500)
+    assert shifted(search(far_chain(a, rng))) == {(1, "a"), (1, "b")}
+
+
+def test_a_shift_that_a_pooled_curve_could_follow_is_reported(rng):
+    a = rng.standard_t(4, size=1000) + np.repeat([0, 6], 500)
+    assert shifted(search(far_chain(a, rng))) == {(1, "a"), (1, "b")}
+
+
+def test_a_curve_that_each_site_sees_a_part_of_is_no_shift(rng):
+    site = np.repeat([0, 1], 400)
+    x = rng.uniform(-1.5, 1.5, 800) + 8 * site
+    data = pd.DataFrame({"x": x, "y": 4 * np.tanh(x / 2) + rng.uniform(-1, 1, 800), "site": site})
+    assert shifted(search(data)) == {(1, "x")}
