@@ -57,7 +57,8 @@ class PairEvidence(NamedTuple):
     backward: DirectionFit
     independence_p_value: float
     probability: float | None = None  # of 0 --> 1
-    common_cause: bool = False  # whether a hidden one fits better than either direction
+    rival_lead: float = -np.inf  # the nats by which a hidden common cause beats both directions
+    features: Mapping[str, float] = {}  # from which the probability was calibrated
 
 
 class PairGraph(ResultGraph):
@@ -69,9 +70,9 @@ class PairGraph(ResultGraph):
         Positive for first column --> second. Swapping the columns negates it. The fast
         recipe counts it in standard errors; the published one gives a difference of HSIC.
     probability : float or None
-        That the first column causes the second, given that one causes the other. It allows for
-        data that break the assumptions. None for the published recipe, and for results saved
-        without one.
+        That the first column causes the second, given that one causes the other. It is calibrated
+        with ``model="auto"`` on simulations, most of which break the assumptions. None for the
+        published recipe, and for results saved without one.
     verdict : {"directed", "undecided", "independent"}
         The graph has a directed edge, an undirected edge or none.
     cause, effect : str or None

@@ -22,7 +22,7 @@ from ..numerics.ranks import normal_scores
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .labels import with_labels_as_classes
 from .local_score import LocalScore
-from .pair_probability import direction_probability
+from .pair_probability import direction_probability, pair_features
 from .ties import blend_scores, match_ties
 
 _BOTH_WAYS = [ParentSet(1, (0,)), ParentSet(0, (1,))]
@@ -56,11 +56,12 @@ def compare_directions(pair: Table, model: str, seed: int, device: torch.device)
     tests = _noise_tests(score, fits)
     forward, backward = (_direction(pair, score, cause, tests) for cause in (0, 1))
     cause, lead = int(statistic < 0), _common_cause_lead(score, floored)
-    probability = direction_probability(
-        statistic, score.columns[cause].complexity, float(tests.p_value[cause]), lead
-    )
+    features = pair_features(score.columns[cause], score.columns[1 - cause])
+    probability = float(direction_probability(statistic, features, lead))
     independence = _independence(score, fits)
-    return PairEvidence(statistic, 1.0, forward, backward, independence, probability, lead > 0)
+    return PairEvidence(
+        statistic, 1.0, forward, backward, independence, probability, lead, features
+    )
 
 
 def _usable_model(pair: Table, model: str) -> str:

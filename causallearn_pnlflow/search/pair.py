@@ -41,8 +41,9 @@ def cafpono_pair(
     x, y : array-like
         Two columns of at least 30 rows, or one two-column table as `x`.
     alpha : float or None
-        The level at which dependence, and then one direction over the other, must be shown.
-        With the fast recipe, 0.05 asks for a `probability` of 0.82 either way, and 0.01 for 0.88.
+        The level at which dependence must be shown. It also sets what directs the edge: with the
+        fast recipe, 0.05 asks for a `probability` of 0.82 either way, and 0.01 for 0.88. With the
+        published one, the score must be significant at this level.
         None always directs the edge, by the sign of the score.
     model : {"auto", "pnl", "location-scale"}
         The family of models. ``"auto"`` gives each direction the family with more evidence.
@@ -91,7 +92,7 @@ def cafpono_pair(
 
     verdict = _verdict(found, alpha)
     graph = PairGraph(
-        table.names, score, verdict, forward, backward, alpha, probability, found.common_cause
+        table.names, score, verdict, forward, backward, alpha, probability, found.rival_lead > 0
     )
     graph._describe(table)
     graph.settings = {

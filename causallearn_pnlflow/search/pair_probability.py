@@ -1,40 +1,65 @@
-"""From a pair's score to the chance that its direction is right."""
+"""From a pair's score to the chance that its direction is right.
+
+    log odds = score * exp(sum of weight * feature)
+
+The features set how far the score is trusted, so they can never turn its direction round.
+"""
 
 import math
+from collections.abc import Mapping
 
+import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import expit, ndtri
+from scipy.stats import skew
 
-# A presumed cause whose distribution costs this many nats to describe halves the log odds. An
-# intricate distribution is usually the work of other causes, which may act on the effect too.
-_HALVING_COMPLEXITY = 30.0
-# Noise that depends on the cause is a second sign of such causes, and doubles the first one's
-# weight. By itself it says little: with a simple cause, a rough fit still points the right way.
-_MISFIT_WEIGHT, _MISFIT_LEVEL = 2.0, 0.01
+from ..inputs.table import Floats
+from ..mechanisms.columns import Column
+from ..mechanisms.scales import MEASURED
+
+# Printed by `python -m benchmarks.calibrate_pairs`. Run it again after any change to the score.
+WEIGHTS = {
+    "constant": -0.03,
+    "skewed cause": -0.69,
+    "intricate cause": -0.38,
+    "ties": -0.54,
+}
+# A few thousand simulated pairs cannot vouch for more.
+_MAX_PROBABILITY = 0.999
+
+
+def pair_features(cause: Column, effect: Column) -> dict[str, float]:
+    """The warning signs of the direction that the score favours. Each is 0 at best."""
+    return {
+        "constant": 1.0,
+        # A skewed or intricate distribution is often the work of other causes, or of the column's
+        # being an effect. Its complexity is the nats that it costs to describe.
+        "skewed cause": math.log1p(abs(skew(cause.effects[MEASURED].cpu().numpy()))),
+        "intricate cause": math.log1p(max(cause.complexity, 0) / 10),
+        "ties": float(cause.kind.tied or effect.kind.tied),
+    }
 
 
 def direction_probability(
-    score: float, cause_complexity: float, noise_p_value: float, rival_lead: float
-) -> float:
-    """The chance of the direction that a positive score stands for.
+    score: ArrayLike,
+    features: Mapping[str, ArrayLike],
+    rival_lead: ArrayLike,
+    weights: Mapping[str, float] = WEIGHTS,
+) -> Floats:
+    """The chance of the direction that a positive score stands for, for one pair or for many.
 
-    The other arguments describe the direction that the score favours: the complexity of its cause's
-    distribution, the test of its noise, and the nats by which a hidden common cause beats it.
+    `rival_lead` is the nats by which a hidden common cause beats the better direction.
     """
-    weight = _MISFIT_WEIGHT if noise_p_value < _MISFIT_LEVEL else 1.0
-    trust = 1 / (1 + weight * cause_complexity / _HALVING_COMPLEXITY)
+    trust = np.exp(sum(weight * np.asarray(features[name]) for name, weight in weights.items()))
+    lean = (_MAX_PROBABILITY - 0.5) * np.tanh(trust * np.asarray(score) / 2)
     # If a common cause explains the dependence, the score says nothing about the direction.
-    return float(0.5 + math.tanh(trust * _log_odds(score) / 2) / 2 * expit(-rival_lead))
+    return 0.5 + lean * expit(-np.asarray(rival_lead))
 
 
 def needed_probability(alpha: float) -> float:
-    """What a pair without any warning sign reaches when its score is significant at `alpha`."""
-    return float(expit(_log_odds(-ndtri(alpha))))
+    """What directs a pair at level `alpha`: 0.82 at 0.05, 0.88 at 0.01 and 0.92 at 0.001.
 
-
-def _log_odds(score: float) -> float:
-    """The score itself near 0, and the log of its square far out.
-
-    A normal tail would allow for sampling error alone. Large scores go wrong through the models'
-    assumptions, which more rows do not mend.
+    The odds are about the square of the normal quantile. Directions go wrong through the models'
+    assumptions more than by sampling error, so few real pairs could reach ``1 - alpha``.
     """
-    return 2 * math.asinh(score / 2)
+    return float(expit(2 * math.asinh(-ndtri(alpha) / 2)))

@@ -1,11 +1,15 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 
+from benchmarks import calibrate_pairs
 from causallearn_pnlflow import PaperRecipe, cafpono_pair, load_graph, simulate
+from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.search import directions
-from causallearn_pnlflow.search.pair_probability import direction_probability
+from causallearn_pnlflow.search.pair_probability import WEIGHTS, direction_probability
 
 
 @pytest.mark.parametrize("noise", ["gaussian", "uniform", "laplace"])
@@ -178,11 +182,37 @@ def test_the_verdict_follows_from_the_probability(rng):
     assert len(seen) == 2
 
 
-def test_each_warning_sign_lowers_the_probability():
-    signs = [(0, 0.5, -50), (30, 0.5, -50), (30, 1e-4, -50), (30, 1e-4, 0), (30, 1e-4, 20)]
-    chances = [direction_probability(5, *sign) for sign in signs]
+@pytest.mark.parametrize("sign", sorted(WEIGHTS.keys() - {"constant"}))
+def test_a_warning_sign_moves_the_probability_towards_one_half_and_never_across(sign):
+    features = dict.fromkeys(WEIGHTS, 0) | {"constant": 1, sign: np.array([0, 1, 3, 30])}
+    chances = direction_probability(4, features, -np.inf)
     assert (np.diff(chances) < 0).all()
-    assert chances[-1] == pytest.approx(0.5)
+    assert chances[-1] > 0.5
+    assert direction_probability(-4, features, -np.inf) == pytest.approx(1 - chances)
+
+
+def test_no_score_gives_certainty_or_outweighs_a_better_common_cause():
+    features = dict.fromkeys(WEIGHTS, 0) | {"constant": 1}
+    chances = direction_probability(1e3, features, [-np.inf, 0, 20])
+    assert chances == pytest.approx([0.999, 0.75, 0.5], abs=6e-4)
+
+
+def test_the_warning_signs_are_those_of_the_favoured_cause(rng):
+    x, e = rng.normal(size=(2, 500))
+    for cause, skewed in ((x, False), (np.exp(x / 2), True)):
+        data = np.column_stack([cause, np.exp(np.sin(2 * x) + 0.3 * e)])
+        for table in (data, data[:, ::-1]):
+            found = directions.compare_directions(read_table(table), "auto", 0, torch.device("cpu"))
+            assert (found.features["skewed cause"] > 0.5) == skewed
+
+
+def test_probabilities_come_true_on_flawed_pairs_that_the_calibration_never_saw():
+    first = calibrate_pairs.N_PAIRS
+    pairs = pd.DataFrame(calibrate_pairs.measure(range(first, first + 70)))
+    stated = calibrate_pairs.stated(pairs, WEIGHTS)
+    assert (stated > 0.9).sum() >= 6
+    assert pairs["right"][stated > 0.9].mean() >= 0.9
+    assert stated.mean() == pytest.approx(pairs["right"].mean(), abs=0.12)
 
 
 def hidden_variable(rng):
