@@ -29,7 +29,7 @@ WITH_RELIABILITY = [
 def verdicts(tables: Iterable[np.ndarray], weights: Iterable[float] | None = None) -> Iterator[Row]:
     """For tables whose first column is the cause."""
     for table, weight in zip(tables, repeat(1.0) if weights is None else weights, strict=False):
-        graph = cafpono_pair(table)
+        graph = cafpono_pair(table, stand_ins=())
         yield {
             "verdict": graph.verdict,
             "score": graph.score,
