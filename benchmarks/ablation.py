@@ -12,7 +12,9 @@ import pandas as pd
 
 from causallearn_pnlflow import metrics, simulate
 from causallearn_pnlflow.mechanisms import continuous, fitting
-from causallearn_pnlflow.search import directions, fast_search, orders
+from causallearn_pnlflow.search import climbs, directions, prices, report
+from causallearn_pnlflow.search.hints import Hints
+from causallearn_pnlflow.search.pool import Pool
 from causallearn_pnlflow.simulate import Simulation
 
 from .graph_methods import run_cafpono
@@ -22,6 +24,14 @@ from .pair_problems import coarsen, wide_family
 from .verdicts import verdicts
 
 Change = AbstractContextManager[object]
+_annealed = Pool.annealed
+
+
+def _greedily(pool: Pool, *arguments: np.ndarray) -> np.ndarray:
+    """Every sweep is cold, in the climbs and in the replicates alike."""
+    places, scores, temperatures, rng = arguments
+    return _annealed(pool, places, scores, np.full_like(temperatures, 1e-6), rng)
+
 
 SHARED: dict[str, Change] = {
     "everything": nullcontext(),
@@ -33,9 +43,11 @@ PAIR_CHANGES = SHARED | {
 }
 GRAPH_CHANGES = SHARED | {
     "no interactions": patch.object(continuous, "with_interactions", lambda *_: []),
-    "no annealing": patch.object(orders, "_HOTTEST", 1e-6),
-    "no likelihood in pruning": patch.object(fast_search, "corroborated", lambda test, _: test),
-    "no allowance for leaks": patch.object(fast_search, "leak_allowance", lambda s, *_: 0 * s),
+    "no annealing": patch.object(Pool, "annealed", _greedily),
+    "one wave of climbs": patch.object(climbs, "_MAX_WAVES", 1),
+    "no hints": patch.object(Hints, "__call__", lambda *_: []),
+    "no evidence in p-values": patch.object(report, "corroborated", lambda test, *_: test),
+    "no price for leaks": patch.object(prices, "leaked_evidence", lambda pairwise: 0 * pairwise),
 }
 GRAPHS = FAMILIES | {
     "linear": HARDER | {"linear": True},

@@ -1,15 +1,19 @@
 """Counts of the arrows that a user sees. One between nodes that are not adjacent is wrong."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from causallearn_pnlflow import metrics
 from causallearn_pnlflow.simulate import Simulation
 
 from .graph_methods import run_cafpono
 from .harness import Row, timed
+
+BANDS = [0, 0.5, 0.7, 0.8, 0.9, 1]
 
 
 def f1(found: np.ndarray, true: np.ndarray) -> float:
@@ -55,3 +59,23 @@ def stated_arrows(counts: pd.DataFrame) -> pd.DataFrame:
     """A row for each arrow, with its `stated` probability and whether it is `true`."""
     cells = counts["stated"].str.split().explode().dropna()
     return cells.str.split(":", expand=True).astype(float).set_axis(["stated", "true"], axis=1)
+
+
+def reliability(counts: pd.DataFrame) -> pd.DataFrame:
+    """The mean stated probability and the share that is true, in bands."""
+    arrows = stated_arrows(counts)
+    bands = arrows.groupby(pd.cut(arrows["stated"], BANDS), observed=True)
+    return bands.mean().assign(arrows=bands.size())
+
+
+def plot_reliability(groups: Mapping[str, pd.DataFrame], path: Path) -> None:
+    figure = Figure(figsize=(5.5, 5), layout="constrained")
+    axes = figure.subplots()
+    axes.plot([0.3, 1], [0.3, 1], color="0.6", linestyle=":", label="perfect calibration")
+    for (name, counts), marker in zip(groups.items(), "osD^", strict=False):
+        bands = reliability(counts)
+        label = f"{name} ({bands['arrows'].sum()} arrows)"
+        axes.plot(bands["stated"], bands["true"], marker=marker, label=label)
+    axes.set(xlabel="stated probability of the arrow", ylabel="share that is true", ylim=(0, 1.03))
+    figure.legend(loc="outside lower center", frameon=False)
+    figure.savefig(path, dpi=100)

@@ -10,9 +10,9 @@ from causallearn_pnlflow import metrics, simulate
 from causallearn_pnlflow.results.graph import ResultGraph, adjacency_of
 from causallearn_pnlflow.simulate import Study
 
+from .arrows import f1
 from .graph_methods import run_cafpono
 from .harness import Row, Run, show, timed
-from .outside import f1
 from .public_data import read_sachs_study, read_tunnel_study
 from .rivals import cdnod_adjacency, gies_adjacency
 

@@ -6,13 +6,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .arrows import arrow_counts, summary
+from .arrows import arrow_counts, plot_reliability, reliability, summary
 from .graph_methods import run_cafpono
 from .harness import Row, Run, show, timed
 from .public_data import CLEAN_FAMILIES, SIMULATED_SETS, read_outside, read_sachs, read_wine
 from .verdicts import public_pairs, real_pairs, summarise, verdicts
 
 FAMILIES = [*CLEAN_FAMILIES, "mixed", "hidden", "mismeasured", "bnlearn", "syntren", "danube"]
+GROUPS = {
+    "clean simulations": [*CLEAN_FAMILIES, "mixed", "bnlearn"],
+    "hidden causes, measurement error": ["hidden", "mismeasured"],
+    "light tunnel": ["tunnel 1000"],
+    "syntren and Danube": ["syntren", "danube"],
+}
 # Nothing measured in the survey can cause these.
 BORN_WITH = ["sex", "race", "age"]
 
@@ -59,6 +65,10 @@ def main() -> None:
                 clean[totals].sum()
             )
         show("Graphs", table, 2)
+    if summaries.keys() == problems.keys():
+        groups = {k: pd.concat([counts[name] for name in own]) for k, own in GROUPS.items()}
+        show("Reliability", pd.concat({k: reliability(own) for k, own in groups.items()}), 2)
+        plot_reliability(groups, run.out / "reliability.png")
     if len(moves := run.measure("scorecard wine", between_runs(read_wine(run.data)))):
         show("Red wine, between runs", moves.mean().to_frame().T, 2)
     if len(traits := run.measure("scorecard nhefs", into_traits(run.data))):

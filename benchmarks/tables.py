@@ -9,10 +9,10 @@ import pandas as pd
 from causallearn_pnlflow import metrics, read_knowledge, simulate
 from causallearn_pnlflow.simulate import Simulation
 
+from .arrows import arrow_counts, summary
 from .graph_methods import run_cafpono
 from .graphs import HARDER
 from .harness import Row, Run, show, timed
-from .outside import OURS, errors, summary
 from .public_data import read_outside
 
 PIMA_GAPS = ["Glucose", "BloodPressure", "SkinThickness", "Insulin", "BMI"]
@@ -48,7 +48,7 @@ def with_gaps(problems: Sequence[Simulation]) -> Iterator[Row]:
 
 def main() -> None:
     run = Run(__doc__)
-    if len(mixed := run.measure("tables mixed", errors(OURS, read_outside(run.data, "mixed")))):
+    if len(mixed := run.measure("tables mixed", arrow_counts(read_outside(run.data, "mixed")))):
         show("Binary, nominal and continuous columns", pd.DataFrame([summary(mixed)]), 2)
     families = {
         "post-nonlinear": [simulate.graph(random_state=seed, **HARDER) for seed in range(5)],

@@ -129,7 +129,7 @@ def test_doubts_misfits_and_kinds_are_shown(rng):
     graph = cafpono_order({"a": a, "b": a + e, "c": f > 0}, show_progress=False)
     graph.noise_p_values["b"] = 0
     ax = plots.plot_graph(graph)
-    assert {"direction in doubt", "model does not fit"} <= set(legend(ax))
+    assert {"arrow in doubt", "model does not fit"} <= set(legend(ax))
     assert "binary" in [text.get_text() for text in ax.texts]
 
 

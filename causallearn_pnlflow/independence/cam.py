@@ -26,7 +26,7 @@ class CamTest:
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query. Queries about one regression share its fit."""
-        regressions = [(y, tuple(sorted((x, *given)))) for x, y, given, _ in queries]
+        regressions = [(y, tuple(sorted((x, *given)))) for x, y, given in queries]
         fitted = {regression: self._term_p_values(*regression) for regression in set(regressions)}
         return [fitted[key][query.x] for query, key in zip(queries, regressions, strict=True)]
 

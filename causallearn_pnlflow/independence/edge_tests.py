@@ -8,9 +8,16 @@ from functools import partial
 import numpy as np
 
 from ..inputs.table import Floats
+from ..interop.constraints import Constraints
 from ..mechanisms.stack import ParentSet
 from ..numerics.workers import run_tasks
 from .query import Query, Tester
+
+
+def complete_parent_sets(order: Sequence[int], constraints: Constraints) -> list[ParentSet]:
+    """Each column with all of its predecessors that are not forbidden, by column."""
+    places = enumerate(order)
+    return sorted(ParentSet(j, constraints.allowed_parents(j, order[:at])) for at, j in places)
 
 
 def edge_p_values(

@@ -34,7 +34,6 @@ class OnCompleteRows:
                     places[q.x],
                     places[q.y],
                     tuple(sorted(places[j] for j in q.given if j in places)),
-                    q.allowance,
                 )
                 for q in group
                 if q.x in places and q.y in places

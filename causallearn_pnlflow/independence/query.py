@@ -10,8 +10,6 @@ class Query(NamedTuple):
     x: int
     y: int
     given: tuple[int, ...]
-    # The nats by which the caller will discount the answer. A test may spare effort accordingly.
-    allowance: float = 0.0
 
 
 # Queries come in batches so that a test can share or stack the work.

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.util import hash_array
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
@@ -128,6 +129,19 @@ class Table:
         """A hash of each column's ranks, which its name, units and position do not enter."""
         digests = (hashlib.sha256(column.astype("<i8").tobytes()) for column in self.levels)
         return [int.from_bytes(digest.digest()[:8]) for digest in digests]
+
+    @cached_property
+    def cell_hashes(self) -> NDArray[np.uint64]:
+        """A hash of each cell's rank and of its row's other ranks, shape (columns, rows).
+
+        Units, labels and the order of rows or columns do not enter it. Equal rows share theirs.
+        """
+        cells = np.empty(self.levels.shape, dtype=np.uint64)
+        for hashes, levels, own in zip(cells, self.levels + 1, self.types, strict=True):
+            counts = np.bincount(levels)
+            marks = counts[levels] if own.unordered else levels
+            hashes[:] = hash_array(hash_array(marks) + hash_array(counts).sum())
+        return hash_array((cells + cells.sum(0)).ravel()).reshape(cells.shape)
 
     def varying_columns(self) -> list[int]:
         """The columns that are neither constant nor nearly empty, in an order set by their content.

@@ -34,6 +34,11 @@ class Constraints(NamedTuple):
         """The masks of some columns, in the given order."""
         return Constraints(*(mask[np.ix_(columns, columns)] for mask in self))
 
+    def only_order(self) -> list[int] | None:
+        """The columns, causes first, if the constraints allow no other order."""
+        places = self.precedes.sum(0)
+        return places.argsort().tolist() if len(set(places)) == len(places) else None
+
     def allowed_parents(self, effect: int, candidates: Iterable[int]) -> tuple[int, ...]:
         """The candidates that are not forbidden, sorted."""
         forbidden = self.forbidden[:, effect].tolist()

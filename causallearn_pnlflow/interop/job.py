@@ -1,4 +1,4 @@
-"""Everything that a recipe needs to learn one graph."""
+"""Everything that a recipe needs to learn one graph, and what it gives back."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -7,8 +7,8 @@ import torch
 from tqdm.auto import tqdm
 
 from ..inputs.environments import Environments
-from ..inputs.table import Table
-from .constraints import Constraints
+from ..inputs.table import Floats, Table
+from .constraints import Constraints, Mask
 
 
 class Progress:
@@ -47,3 +47,16 @@ class Job(NamedTuple):
     n_jobs: int | None
     progress: Progress
     environments: Environments | None = None
+
+
+class Findings(NamedTuple):
+    """Of a job. Matrices (d, d) are as in `OrderedGraph`, and None if the recipe has none."""
+
+    order: list[int]
+    p_values: Floats
+    kept: Mask
+    noise_p_values: list[Floats]  # for each column, a test of its noise against each parent
+    probabilities: Floats | None = None
+    strengths: Floats | None = None
+    eligible: Mask | None = None  # the edges that a small enough p-value keeps
+    shifts: Mask | None = None  # (d, environments)

@@ -65,33 +65,37 @@ def prepare_columns(
 ) -> list[Column]:
     """Ties are spread in a seeded random order, from a stream for each column.
 
-    A shared stream would make tied columns dependent. `logs` offers mechanisms the logs of positive
+    A shared stream would make tied columns dependent. Rows take their draws in the order of their
+    hashes, so that sorting the table changes nothing. `logs` offers mechanisms the logs of positive
     columns. That takes the user's zero as meaningful, which no search may do.
     """
-    keys = table.fingerprints
-    streams = [
-        np.random.default_rng([seed, key, keys[:j].count(key)]) for j, key in enumerate(keys)
-    ]
-    return [
-        _with_parts(values, kind, stream, device, logs)
-        for values, kind, stream in zip(table.values.T, table.kinds, streams, strict=True)
-    ]
+    keys, columns = table.cell_hashes.sum(1).tolist(), []
+    for j, (key, hashes) in enumerate(zip(keys, table.cell_hashes, strict=True)):
+        stream, draws = (
+            np.random.default_rng([seed, key, keys[:j].count(key)]),
+            np.empty((3, len(hashes))),
+        )
+        draws[:, hashes.argsort(kind="stable")] = stream.random(draws.shape)
+        columns.append(_with_parts(table.values[:, j], table.kinds[j], draws, device, logs))
+    return columns
 
 
 def _with_parts(
-    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device, logs: bool
+    values: Floats, kind: Kind, draws: Floats, device: torch.device, logs: bool
 ) -> Column:
-    prepare = partial(_prepare, rng=rng, device=device, with_logs=logs)
-    column, gaps = prepare(values, kind), np.isnan(values)
+    prepare = partial(_prepare, device=device, with_logs=logs)
+    column, gaps = prepare(values, kind, draws[0]), np.isnan(values)
     if (atom := point_mass(values[~gaps], kind)) is None:
         return column
     parts = np.where(gaps, np.nan, values == atom), np.where(values == atom, np.nan, values)
-    occurrence, amount = (prepare(v, kind_of(v[~np.isnan(v)])) for v in parts)
+    occurrence, amount = (
+        prepare(v, kind_of(v[~np.isnan(v)]), own) for v, own in zip(parts, draws[1:], strict=True)
+    )
     return column._replace(parts=Parts(atom, occurrence, amount))
 
 
 def _prepare(
-    values: Floats, kind: Kind, rng: np.random.Generator, device: torch.device, with_logs: bool
+    values: Floats, kind: Kind, draws: Floats, device: torch.device, with_logs: bool
 ) -> Column:
     observed = ~np.isnan(values)
     values = values[observed]
@@ -103,7 +107,7 @@ def _prepare(
     shares = np.array([counts.cumsum() - counts, counts.cumsum()])[:, levels] / n_rows
     spread_shares = shares.mean(0)
     if kind.tie_chance:
-        spread_shares[np.argsort(levels + rng.random(n_rows))] = (np.arange(n_rows) + 0.5) / n_rows
+        spread_shares[np.argsort(levels + draws[observed])] = (np.arange(n_rows) + 0.5) / n_rows
     effects = np.tile(ndtri(spread_shares), (3, 1))
     offsets, scales, complexity = (effects**2 + np.log(2 * np.pi)) / 2, [SCORES], 0.0
     if kind.categorical:

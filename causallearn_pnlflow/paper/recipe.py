@@ -1,18 +1,17 @@
 """The published recipe, as the searches and `LCIT` see it."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 
 import numpy as np
 import torch
 
-from ..independence.edge_tests import edge_p_values, shared_out
+from ..independence.edge_tests import complete_parent_sets, edge_p_values, shared_out
 from ..independence.query import Tester
 from ..inputs.readers import refuse_labels
 from ..inputs.table import Floats, Table
 from ..interop.host_tests import named_test
-from ..interop.job import Job
-from ..mechanisms.stack import ParentSet
+from ..interop.job import Findings, Job
+from ..mechanisms.stack import ParentSet, adjacency, parent_sets_of
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .fitter import PaperFitter
 from .lcit import PaperLcit
@@ -59,50 +58,44 @@ class PublishedRecipe:
             *fitter.compare(fits, statistics), forward, backward, fitter.independence()
         )
 
-    def graph_search(self, job: Job) -> "PublishedSearch":
-        """Algorithms 2 and 3."""
-        return PublishedSearch(job, self.settings)
-
-
-class PublishedSearch:
-    """A `GraphSearch` that removes sinks, then tests each edge given all other predecessors."""
-
-    def __init__(self, job: Job, settings: PaperRecipe) -> None:
+    def graph(self, job: Job) -> Findings:
+        """Algorithms 2 and 3: remove sinks, then test each edge given all other predecessors."""
         if job.environments:
             raise ValueError("environments needs recipe='fast'; the paper has one environment.")
-        self._job = job
-        self._fitter = PaperFitter(job.table, settings, job.seed, job.device, job.n_jobs)
+        fitter = PaperFitter(job.table, self.settings, job.seed, job.device, job.n_jobs)
+        test, order = self._edge_test(job), _order(fitter, job)
+        job.progress.begin("Pruning")
+        complete = complete_parent_sets(order, job.constraints)
+        kept = adjacency(complete)
+        p_values = edge_p_values(complete, complete, test) if test else np.full(kept.shape, np.nan)
+        if test:
+            kept = (p_values <= job.alpha) | job.constraints.required
+        effects = [own for own in parent_sets_of(kept) if own.parents]
+        noise_p_values: list[Floats] = [np.empty(0)] * len(kept)
+        for (j, parents), fit in zip(effects, fitter.fit(effects), strict=True):
+            noise_p_values[j] = fitter.dependence([fit], parents).p_value[0].cpu().numpy()
+        return Findings(order, p_values, kept, noise_p_values)
+
+    def _edge_test(self, job: Job) -> Tester | None:
         if job.indep_test == "lcit":
             # It trains all its flows in stacks, which tasks would only shrink.
-            self._test: Tester = PaperLcit(job.table, settings, job.seed, job.device, pruning=True)
-        elif job.indep_test:
-            test = named_test(job.table, job.indep_test, job.seed)
-            self._test = shared_out(test, job.n_jobs, job.progress.update)
+            return PaperLcit(job.table, self.settings, job.seed, job.device, pruning=True)
+        if not job.indep_test:
+            return None
+        test = named_test(job.table, job.indep_test, job.seed)
+        return shared_out(test, job.n_jobs, job.progress.update)
 
-    def find_order(self) -> list[int]:
-        """Causes first."""
-        order: list[int] = []
-        for sink in remove_sinks(self._fitter, self._job.constraints.precedes):
-            order.insert(0, sink)
-            self._job.progress.update()
-        return order
 
-    def edge_p_values(self, complete: Sequence[ParentSet]) -> Floats:
-        """Of every edge that the complete parent sets allow."""
-        return edge_p_values(complete, complete, self._test)
-
-    def noise_p_values(self, kept: Sequence[ParentSet]) -> list[Floats]:
-        """Exact HSIC's test of each noise against each parent."""
-        return [
-            self._fitter.dependence([fit], parents).p_value[0].cpu().numpy()
-            for (_, parents), fit in zip(kept, self._fitter.fit(kept), strict=True)
-        ]
-
-    def support(self, kept: Sequence[ParentSet], noise_p_values: Floats) -> None:
-        """The paper gives its edges no probabilities."""
-
-    def shifts(self, kept: Sequence[ParentSet]) -> None:
-        """It has one environment."""
+def _order(fitter: PaperFitter, job: Job) -> list[int]:
+    """Causes first."""
+    if (given := job.constraints.only_order()) is not None:
+        return given
+    job.progress.begin("Ordering")
+    order: list[int] = []
+    for sink in remove_sinks(fitter, job.constraints.precedes):
+        order.insert(0, sink)
+        job.progress.update()
+    return order
 
 
 def _direction(fit: PaperFit, effect: Floats, hsic: float, p_value: float) -> DirectionFit:

@@ -22,7 +22,7 @@ from .style import BLUE, GREY, ORANGE, VERMILION
 # Each has its own dashes, so that none needs its colour to be read.
 _LOOKS: dict[str, dict[str, Any]] = {
     "edge": {"color": BLUE, "linestyle": "-"},
-    "direction in doubt": {"color": GREY, "linestyle": (0, (3, 1.5))},
+    "arrow in doubt": {"color": GREY, "linestyle": (0, (3, 1.5))},
     "correct": {"color": BLUE, "linestyle": "-"},
     "misdirected": {"color": ORANGE, "linestyle": (0, (5, 1, 1, 1))},
     "extra": {"color": VERMILION, "linestyle": (0, (1, 1))},
@@ -92,9 +92,9 @@ def strokes_of(
         marks = (truth if truth and look == "missing" else graph).graph
         arrow = (names[i], names[j]) if found[i, j] else (names[j], names[i])
         facts = edges.get_edge_data(*arrow, default={})
-        doubtful = facts.get("directed", False) and facts.get("direction", 1) < DECIDED_LEVEL
+        doubtful = facts.get("directed", False) and facts.get("probability", 1) < DECIDED_LEVEL
         if truth is None:
-            look = "direction in doubt" if doubtful else "edge"
+            look = "arrow in doubt" if doubtful else "edge"
         width = weight.width(evidence.get(arrow, math.nan)) if weight else _PLAIN_WIDTH
         strokes.append(Stroke((i, j), (int(marks[i, j]), int(marks[j, i])), look, width, doubtful))
     return strokes, _legend(strokes, weight if evidence else None)
@@ -130,9 +130,9 @@ def _evidence(
 def _legend(strokes: Sequence[Stroke], weight: _Weight | None) -> list[Artist]:
     looks, marks = {s.look for s in strokes}, {tuple(sorted(s.marks)) for s in strokes}
     entries = {look: style for look, style in _LOOKS.items() if look in looks - {"edge"}}
-    plain: dict[str, Any] = {"color": BLUE if looks <= {"edge", "direction in doubt"} else "0.3"}
-    if any(s.doubtful and s.look != "direction in doubt" for s in strokes):
-        entries["open head: direction in doubt"] = plain | {"marker": "4", "markersize": 10}
+    plain: dict[str, Any] = {"color": BLUE if looks <= {"edge", "arrow in doubt"} else "0.3"}
+    if any(s.doubtful and s.look != "arrow in doubt" for s in strokes):
+        entries["open head: arrow in doubt"] = plain | {"marker": "4", "markersize": 10}
     if (TAIL, TAIL) in marks:
         entries["no head: direction undecided"] = plain
     if (ARROW, ARROW) in marks:

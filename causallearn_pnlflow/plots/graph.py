@@ -28,8 +28,8 @@ def plot_graph(
 ) -> Axes:
     """Draw a graph with causes above their effects, and wider lines for stronger edges.
 
-    Every end mark is drawn as it is, FCI's circles and double heads included. An arrow whose
-    direction is in doubt has an open head, and a node whose mechanism does not fit is outlined.
+    Every end mark is drawn as it is, FCI's circles and double heads included. An arrow with a
+    probability under 0.9 has an open head, and a node whose mechanism does not fit is outlined.
 
     Parameters
     ----------

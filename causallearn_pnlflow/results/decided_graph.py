@@ -17,14 +17,14 @@ def directions_of(probabilities: Floats) -> Floats:
 
 
 class DecidedGraph(ResultGraph):
-    """A DAG's edges, undirected where their direction is in doubt. See `OrderedGraph.decided`.
+    """A DAG's edges, undirected where the arrow is in doubt. See `OrderedGraph.decided`.
 
     Attributes
     ----------
     probabilities : ndarray of shape (d, d)
         As in the DAG.
     level : float
-        The probability that a direction had to reach.
+        The probability that an arrow had to reach.
     """
 
     _evidence_fields = ("probability", "direction")
@@ -35,7 +35,7 @@ class DecidedGraph(ResultGraph):
         self._dag, self.level = np.array(dag, dtype=bool), level
         self.probabilities = np.array(probabilities, dtype=float)
         self._directions = directions_of(self.probabilities)
-        super().__init__(names, self._dag | (self._dag & (self._directions < level)).T)
+        super().__init__(names, self._dag | (self._dag & (self.probabilities < level)).T)
 
     def _arguments(self) -> dict[str, Any]:
         fields = {"probabilities": self.probabilities, "level": self.level}

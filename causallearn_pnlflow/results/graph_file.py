@@ -18,6 +18,7 @@ EVIDENCE_FIELDS = {
         "probabilities": "probabilities",
         "strengths": "strengths",
         "shifts": "shifts",
+        "eligible": "eligible",
     },
     "DecidedGraph": {
         "columns": "names",
@@ -54,4 +55,9 @@ def _to_version_2(record: Record) -> Record:
     return record | {"evidence": evidence, "kinds": {}, "rows_used": {}}
 
 
-GRAPH_FILE = FileFormat("causallearn_pnlflow graph", [_to_version_2])
+def _to_version_3(record: Record) -> Record:
+    """Fields are only added, and they take the constructors' defaults."""
+    return record
+
+
+GRAPH_FILE = FileFormat("causallearn_pnlflow graph", [_to_version_2, _to_version_3])

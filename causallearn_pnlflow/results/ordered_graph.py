@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,13 +20,6 @@ DECIDED_LEVEL = 0.9
 NEAR_MISS_PROBABILITY = 0.1
 
 
-class EdgeSupport(NamedTuple):
-    """The matrices (d, d) that an `OrderedGraph` keeps under the same names."""
-
-    probabilities: Floats
-    strengths: Floats
-
-
 class OrderedGraph(ResultGraph):
     """A DAG with its causal order and tests. Built by `cafpono_order` and `prune_order`.
 
@@ -35,9 +28,10 @@ class OrderedGraph(ResultGraph):
     order : list of str
         Names, causes first.
     probabilities : ndarray of shape (d, d) or None
-        ``[i, j]`` is the chance of column i --> column j. It allows for sampling error and for
-        misfit that shows in the noise, but not for faults that leave no trace. From `prune_order`
-        it is conditional on the order. None with the published recipe, or from an old file.
+        ``[i, j]`` is the chance that column i --> column j is a true arrow: that the edge exists,
+        and points that way. It is calibrated as a frequency on simulations, most of which break
+        the assumptions. From `prune_order` it is conditional on the order. None with the published
+        recipe, or from an old file.
     strengths : ndarray of shape (d, d) or None
         For edges and near misses, the share that i explains of what j's other parents leave: a
         partial R squared that holds for curves and classes too. NaN elsewhere.
@@ -47,9 +41,10 @@ class OrderedGraph(ResultGraph):
     p_values : ndarray of shape (d, d)
         ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. It is
         evidence of a dependence, and none for its direction. With the fast LCIT it may be a bound
-        from the edge's Bayes factor, and it is raised by an allowance for measurement error.
+        from the edge's Bayes factor.
     alpha : float or None
-        Edges with a p-value up to this were kept, as were required ones. None if none were tested.
+        Edges with a p-value up to this were kept, as were required ones. With the default test, an
+        edge must also be likelier than not. None if no edge was tested.
     noise_p_values : dict of str to float
         For each node, the p-value of its noise being independent of its parents. It is 1 for a
         node without parents, and NaN where `with_alpha` changed the parents.
@@ -58,10 +53,11 @@ class OrderedGraph(ResultGraph):
     """
 
     _evidence_fields = ("p_value", "probability", "direction", "strength")
-    # Pickles from release 0.1.0 lack these.
+    # Pickles from earlier releases lack these.
     probabilities: Floats | None = None
     strengths: Floats | None = None
     _directions: Floats | None = None
+    _eligible: np.ndarray | None = None
     _shifts: tuple[Sequence[Hashable], ArrayLike] | None = None
 
     def __init__(
@@ -76,6 +72,7 @@ class OrderedGraph(ResultGraph):
         probabilities: ArrayLike | None = None,
         strengths: ArrayLike | None = None,
         shifts: tuple[Sequence[Hashable], ArrayLike] | None = None,
+        eligible: ArrayLike | None = None,
     ) -> None:
         if shifts is not None:
             self._shifts = list(map(plain_label, shifts[0])), np.array(shifts[1], dtype=int)
@@ -88,7 +85,12 @@ class OrderedGraph(ResultGraph):
         self._required = np.array(required, dtype=bool)
         # The edges that the search kept, which are those that its noise p-values describe.
         self._diagnosed, self._diagnoses = np.array(diagnosed, dtype=bool), dict(noise_p_values)
-        adjacency = self._diagnosed if alpha is None else (self.p_values <= alpha) | self._required
+        adjacency = self._diagnosed
+        if eligible is not None:
+            self._eligible = np.array(eligible, dtype=int)
+        if alpha is not None:
+            allowed = True if self._eligible is None else self._eligible > 0
+            adjacency = (self.p_values <= alpha) & allowed | self._required
         super().__init__(names, adjacency)
         changed = (adjacency != self._diagnosed).any(axis=0)
         self.noise_p_values = {
@@ -112,12 +114,12 @@ class OrderedGraph(ResultGraph):
         }
 
     def decided(self, level: float = DECIDED_LEVEL) -> DecidedGraph:
-        """The same edges, undirected where the data do not decide their direction.
+        """The same edges, undirected where the data do not decide the arrow.
 
         Parameters
         ----------
         level : float
-            Keep an arrow if its probability is at least this share of both directions'.
+            Keep an arrow if its probability, of existing and pointing that way, is at least this.
 
         Returns
         -------
@@ -171,7 +173,8 @@ class OrderedGraph(ResultGraph):
         Parameters
         ----------
         alpha : float
-            Keep the edges whose p-value is at most this.
+            Keep the edges whose p-value is at most this. With the default test, an edge that is
+            not likelier than not stays out at any level.
 
         Returns
         -------
@@ -205,6 +208,7 @@ class OrderedGraph(ResultGraph):
             "probabilities": self.probabilities,
             "strengths": self.strengths,
             "shifts": self._shifts,
+            "eligible": self._eligible,
         }
 
     def _known_probabilities(self) -> Floats:
@@ -220,8 +224,9 @@ class OrderedGraph(ResultGraph):
         return tuple(self._entry(matrix, source, target) for matrix in matrices)
 
     def _doubt(self, source: str, target: str) -> str:
-        direction = self._entry(self._directions, source, target)
-        return f"  (direction in doubt: {direction:.2f})" if direction < DECIDED_LEVEL else ""
+        chance = self._entry(self.probabilities, source, target)
+        # Rounding up would print 0.90 for an arrow that is in doubt.
+        return f"  (in doubt: {min(chance, 0.89):.2f})" if chance < DECIDED_LEVEL else ""
 
     def _remarks(self) -> list[str]:
         remarks = [f"order: {', '.join(self.order)}"]

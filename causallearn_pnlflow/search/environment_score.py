@@ -25,7 +25,6 @@ from ..mechanisms.shifts import Groups, adapted, best_rival, cut
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
 from .local_score import LocalScore, Term
-from .stepwise import Choice, Stepwise
 
 # With the log of the number of mechanisms that could shift, this many nats leave under a 1% chance
 # of any false shift.
@@ -98,13 +97,6 @@ class EnvironmentScore(LocalScore):
         shifted = self._moved & self.shifts(self.blankets)
         self.unstable = (shifted | self._acted_on).mean(1) > 0.5
         self.set_aside |= shifted & ~self.unstable[:, None]
-
-    @cached_property
-    def blankets(self) -> list[ParentSet]:
-        """For each column, the others that best predict it."""
-        d = len(self.columns)
-        stepwise = Stepwise(self.ridges, Constraints.none(d))
-        return list(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)).values())
 
     def shifts(self, parent_sets: Sequence[ParentSet], *, to_report: bool = False) -> Mask:
         """Where each set's mechanism differs from the one that most rows share: (sets, count).

@@ -5,10 +5,10 @@ import torch
 from ..independence.lcit.tester import FastLcit
 from ..independence.query import Tester
 from ..inputs.table import Table
-from ..interop.job import Job
+from ..interop.job import Findings, Job
 from ..results.pair_graph import PairEvidence
 from .directions import compare_directions
-from .fast_search import FastSearch
+from .fast_search import search_graph
 
 
 class FastRecipe:
@@ -28,6 +28,6 @@ class FastRecipe:
         """The difference in evidence between the directions."""
         return compare_directions(table, model, seed, device)
 
-    def graph_search(self, job: Job) -> FastSearch:
-        """A search for the order with the most evidence."""
-        return FastSearch(job)
+    def graph(self, job: Job) -> Findings:
+        """The likeliest arrows, with their probabilities."""
+        return search_graph(job)

@@ -6,6 +6,7 @@ from contextlib import closing
 import networkx as nx
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ..inputs.counters import measured_columns
 from ..inputs.environments import Environments
@@ -14,16 +15,15 @@ from ..inputs.table import Table
 from ..interop.constraints import (
     BackgroundKnowledge,
     Constraints,
+    Mask,
     read_constraints,
     refuse_contrary_order,
 )
-from ..interop.job import Job, Progress
-from ..mechanisms.stack import ParentSet
+from ..interop.job import Findings, Job, Progress
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..paper.settings import PaperRecipe
 from ..results.ordered_graph import OrderedGraph
-from .prune import complete_parent_sets
-from .recipes import GraphSearch, read_recipe
+from .recipes import read_recipe
 
 
 @stopping_workers_on_interrupt()
@@ -53,6 +53,8 @@ def learn_graph(
         raise ValueError(
             "Every column is constant or counts the rows, so there is nothing to search."
         )
+    # Working in an order set by content makes the user's order of rows and columns irrelevant.
+    columns = [columns[k] for k in table.select(columns).cell_hashes.sum(1).argsort(kind="stable")]
     knowledge = read_constraints(background_knowledge, table.names)
     if order is not None:
         refuse_contrary_order(order, knowledge, table.names)
@@ -63,12 +65,10 @@ def learn_graph(
         varying, constraints = table.select(columns), knowledge.among(columns)
         grouped = environments.among(columns) if environments else None
         job = Job(varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped)
-        search = method.graph_search(job)
-        if order is None:
-            progress.begin("Ordering")
-            order = _with_isolated([columns[j] for j in search.find_order()], knowledge)
-        progress.begin("Pruning")
-        graph = _pruned(search, job, table.names, columns, order, knowledge)
+        found = method.graph(job)
+    if order is None:
+        order = _with_isolated([columns[j] for j in found.order], knowledge)
+    graph = _as_graph(found, job, table.names, columns, order, knowledge.required)
     graph._describe(environments.restored(table) if environments else table)
     names = np.array(table.names, dtype=object)
     graph.settings = {
@@ -89,47 +89,39 @@ def _with_isolated(order: Sequence[int], knowledge: Constraints) -> list[int]:
     return list(nx.lexicographical_topological_sort(sequence, lambda j: places.get(j, -1)))
 
 
-def _pruned(
-    search: GraphSearch,
+def _as_graph(
+    found: Findings,
     job: Job,
     names: Sequence[str],
     columns: list[int],
-    full_order: Sequence[int],
-    knowledge: Constraints,
+    order: Sequence[int],
+    required: Mask,
 ) -> OrderedGraph:
     """`columns` are the positions among all `names` of the job's columns."""
-    order = [columns.index(j) for j in full_order if j in columns]
-    kept = complete_parent_sets(order, job.constraints)
-    p_values = np.full((len(names),) * 2, np.nan)
-    if job.indep_test:
-        tested = p_values[np.ix_(columns, columns)] = search.edge_p_values(kept)
-        edges = (tested <= job.alpha) | job.constraints.required
-        kept = [ParentSet(j, tuple(np.flatnonzero(edges[:, j]).tolist())) for j in sorted(order)]
 
-    adjacency, noise_p_values = knowledge.required.copy(), dict.fromkeys(names, 1.0)
-    effects = [parent_set for parent_set in kept if parent_set.parents]
-    for (effect, parents), tests in zip(effects, search.noise_p_values(effects), strict=True):
-        adjacency[[columns[j] for j in parents], columns[effect]] = True
-        noise_p_values[names[columns[effect]]] = float(np.minimum(1, tests.min() * len(tests)))
-    support = search.support(kept, np.array([noise_p_values[names[j]] for j in columns]))
-    probabilities = strengths = None
-    if support:
-        probabilities, strengths = knowledge.required.astype(float), np.full_like(p_values, np.nan)
-        probabilities[np.ix_(columns, columns)], strengths[np.ix_(columns, columns)] = support
+    def widened(matrix: np.ndarray, elsewhere: ArrayLike) -> np.ndarray:
+        whole = np.full(required.shape, elsewhere, dtype=matrix.dtype)
+        whole[np.ix_(columns, columns)] = matrix
+        return whole
+
+    noise_p_values = dict.fromkeys(names, 1.0)
+    for j, tests in zip(columns, found.noise_p_values, strict=True):
+        noise_p_values[names[j]] = float(np.min(tests * len(tests), initial=1))
     shifts = None
     if job.environments:
         shifted = np.zeros((len(names), len(job.environments.labels)), dtype=bool)
-        shifted[columns] = search.shifts(kept)
+        shifted[columns] = found.shifts
         shifts = job.environments.labels, shifted.T
     return OrderedGraph(
         names,
-        [names[j] for j in full_order],
-        p_values,
+        [names[j] for j in order],
+        widened(found.p_values, np.nan),
         job.alpha if job.indep_test else None,
-        knowledge.required,
-        adjacency,
+        required,
+        widened(found.kept, required),
         noise_p_values,
-        probabilities,
-        strengths,
+        None if found.probabilities is None else widened(found.probabilities, required),
+        None if found.strengths is None else widened(found.strengths, np.nan),
         shifts,
+        None if found.eligible is None else widened(found.eligible, False),
     )

@@ -9,6 +9,10 @@ from ..mechanisms.quick import quick_scores
 from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
 
+# A logit has more freedom than an ordered model, and may fit a true rating a little better. Numbers
+# whose order means nothing fit far better as classes.
+_LEAD = 1.1
+
 
 def with_labels_as_classes(
     score: LocalScore, scorer: Callable[[Table], LocalScore], graph: Sequence[ParentSet] = ()
@@ -32,7 +36,7 @@ def with_labels_as_classes(
         closest = np.where(np.eye(d), -np.inf, np.maximum(alone, alone.T)).argmax(1).tolist()
         graph = [ParentSet(j, (i,)) for j, i in enumerate(closest)]
     trials, as_classes = [graph[j] for j in doubtful], scorer(table.with_nominal(doubtful))
-    gains = np.subtract(as_classes(trials), np.maximum(score(trials), 0))
+    gains = np.subtract(as_classes(trials), _LEAD * np.maximum(score(trials), 0))
     labelled = [j for j, gain in zip(doubtful, gains, strict=True) if gain > 0]
     if not labelled:
         return score

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..inputs.symptoms import persistence
 from ..inputs.table import MIN_ROWS, Floats, Table
+from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
@@ -23,6 +24,7 @@ from ..mechanisms.quick import Ridge, quick_scores, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
+from .stepwise import Choice, Stepwise
 
 # Fits keep two numbers for each row, so the store holds 128 MB.
 _MAX_STORED_ROWS = 2**23
@@ -124,10 +126,21 @@ class LocalScore:
         causes = [self.columns[j].coding for j in parents]
         return fitted_mechanism(self.fits([parent_set])[0].parameters, effect, causes), parents
 
+    def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
+        """Sets that only this score could propose. Rows from one environment suggest none."""
+        return []
+
     @cached_property
     def ridges(self) -> list[Ridge]:
         """The quick scores' regressions. The first is linear in the measured values."""
         return ridges(self.columns)
+
+    @cached_property
+    def blankets(self) -> list[ParentSet]:
+        """For each column, the others that best predict it."""
+        d = len(self.columns)
+        stepwise = Stepwise(self.ridges, Constraints.none(d))
+        return list(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)).values())
 
     @cached_property
     def persistence(self) -> Floats:
@@ -137,9 +150,10 @@ class LocalScore:
     @cached_property
     def blocks(self) -> Tensor:
         """Each row's block. Neighbouring rows share a block only if they depend on each other."""
-        rows = torch.arange(self._n_rows, device=self.device)
-        serial = self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any()
-        return rows * _N_BLOCKS // self._n_rows if serial else rows % _N_BLOCKS
+        if self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any():
+            return torch.arange(self._n_rows, device=self.device) * _N_BLOCKS // self._n_rows
+        turns = self.table.cell_hashes.sum(0).argsort(kind="stable").argsort()
+        return torch.as_tensor(turns % _N_BLOCKS, device=self.device)
 
     @cached_property
     def shared_columns(self) -> Shared[Column]:

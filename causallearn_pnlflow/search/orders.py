@@ -36,12 +36,17 @@ _LEAST_RISE = 5e-4
 
 
 class OrderSearch:
-    """Grows a pool of parent sets under one score. `stepwise` proposes them."""
+    """Grows a pool of parent sets under one score. `stepwise` and `hints` propose them."""
 
     def __init__(
-        self, score: Score, stepwise: Stepwise, constraints: Constraints, rng: np.random.Generator
+        self,
+        score: Score,
+        stepwise: Stepwise,
+        constraints: Constraints,
+        rng: np.random.Generator,
+        hints: Callable[[Sequence[ParentSet]], list[ParentSet]] = lambda graph: [],
     ) -> None:
-        self._score, self.stepwise = score, stepwise
+        self.score, self.stepwise, self._hints = score, stepwise, hints
         self.constraints, self._rng = constraints, rng
         self._scores: dict[ParentSet, float] = {}
         self.add(
@@ -51,14 +56,13 @@ class OrderSearch:
             ]
         )
 
-    def add(self, parent_sets: Sequence[ParentSet] | set[ParentSet]) -> bool:
-        """Score and pool some sets. Says whether any was new."""
+    def add(self, parent_sets: Sequence[ParentSet] | set[ParentSet]) -> None:
+        """Score and pool some sets."""
         if not (fresh := sorted({own for own in parent_sets if own not in self._scores})):
-            return False
-        self._scores.update(zip(fresh, self._score(fresh), strict=True))
+            return
+        self._scores.update(zip(fresh, self.score(fresh), strict=True))
         self.pool = Pool(list(self._scores), self.constraints.precedes)
         self.scores: Floats = np.array([[self._scores[s]] for s in self.pool.parent_sets])
-        return True
 
     def graphs(self, orders: Places) -> list[list[ParentSet]]:
         """Each order's best pooled sets, by column."""
@@ -69,23 +73,14 @@ class OrderSearch:
         """The summed score of each order's best pooled sets."""
         return self.pool.best_sets(orders, self.scores)[1]
 
-    def climb(self, orders: Places, n_kept: int) -> Places:
-        """From some orders (r, d), the best few that can be reached, with distinct graphs."""
-        total = -np.inf
-        for round_number in range(_MAX_ROUNDS):
-            pairs = zip(orders, self.graphs(orders), strict=True)
-            grown = self.add({s for places, g in pairs for s in self._worth_scoring(places, g)})
-            # The starts must be ranked even if the pool already held all that they propose.
-            if round_number and not grown:
-                break
-            orders = self.best_orders(orders, n_kept)
-            before, total = total, self.totals(orders[:1])[0]
-            if total - before < _LEAST_RISE * abs(total) + 1e-3:
-                break
-        return orders
+    def proposals(self, order: Places) -> set[ParentSet]:
+        """The sets that might raise the total of an order (1, d), and are not yet pooled."""
+        (graph,) = self.graphs(order)
+        proposed = self._worth_scoring(order[0], graph).union(self._hints(graph))
+        return proposed - self._scores.keys()
 
-    def best_orders(self, starts: Places, n_kept: int) -> Places:
-        """The best few orders within the pool, the best first."""
+    def best_orders(self, starts: Places) -> Places:
+        """The best order (1, d) within the pool, from some starts (r, d)."""
         cooling = np.linspace(1, 0, _N_SWEEPS - 1)[:, None]
         temperatures = np.geomspace(1, _HOTTEST, _N_CHAINS) ** cooling
         temperatures = np.vstack([temperatures, np.full(_N_CHAINS, 1e-6)])
@@ -93,17 +88,22 @@ class OrderSearch:
         orders = np.vstack(
             [starts, self.pool.annealed(chains, self.scores, temperatures, self._rng)]
         )
-        totals = self.totals(orders).round(3)
-        return orders[np.unique(-totals, return_index=True)[1][:n_kept]]
+        return orders[[self.totals(orders).round(3).argmax()]]
 
-    def add_rivals(self, graph: Sequence[ParentSet]) -> None:
-        """Pool each edge's reversal, and the Markov equivalent graphs that score about as well.
+    def add_rivals(self, graphs: Sequence[list[ParentSet]]) -> None:
+        """Pool each edge's loss and reversal, near misses, and the Markov equivalent graphs.
 
         Reversing covered edges one at a time reaches all of those (Chickering 1995). Without them,
         an arrow would look certain only because its rival was never scored.
         """
-        self.add({own for sets in self._reversals(graph) for own in sets})
-        frontier, tried = [list(graph)], set()
+        _, required, precedes = self.constraints
+        rivals = {own for graph in graphs for sets in self._reversals(graph) for own in sets}
+        for own in set(chain(*graphs)):
+            rivals.update(own.toggled(i) for i in own.parents if not required[i, own.effect])
+            near = [i for i in self.stepwise.near_misses(own) if not precedes[own.effect, i]]
+            rivals.update(map(own.toggled, near[:_N_CONTENDERS]))
+        self.add(rivals)
+        frontier, tried = list(graphs), set()
         while frontier:
             moves = [(g, sets) for g in frontier for sets in self._reversals(g, covered=True)]
             self.add({own for _, sets in moves for own in sets})
@@ -132,7 +132,7 @@ class OrderSearch:
         A change's quick loss counts in units of that error, at the sets that it would replace.
         """
         quick, changes = self.stepwise, list(self._changes(places, graph))
-        if self._score is quick:
+        if self.score is quick:
             return set(chain(*changes))
         changes = [sets for sets in changes if not all(own in self._scores for own in sets)]
         quick(list(chain(*changes)))
@@ -181,3 +181,24 @@ class OrderSearch:
         yield from self._reversals(graph)
         reached = stepwise.best(chain(*moves))
         yield from ([reached[choice] for choice in move] for move in moves)
+
+
+def climb_together(searches: Sequence[OrderSearch], starts: Sequence[Places]) -> list[Places]:
+    """The best order (1, d) that each search reaches. They share one score.
+
+    They take their rounds in step, so that their fits are stacked and shared out together.
+    """
+    orders, totals = list(starts), [-np.inf] * len(searches)
+    climbing = list(range(len(searches)))
+    for _ in range(_MAX_ROUNDS):
+        proposed = {k: searches[k].proposals(orders[k]) for k in climbing}
+        searches[0].score(sorted(set().union(*proposed.values())))
+        for k, sets in proposed.items():
+            searches[k].add(sets)
+            orders[k] = searches[k].best_orders(orders[k])
+            before, totals[k] = totals[k], searches[k].totals(orders[k])[0]
+            if totals[k] - before < _LEAST_RISE * abs(totals[k]) + 1e-3:
+                climbing.remove(k)
+        if not climbing:
+            break
+    return orders

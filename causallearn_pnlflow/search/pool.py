@@ -39,11 +39,6 @@ class Pool:
         best = np.array([start + allowed[start:end].argmax(0) for start, end in spans])
         return best.T, np.take_along_axis(allowed, best, 0).sum(0)
 
-    def summed(self, by_edge: Floats) -> Floats:
-        """The sums (sets, r) over each set's edges, of numbers (d, d, r) for the edges."""
-        padded = np.concatenate([by_edge, np.zeros_like(by_edge[:1])])
-        return padded[self._parents, self._effects[:, None]].sum(1)
-
     def annealed(
         self, places: Places, scores: Floats, temperatures: Floats, rng: np.random.Generator
     ) -> Places:

@@ -14,6 +14,7 @@ from ..mechanisms.stack import ParentSet
 MAX_PARENTS = 12
 # A column that would lower the quick score by less than this might raise the full one.
 _NEAR_MISS = -2.0
+_FAIR_PART = 0.2
 
 
 class Choice(NamedTuple):
@@ -58,6 +59,13 @@ class Stepwise:
     def contenders(self, parent_set: ParentSet) -> list[int]:
         """The other columns that would raise a scored set's score or nearly so, the best first."""
         return [j for j in self._scored[parent_set].toggles if j not in parent_set.parents]
+
+    def near_misses(self, parent_set: ParentSet) -> list[int]:
+        """The other columns whose quick evidence pays a fair part of their price, best first."""
+        scores, toggled = quick_scores(self._ridges, [parent_set])
+        shares = (toggled[0] - scores[0]) / self._costs[parent_set.effect]
+        shares[self._fixed[parent_set.effect]] = shares[list(parent_set.parents)] = 0
+        return [j for j in np.argsort(-shares).tolist() if shares[j] > _FAIR_PART]
 
     def best(self, choices: Iterable[Choice]) -> dict[Choice, ParentSet]:
         """Where each choice leads. All climb at once, so that their scores come in batches."""

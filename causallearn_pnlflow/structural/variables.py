@@ -11,7 +11,7 @@ from ..inputs.counters import IF_NO_COUNTER
 from ..inputs.labels import bare
 from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
-from ..mechanisms.codings import EffectCodings, NumericCoding
+from ..mechanisms.codings import ClassCoding, EffectCodings, NumericCoding
 
 _IF_A_GAP = "If that means 'no value' in a table of rows, list it in stand_ins."
 
@@ -57,7 +57,8 @@ class Variable(NamedTuple):
     @property
     def labelled(self) -> bool:
         """Whether its values are classes or labels, so that it can take no new ones."""
-        return self.type.labels is not None or self.kind in ("binary", "nominal")
+        as_classes = self.codings is not None and isinstance(self.codings.whole, ClassCoding)
+        return as_classes or self.type.labels is not None or self.kind in ("binary", "nominal")
 
     def encoded(self, column: pd.Series) -> Floats:
         """The user's values as numbers, with NaN at gaps."""

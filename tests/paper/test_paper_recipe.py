@@ -24,8 +24,8 @@ def test_orders_and_prunes_by_algorithms_2_and_3_alone(chain, monkeypatch):
     def forbidden(*args):
         raise AssertionError("a step of the fast recipe ran")
 
-    for step in ("LocalScore.__init__", "FastLcit.__init__", "FastSearch.__init__"):
-        monkeypatch.setattr(f"causallearn_pnlflow.search.fast_search.{step}", forbidden)
+    for step in ("LocalScore.__init__", "FastLcit.__init__", "ScoredTable.__init__"):
+        monkeypatch.setattr(f"causallearn_pnlflow.search.scored_table.{step}", forbidden)
     batches, ask = [], PaperLcit.__call__
     monkeypatch.setattr(PaperLcit, "__call__", lambda s, q: batches.append(q) or ask(s, q))
     graph = cafpono_order(chain, recipe=BRIEF, show_progress=False)

@@ -78,7 +78,12 @@ def test_an_undirected_edge_is_one_row_and_two_arcs():
     assert set(graph.to_networkx().edges) == {("a", "b"), ("b", "a")}
 
 
-def test_with_alpha_rethresholds_a_copy(graph):
+def test_no_level_brings_back_an_unlikely_edge(graph):
+    assert graph.with_alpha(1 - 1e-9) == graph
+
+
+def test_with_alpha_rethresholds_a_copy(chain):
+    graph = cafpono_order(chain, indep_test="kci", show_progress=False)
     loose = graph.with_alpha(1 - 1e-9)
     assert loose.to_numpy().sum() == 3
     assert graph.to_numpy().sum() == 2

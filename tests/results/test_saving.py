@@ -102,7 +102,7 @@ def test_a_reformatted_file_still_opens(chain, path):
         (lambda text: b"\x80\x04\x95", "damaged or is not JSON"),
         (lambda text: b"[]", "not a causallearn_pnlflow graph"),
         (lambda text: text.replace(b"ARROW", b"TAIL", 1), "has changed"),
-        (lambda text: text.replace(b'"version": 2', b'"version": 3'), "version 3, which is newer"),
+        (lambda text: text.replace(b'"version": 3', b'"version": 4'), "version 4, which is newer"),
     ],
 )
 def test_a_bad_file_is_named(damage, message, path):

@@ -10,9 +10,9 @@ from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.quick import quick_scores
 from causallearn_pnlflow.mechanisms.stack import ParentSet
-from causallearn_pnlflow.search.leaks import leaked_evidence, leakiness, pairwise_evidence
 from causallearn_pnlflow.search.local_score import LocalScore
-from causallearn_pnlflow.search.orders import OrderSearch
+from causallearn_pnlflow.search.orders import OrderSearch, climb_together
+from causallearn_pnlflow.search.prices import leaked_evidence, leakiness, pairwise_evidence
 from causallearn_pnlflow.search.stepwise import Choice, Stepwise
 
 CPU = torch.device("cpu")
@@ -41,14 +41,14 @@ def test_annealing_finds_the_best_of_all_orders(seed):
         return sum(max(table[s] for s in allowed if s.effect == j) for j in range(6))
 
     best = max(total(places) for places in permutations(range(6)) if places[0] < places[1])
-    assert total(search.best_orders(np.arange(6)[None], 1)[0]) == pytest.approx(best)
+    assert total(search.best_orders(np.arange(6)[None])[0]) == pytest.approx(best)
 
 
 def test_the_search_repairs_a_reversed_order(rng):
     data, truth = simulate.graph(6, 600, random_state=7)
     backwards = list(nx.topological_sort(nx.DiGraph(truth.to_numpy())))[::-1]
     search = OrderSearch(*scores(data), Constraints.none(6), rng)
-    places = search.climb(np.argsort(backwards)[None], 1)[0]
+    places = climb_together([search], [np.argsort(backwards)[None]])[0][0]
     assert metrics.order_divergence(truth, places.argsort().tolist()) == 0
 
 

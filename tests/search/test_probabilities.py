@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from causallearn_pnlflow import PaperRecipe, cafpono_order, metrics, prune_order, simulate
+from causallearn_pnlflow.search.report import pointed_order
 
 
 def search(data, **options):
@@ -19,7 +20,7 @@ def gaussian():
 def test_only_the_arrows_of_a_linear_gaussian_collider_are_decided(gaussian):
     edges = gaussian.decided().to_frame()[["source", "target", "directed"]]
     assert edges.to_numpy().tolist() == [["a", "b", False], ["c", "e", True], ["d", "e", True]]
-    assert repr(gaussian).count("direction in doubt") == 1
+    assert repr(gaussian).count("in doubt") == 1
     assert gaussian.decided(0) == gaussian
 
 
@@ -86,3 +87,59 @@ def test_a_gaussian_chain_stays_undecided_from_end_to_end(rng):
     chains = rng.normal(size=(6, 500, 5)).cumsum(2)
     graphs = [cafpono_order(chain, show_progress=False).decided().to_frame() for chain in chains]
     assert np.mean([edges["directed"].mean() for edges in graphs]) < 0.2
+
+
+@pytest.fixture(scope="module")
+def tangled():
+    """Dense, rounded and mismeasured, so that many graphs fit about equally well."""
+    options = {"linear": True, "noise": "gaussian", "measurement_noise": 0.4, "rounding": 0.1}
+    return simulate.graph(9, 400, edge_probability=0.5, random_state=2, **options).data
+
+
+def test_the_graph_agrees_with_its_probabilities(tangled):
+    graph = search(tangled)
+    chances, arrows = graph.probabilities, graph.to_numpy() > 0
+    likely = chances + chances.T > 0.5
+    assert np.array_equal(arrows, likely & (graph.p_values <= graph.alpha))
+    assert (chances >= chances.T)[arrows].all()
+    marks = graph.decided(0.6).to_numpy()
+    assert np.array_equal(marks > marks.T, arrows & (chances >= 0.6))
+    assert repr(graph).count("in doubt") == (chances[arrows] < 0.9).sum() > 0
+
+
+def test_seeds_and_the_order_of_rows_and_columns_barely_move_probabilities(tangled):
+    shuffled = tangled.sample(frac=1, random_state=0).iloc[:, ::-1]
+    first, second = search(tangled), search(shuffled, random_state=1)
+    low, high = np.sort([first.probabilities, second.probabilities[::-1, ::-1]], 0)
+    assert (high - low)[high > 0.25].mean() < 0.08
+
+
+def test_an_arrow_turns_only_if_it_would_close_a_cycle_with_surer_ones():
+    chances = np.array([[0, 0.9, 0.3, 0], [0, 0, 0.8, 0], [0.6, 0, 0, 0], [0.7, 0, 0, 0]])
+    assert pointed_order(chances, chances > 1) == [3, 0, 1, 2]
+    assert pointed_order(chances, np.eye(4, k=3, dtype=bool)) == [0, 1, 2, 3]
+
+
+def test_wide_noise_has_next_to_no_edges(rng):
+    assert search(rng.normal(size=(40, 30))).get_num_edges() <= 2
+
+
+def test_no_price_enters_the_p_value_of_a_weak_edge_on_many_rows(rng):
+    a, b, c = rng.laplace(size=(3, 20_000)).cumsum(0)
+    graph = search({"a": a, "b": b, "c": c + 0.15 * a})
+    assert graph.p_values[0, 2] < 1e-6
+    assert graph.probabilities[0, 2] >= 0.3
+
+
+def test_an_edge_is_undecided_if_a_column_that_could_explain_it_is_never_seen_with_it(rng):
+    (a, b, c), early = rng.laplace(size=(3, 1000)).cumsum(0), np.arange(1000) < 500
+    data = {"a": a, "b": np.where(early, b, np.nan), "c": np.where(early, np.nan, c)}
+    graph = search(data, missing="drop")
+    assert graph.get_num_edges() == 2
+    assert not graph.decided().to_frame()["directed"].any()
+
+
+def test_a_cause_of_the_spread_alone_is_found(rng):
+    x, z, e = rng.normal(size=(3, 800))
+    graph = search({"x": x, "z": z, "y": z**2 + np.exp(np.tanh(x)) * e})
+    assert set(graph.to_networkx().edges) == {("x", "y"), ("z", "y")}

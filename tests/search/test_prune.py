@@ -3,13 +3,14 @@ import numpy as np
 import torch
 
 from causallearn_pnlflow import prune_order
+from causallearn_pnlflow.independence.edge_tests import complete_parent_sets
 from causallearn_pnlflow.independence.lcit.tester import FastLcit
 from causallearn_pnlflow.independence.query import Query
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
-from causallearn_pnlflow.search.prune import complete_parent_sets, corroborated, retested_p_values
+from causallearn_pnlflow.search.prune import corroborated, retested_p_values
 
 
 def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
@@ -23,19 +24,26 @@ def test_retesting_with_an_oracle_finds_the_true_parents_from_any_start(rng):
             return [float(nx.is_d_separator(dag, {q.x}, {q.y}, set(q.given))) for q in queries]
 
         for start in (complete, [ParentSet(j, ()) for j in range(7)]):
-            p_values = retested_p_values(complete, start, oracle, 0.01, free.required)
+            p_values = retested_p_values(
+                complete, start, oracle, 0.01, free.required, ~free.forbidden
+            )
             assert np.array_equal(p_values <= 0.01, adjacency)
 
 
-def test_the_likelihood_settles_only_borderline_edges_that_it_supports(chain):
+def test_the_likelihood_settles_only_likely_edges_that_it_supports(chain):
     noise = np.random.default_rng(0).normal(size=len(chain))
     table = read_table(chain[["a", "b"]].assign(idle=noise))
     search = LocalScore(table, 0, torch.device("cpu"))
     real, idle = Query(0, 1, ()), Query(2, 1, (0,))
-    borderline = corroborated(lambda queries: [0.01, 0.01], search)([real, idle])
-    assert borderline[0] < 1e-6
-    assert borderline[1] == 0.01
-    assert corroborated(lambda queries: [0.3], search)([real]) == [0.3]
+    likely = np.ones((3, 3), dtype=bool)
+
+    def borderline(queries):
+        return [0.01] * len(queries)
+
+    settled = corroborated(borderline, search, likely)([real, idle])
+    assert settled[0] < 1e-6
+    assert settled[1] == 0.01
+    assert corroborated(borderline, search, ~likely)([real]) == [0.01]
 
 
 def test_pruning_asks_the_likelihood_about_borderline_edges(rng, monkeypatch):

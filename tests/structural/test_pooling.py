@@ -68,3 +68,12 @@ def test_the_chances_of_seen_and_unseen_values_add_up_to_1(rng):
     chances = np.exp(model.log_density({"y": np.arange(1, 11)})["y"].to_numpy())
     assert chances.sum() == pytest.approx(1)
     assert 0 < chances[[2, 3, 5, 6, 7, 8]].sum() < 2 / 200
+
+
+def test_a_new_value_of_numbers_that_were_taken_as_classes_is_refused(rng):
+    x, e = rng.normal(size=(2, 500))
+    model = fit_model(
+        {"x": x, "y": np.array([5, 1, 7, 2])[np.digitize(3 * x + e, [-2, 0, 2])]}, [[0, 1], [0, 0]]
+    )
+    with pytest.raises(ValueError, match="'y' was never 9"):
+        model.log_density({"x": 0, "y": 9})

@@ -1,6 +1,5 @@
 """The fast LCIT on one table, reusing latents between queries."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -110,11 +109,7 @@ class FastLcit:
             xs = [self._columns[query.x] for query in own]
             parts = map(layout(by).conditioning, range(len(layout(by).parts)))
             rough = screened_p_values(xs, latent(y, by), parts).tolist()
-            p_values |= {
-                q: p
-                for q, p in zip(own, rough, strict=True)
-                if p > self._screen_level * math.exp(-q.allowance / 2)
-            }
+            p_values |= {q: p for q, p in zip(own, rough, strict=True) if p > self._screen_level}
         return [p_values.get(query) or p_value(query) for query in queries]
 
 

@@ -1,0 +1,36 @@
+"""Whether each mechanism fits: its noise must be independent of its parents."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..independence.hsic import hsic
+from ..inputs.table import Floats
+from ..mechanisms.scales import SCORES
+from ..mechanisms.stack import Fit, ParentSet
+from ..numerics.ranks import normal_scores
+from ..numerics.workers import run_tasks
+from .local_score import LocalScore
+
+
+def noise_p_values(
+    score: LocalScore, graph: Sequence[ParentSet], n_jobs: int | None
+) -> list[Floats]:
+    """HSIC's test of each noise against each parent, both as normal scores."""
+
+    def task(own: ParentSet, fit: Fit) -> partial[Floats]:
+        rows = score.rows(own)
+        causes = torch.stack([score.columns[j].effects[SCORES] for j in own.parents])
+        return partial(_hsic_p_values, fit.noise[rows], causes[:, rows])
+
+    fittable = [own for own in graph if own.parents and score.fittable(own)]
+    tests = run_tasks(map(task, fittable, score.fits(fittable)), n_jobs)
+    p_values = dict(zip(fittable, tests, strict=True))
+    return [p_values.get(own, np.full(len(own.parents), np.nan)) for own in graph]
+
+
+def _hsic_p_values(noise: Tensor, causes: Tensor) -> Floats:
+    return hsic(normal_scores(noise[None]), causes).p_value[0].cpu().numpy()

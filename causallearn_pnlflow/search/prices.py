@@ -1,0 +1,85 @@
+"""The one price, in nats, that an edge's evidence must exceed.
+
+It has three parts. The prior odds against an edge grow with the number of columns. A leak is the
+evidence that a false edge collects when a parent is measured with error or fitted imperfectly:
+some of that parent's effect stays in the noise, and its other relatives then seem to matter. It
+grows with the rows just as a true edge's does, so no significance level removes it, but it stays a
+small share of the dependences that it leaks from. Lastly, rows that persist fake dependence.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..inputs.symptoms import persistence
+from ..inputs.table import Floats
+from ..interop.constraints import Constraints
+from ..mechanisms.quick import Ridge, quick_scores
+from ..mechanisms.stack import ParentSet
+from .local_score import LocalScore
+from .scouts import scout
+
+# Shares of the two columns' dependence on each other, and of their strongest on any column.
+_OF_THE_PAIR, _OF_THE_STRONGEST = 0.03, 0.015
+# Up to the first share of weak edges occurs in simulations without any fault. The second is usual
+# with measurement error or hidden causes.
+_WEAK_SHARES = 0.05, 0.2
+# The log likelihood that a needless curve gains by chance, where rows are independent.
+_CHANCE_GAIN = 4.0
+
+
+class Prices(NamedTuple):
+    """Of a table's edges."""
+
+    nats: Floats  # (d, d), for i --> j
+    leakiness: float  # from 0 to 1
+    pairwise: Floats  # (d, d), the evidence that each two columns alone have
+
+
+def edge_prices(score: LocalScore, constraints: Constraints) -> Prices:
+    """Leaks are charged as far as the table shows them, since a price also drops true edges."""
+    faked = _faked_evidence(score)
+    leaked = leaked_evidence(pairwise := pairwise_evidence(score.ridges))
+    # The seed is fixed, so that the score to be climbed is the same under every seed.
+    graph = scout(score.ridges[:1], constraints, faked, seed=0).graph
+    share = leakiness(score.ridges, graph, leaked)
+    return Prices(np.log(len(faked)) + faked + share * leaked, share, pairwise)
+
+
+def leakiness(ridges: Sequence[Ridge], graph: Sequence[ParentSet], leaked: Floats) -> float:
+    """From 0 to 1, by the share of a graph's edges that gain no more than could have leaked."""
+    scores, toggled = quick_scores(ridges, graph)
+    gains = {(i, j): scores[j] - toggled[j, i] for j, parents in graph for i in parents}
+    # A linear graph has edges that only patch its lines, and that gain nothing beside curves.
+    weak = [gain < leaked[edge] for edge, gain in gains.items() if gain > 0]
+    return float(np.interp(np.mean(weak), _WEAK_SHARES, [0, 1])) if weak else 0.0
+
+
+def pairwise_evidence(ridges: Sequence[Ridge]) -> Floats:
+    """The quick score of each pair of columns alone, in its better direction, shape (d, d)."""
+    alone, paired = quick_scores(ridges, [ParentSet(j, ()) for j in range(ridges[0].n_columns)])
+    evidence = (paired - alone[:, None]).clip(min=0)
+    np.fill_diagonal(evidence, 0)
+    return np.maximum(evidence, evidence.T)
+
+
+def leaked_evidence(pairwise: Floats) -> Floats:
+    """What each edge could collect from its neighbours."""
+    strongest = pairwise.max(1)
+    return _OF_THE_PAIR * pairwise + _OF_THE_STRONGEST * np.sqrt(np.outer(strongest, strongest))
+
+
+def _faked_evidence(score: LocalScore) -> Floats:
+    """What each edge could gain by chance, beyond the usual, if neighbouring rows are alike.
+
+    If a cause and its effect's noise both persist, chance gains grow by (1 + r) / (1 - r), where r
+    is the product of the two (Bartlett 1935). A column's own lags whiten its noise, and end that.
+    """
+    of_noises = score.persistence.copy()
+    blankets = [score.blankets[j] for j in np.flatnonzero(of_noises)]
+    blankets = [own for own in blankets if own.parents and score.fittable(own)]
+    for own, fit in zip(blankets, score.fits(blankets), strict=True):
+        of_noises[own.effect] = persistence(fit.noise[score.rows(own), None].cpu().numpy())[0]
+    shared = np.outer(score.persistence, of_noises)
+    return _CHANCE_GAIN * 2 * shared / (1 - shared)

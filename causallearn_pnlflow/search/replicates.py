@@ -1,0 +1,121 @@
+"""How often each arrow is found, if the search is repeated on evidence that might have been.
+
+A replicate needs no new fits. It reweights the blocks of rows in every pooled fit's log likelihood
+(the RELL bootstrap: Kishino, Miyata and Hasegawa 1990), redraws each edge's price, and takes the
+best graph in the pool.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..inputs.kinds import Kind
+from ..inputs.table import Floats
+from ..interop.constraints import Mask
+from ..mechanisms.stack import ParentSet
+from .climbs import Summits
+from .local_score import LocalScore
+from .noise_tests import noise_p_values
+from .pool import Places, Pool
+from .prices import Prices
+
+N_REPLICATES = 300
+_N_TRIALS = 6
+# Fixed fits vary less between samples than refitted ones do.
+_BOOTSTRAP_SPREAD = 1.5
+# The error of a fit's evidence, in nats, from approximating its integral.
+_FIT_SPREAD = 1.0
+_TEMPERATURES = np.r_[np.geomspace(10, 1, 3), 1e-6][:, None]
+
+
+class Support(NamedTuple):
+    """What the search knows of each arrow, shape (d, d), and of the table.
+
+    An edge's gain and strength are those of its commoner direction, in the commonest parent set
+    that holds it. They are NaN if no replicate has the edge.
+    """
+
+    frequencies: Floats
+    gains: Floats
+    strengths: Floats
+    prices: Prices
+    misfits: Floats  # (d,), minus the log p-value of each noise in the best graph
+    kinds: list[Kind]
+    observed: Mask  # (rows, d), False at gaps
+
+
+def replicate(
+    summits: Summits, score: LocalScore, prices: Prices, rng: np.random.Generator
+) -> Support:
+    """A few trial replicates go first, and the rivals of their graphs join the pool.
+
+    Otherwise a replicate far from the highest summit would keep its arrows for want of a choice.
+    """
+    search = summits.search
+    trials = _best_sets(summits, score, prices.nats, _N_TRIALS, rng)
+    best = search.graphs(summits.orders[:1])[0]
+    search.add_rivals([best, *([search.pool.parent_sets[k] for k in sets] for sets in trials)])
+    pool = search.pool
+    counts = np.bincount(
+        _best_sets(summits, score, prices.nats, N_REPLICATES, rng).ravel(),
+        minlength=len(pool.parent_sets),
+    )
+    arrows = np.zeros_like(prices.nats)
+    contexts: dict[tuple[int, int], ParentSet] = {}
+    for k in np.argsort(counts, kind="stable")[(counts == 0).sum() :]:
+        effect, parents = own = pool.parent_sets[k]
+        arrows[parents, effect] += counts[k]
+        contexts |= {(i, effect): own for i in parents}
+    commoner = {edge: own for edge, own in contexts.items() if arrows[edge] >= arrows.T[edge]}
+    gains, strengths = (np.fmax(own, own.T) for own in edge_gains(score, commoner))
+    tests = noise_p_values(score, best, 1)
+    misfits = -np.log([np.nanmin(own * len(own), initial=1).clip(min=1e-12) for own in tests])
+    kinds = [column.kind for column in score.columns]
+    return Support(
+        arrows / N_REPLICATES, gains, strengths, prices, misfits, kinds, score.table.observed
+    )
+
+
+def edge_gains(
+    score: LocalScore, contexts: Mapping[tuple[int, int], ParentSet]
+) -> tuple[Floats, Floats]:
+    """The evidence and the strength that each edge adds to a parent set, and NaN elsewhere.
+
+    The strength is ``1 - exp(-2 gain / rows)``: for a linear Gaussian edge, its partial R squared.
+    """
+    gains = score.gains([(own, own.toggled(i)) for (i, _), own in contexts.items()])
+    evidence, strengths = np.full((2, len(score.columns), len(score.columns)), np.nan)
+    for edge, gain in zip(contexts, gains, strict=True):
+        if gain.n_rows:
+            evidence[edge] = gain.evidence
+            strengths[edge] = -np.expm1(-2 * max(0, gain.blocks.sum()) / gain.n_rows)
+    return evidence, strengths
+
+
+def _best_sets(
+    summits: Summits, score: LocalScore, prices: Floats, count: int, rng: np.random.Generator
+) -> Places:
+    """Each replicate's graph (count, d). It starts from the summit that its evidence favours."""
+    pool = summits.search.pool
+    scores = summits.search.scores + _errors(pool, score, prices, count, rng)
+    totals = [pool.best_sets(order[None], scores)[1] for order in summits.orders]
+    orders = pool.annealed(summits.orders[np.argmax(totals, 0)], scores, _TEMPERATURES, rng)
+    return pool.best_sets(orders, scores)[0]
+
+
+def _errors(
+    pool: Pool, score: LocalScore, prices: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """What each replicate adds to each pooled set's score, shape (sets, replicates)."""
+    blocks = score.block_gains(pool.parent_sets)
+    weights = rng.normal(size=(blocks.shape[1], count))
+    errors = _BOOTSTRAP_SPREAD * blocks @ (weights - weights.mean(0))
+    errors += _FIT_SPREAD * rng.normal(size=errors.shape) * pool.members.any(1, keepdims=True)
+    # Nobody knows how much an edge leaks, so its price may be anything from nothing to double.
+    sets, causes = np.nonzero(pool.members)
+    effects = np.array([own.effect for own in pool.parent_sets])[sets]
+    pairs, pair = np.unique(np.sort([causes, effects], 0), axis=1, return_inverse=True)
+    shares = rng.uniform(-1, 1, (pairs.shape[1], count))[pair.ravel()]
+    np.add.at(errors, sets, shares * prices[causes, effects, None])
+    return errors

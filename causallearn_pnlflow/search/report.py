@@ -1,0 +1,61 @@
+"""From the arrows' probabilities to one graph that agrees with them."""
+
+import networkx as nx
+import numpy as np
+
+from ..independence.edge_tests import complete_parent_sets, edge_p_values
+from ..inputs.table import Floats
+from ..interop.constraints import Mask
+from ..interop.job import Findings, Job
+from ..mechanisms.stack import adjacency, parent_sets_of
+from ..results.ordered_graph import NEAR_MISS_PROBABILITY
+from .noise_tests import noise_p_values
+from .prune import corroborated, retested_p_values
+from .replicates import Support, edge_gains
+from .scored_table import ScoredTable
+
+
+def report(scored: ScoredTable, probabilities: Floats, support: Support, job: Job) -> Findings:
+    """Point each edge the likelier way, test along that order, and drop the unlikely edges."""
+    score, required = scored.score, job.constraints.required
+    order = pointed_order(probabilities, job.constraints.precedes)
+    complete = complete_parent_sets(order, job.constraints)
+    kept, either = adjacency(complete), probabilities + probabilities.T
+    likely, p_values = kept & (either > 0.5), np.full_like(probabilities, np.nan)
+    # Any other test alone decides which edges stay.
+    eligible = likely if job.indep_test == "lcit" else kept
+    if test := scored.test:
+        if job.indep_test == "cam":
+            p_values = edge_p_values(complete, complete, test)
+        else:
+            test = corroborated(test, score, likely) if job.indep_test == "lcit" else test
+            start = parent_sets_of(likely)
+            p_values = retested_p_values(complete, start, test, job.alpha, required, eligible)
+        kept = eligible & (p_values <= job.alpha) | required
+    graph = parent_sets_of(kept)
+    near = (either >= NEAR_MISS_PROBABILITY) & (probabilities >= probabilities.T) & ~kept.T
+    strengths = np.where(near, support.strengths, np.nan)
+    contexts = {(i, own.effect): own for own in graph for i in own.parents}
+    strengths[kept] = edge_gains(score, contexts)[1][kept]
+    return Findings(
+        order,
+        p_values,
+        kept,
+        noise_p_values(score, graph, job.n_jobs),
+        probabilities,
+        strengths,
+        eligible,
+        scored.shifts(graph),
+    )
+
+
+def pointed_order(probabilities: Floats, precedes: Mask) -> list[int]:
+    """An order in which each edge points its likelier way, unless surer arrows forbid that."""
+    before, either = precedes | np.eye(len(precedes), dtype=bool), probabilities + probabilities.T
+    arrows = np.argwhere((either > 0) & (probabilities >= probabilities.T)).tolist()
+    # An edge that is unlikely will be dropped, so it must not turn one that stays.
+    for i, j in sorted(arrows, key=lambda arrow: (either[*arrow] <= 0.5, -probabilities[*arrow])):
+        if not before[j, i] and not before[i, j]:
+            before[before[:, i].copy()] |= before[j].copy()
+    np.fill_diagonal(before, False)
+    return list(nx.lexicographical_topological_sort(nx.DiGraph(before)))

@@ -1,0 +1,67 @@
+"""A job's table as the search sees it: through one score, and through one test."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from ..independence.edge_tests import shared_out
+from ..independence.gaps import OnCompleteRows
+from ..independence.lcit.tester import FastLcit
+from ..independence.query import Tester
+from ..independence.strata import WithinEnvironments
+from ..inputs.table import Table
+from ..interop.constraints import Mask
+from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
+from ..interop.job import Job
+from ..mechanisms.stack import ParentSet
+from .batches import without_batch_effects
+from .environment_score import EnvironmentScore
+from .labels import with_labels_as_classes
+from .local_score import LocalScore
+
+# A predecessor gets a latent of its own only if a plain one gives a p-value as small as this.
+_SCREEN_LEVEL = 0.05
+# Ties are spread in the same way under every seed, so that all seeds climb the same score.
+_TIE_SEED = 0
+
+
+class ScoredTable:
+    """Raises at once if the job's test cannot be used. `test` is None if it has none."""
+
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        if job.indep_test:
+            check_named_test(job.table, job.indep_test)
+        scorer = partial(LocalScore, seed=_TIE_SEED, device=job.device, n_jobs=job.n_jobs)
+        self.score = with_labels_as_classes(scorer(job.table), scorer)
+        # With environments, the score of the table before any batch effects are taken out.
+        self._recorded: EnvironmentScore | None = None
+        if job.environments:
+            self._recorded = self._environment_score(self.score.table)
+            self.score = without_batch_effects(self._recorded, self._environment_score)
+        self.test: Tester | None = None
+        if job.indep_test:
+            self.test = shared_out(self._tester(job.indep_test), job.n_jobs, job.progress.update)
+
+    def shifts(self, graph: Sequence[ParentSet]) -> Mask | None:
+        """Judged on the table as it was recorded, so that batch effects count."""
+        return self._recorded.shifts(graph, to_report=True) if self._recorded else None
+
+    def _environment_score(self, table: Table) -> EnvironmentScore:
+        job = self._job
+        assert job.environments
+        score = EnvironmentScore(table, job.environments, _TIE_SEED, job.device, n_jobs=job.n_jobs)
+        score.set_aside_shifts()
+        return score
+
+    def _tester(self, name: str) -> Tester:
+        job, score = self._job, self.score
+        build: Callable[[Table], Tester] = partial(named_test, name=name, seed=job.seed)
+        if name == "lcit":
+            level = max(_SCREEN_LEVEL, 10 * job.alpha)
+            build = partial(FastLcit, device=job.device, screen_level=level)
+        if not isinstance(score, EnvironmentScore):
+            return OnCompleteRows(job.table, build)
+        table = score.environments.restored(replace(job.table, values=score.table.values))
+        codes, as_classes = score.environments.codes, name in TAKE_CATEGORIES
+        return WithinEnvironments(table, codes, score.set_aside, build, as_classes=as_classes)
