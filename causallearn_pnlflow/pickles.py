@@ -22,6 +22,7 @@ from .results.decided_graph import DecidedGraph
 from .results.dot import BackslashedName
 from .results.edge_stability import EdgeStability
 from .results.graph import ResultGraph
+from .results.hidden_causes import HiddenCause
 from .results.ordered_graph import OrderedGraph
 from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
@@ -38,6 +39,7 @@ _CLASSES: dict[str, type] = {
     "EdgeStability": EdgeStability,
     "Experiment": Experiment,
     "Gate": Gate,
+    "HiddenCause": HiddenCause,
     "InvariantClassifier": InvariantClassifier,
     "InvariantRegressor": InvariantRegressor,
     "LCIT": LCIT,

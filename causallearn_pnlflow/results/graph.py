@@ -1,7 +1,7 @@
 """The base of every result: a GeneralGraph that converts to arrays, frames and networkx."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import networkx as nx
@@ -11,11 +11,13 @@ from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.graph.Node import Node
+from causallearn.graph.NodeType import NodeType
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.table import Table
 from .dot import BackslashedName, dot_source
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
+from .hidden_causes import HiddenCause, as_hidden_causes, hidden_names
 from .host_graph import ARROW, CIRCLE, TAIL, HostGraph
 
 Adjacency = NDArray[np.int64]
@@ -33,6 +35,11 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
 
 
+def latent_names(graph: GeneralGraph) -> list[str]:
+    """The names of any causal-learn graph's nodes that stand for no column."""
+    return [node.get_name() for node in graph.nodes if node.get_node_type() == NodeType.LATENT]
+
+
 class ResultGraph(HostGraph):
     """A causal-learn graph with conversions.
 
@@ -45,6 +52,8 @@ class ResultGraph(HostGraph):
         Unique node names.
     adjacency : ndarray of shape (d, d)
         ``[i, j]`` is set when i causes j; both entries are set for an undirected edge.
+    hidden_causes : sequence of HiddenCause
+        Unmeasured common causes of the nodes. They are no nodes themselves.
 
     Attributes
     ----------
@@ -61,14 +70,47 @@ class ResultGraph(HostGraph):
     # Pickles from release 0.1.0 lack these. They are replaced, and never changed in place.
     kinds: dict[str, str] = {}  # noqa: RUF012
     rows_used: dict[str, int] = {}  # noqa: RUF012
+    _hidden: tuple[HiddenCause, ...] = ()
 
-    def __init__(self, names: Sequence[str], adjacency: ArrayLike) -> None:
+    def __init__(
+        self, names: Sequence[str], adjacency: ArrayLike, hidden_causes: Sequence[HiddenCause] = ()
+    ) -> None:
+        self._hidden = as_hidden_causes(hidden_causes)
         self._names, self._found = tuple(names), np.array(adjacency, dtype=bool)
         self._positions = {name: j for j, name in enumerate(names)}
         self.settings: dict[str, Any] = {}
         self.kinds, self.rows_used = {}, {}
         directed = self._found & ~self._found.T
         self._set_edges(names, np.where(self._found, TAIL, np.where(directed.T, ARROW, 0)))
+
+    @property
+    def hidden_causes(self) -> pd.DataFrame:
+        """A row for each hidden common cause: ``children``, a tuple of names, and ``probability``.
+
+        The index has the names that `with_hidden` gives them. A cause is listed while at least two
+        of its children are in the graph.
+        """
+        causes = self._named_causes()
+        frame = pd.DataFrame(list(causes.values()), list(causes), list(HiddenCause._fields))
+        return frame.astype({"probability": float})
+
+    def with_hidden(self) -> "ResultGraph":
+        """The graph with a node for each hidden cause, of causal-learn's ``NodeType.LATENT``.
+
+        Returns
+        -------
+        ResultGraph
+            A new graph, without evidence. The hidden causes are roots, and come last. They are
+            called H1, H2 and so on, or HH1, HH2 if the graph has one of those names.
+        """
+        causes = self._named_causes()
+        names, marks = [*self.get_node_names(), *causes], np.pad(self.graph, (0, len(causes)))
+        for i, cause in enumerate(causes.values(), self.num_vars):
+            children = [names.index(child) for child in cause.children]
+            marks[i, children], marks[children, i] = TAIL, ARROW
+        graph = ResultGraph._with_marks(names, marks, [*latent_names(self), *causes])
+        graph.__dict__.update(self._context())
+        return graph
 
     def to_numpy(self) -> Adjacency:
         """The adjacency matrix.
@@ -153,7 +195,8 @@ class ResultGraph(HostGraph):
         kind = next(c.__name__ for c in type(self).__mro__ if c.__name__ in EVIDENCE_FIELDS)
         arguments = self._arguments()
         evidence = {field: arguments[name] for field, name in EVIDENCE_FIELDS[kind].items()}
-        record = {"type": kind, "nodes": names, "edges": edges}
+        record: dict[str, object] = {"type": kind, "nodes": names, "edges": edges}
+        record |= {"latent": latent_names(self), "hidden_causes": self._hidden}
         GRAPH_FILE.write(path, record | self._context() | {"evidence": evidence})
 
     def _describe(self, table: Table) -> None:
@@ -162,6 +205,17 @@ class ResultGraph(HostGraph):
         self.rows_used = {
             name: int(table.complete_rows([j, *np.flatnonzero(self._found[:, j])]).sum())
             for j, name in enumerate(table.names)
+        }
+
+    def _named_causes(self) -> dict[str, HiddenCause]:
+        """The hidden causes of the current nodes."""
+        present = self.get_node_names()
+        return {
+            name: cause._replace(children=children)
+            for name, cause in zip(
+                hidden_names(len(self._hidden), present), self._hidden, strict=True
+            )
+            if len(children := tuple(filter(present.__contains__, cause.children))) > 1
         }
 
     def _context(self) -> dict[str, Any]:
@@ -173,20 +227,23 @@ class ResultGraph(HostGraph):
         parameters = EVIDENCE_FIELDS[record["type"]]
         graph = cls(**{parameters[field]: value for field, value in record["evidence"].items()})
         graph.__dict__.update({name: record[name] for name in _CONTEXT})
+        graph._hidden = as_hidden_causes(record["hidden_causes"])
         # The edges may have been changed since the search.
         names = record["nodes"]
         marks = np.zeros((len(names), len(names)), dtype=int)
         for first, second, *ends in record["edges"]:
             i, j = names.index(first), names.index(second)
             marks[i, j], marks[j, i] = (Endpoint[end].value for end in ends)
-        graph._set_edges(names, marks)
+        graph._set_edges(names, marks, record["latent"])
         return graph
 
     @staticmethod
-    def _with_marks(names: Sequence[str], marks: NDArray[np.int64]) -> "ResultGraph":
+    def _with_marks(
+        names: Sequence[str], marks: NDArray[np.int64], latent: Collection[str] = ()
+    ) -> "ResultGraph":
         """A graph without evidence, from causal-learn's matrix of end marks."""
         graph = ResultGraph(names, np.zeros_like(marks))
-        graph._set_edges(names, marks)
+        graph._set_edges(names, marks, latent)
         graph._found = graph.to_numpy() > 0
         return graph
 
@@ -194,10 +251,15 @@ class ResultGraph(HostGraph):
         """What the constructor needs to rebuild the graph as the search left it."""
         return {"names": self._names, "adjacency": self._found.astype(int)}
 
-    def _set_edges(self, names: Sequence[str], marks: NDArray[np.int64]) -> None:
+    def _set_edges(
+        self, names: Sequence[str], marks: NDArray[np.int64], latent: Collection[str] = ()
+    ) -> None:
         texts = (BackslashedName(name) if "\\" in str(name) else name for name in names)
         GeneralGraph.__init__(self, list(map(GraphNode, texts)))
         self.graph = marks
+        for node in self.nodes:
+            if node.get_name() in latent:
+                node.set_node_type(NodeType.LATENT)
 
     def _entry(self, matrix: NDArray[np.float64] | None, source: str, target: str) -> float:
         """An entry of a matrix over the search's nodes. Nodes added since have none."""

@@ -12,6 +12,7 @@ from ..inputs.options import check_alpha
 from ..inputs.table import Floats
 from .decided_graph import DecidedGraph, directions_of
 from .graph import ResultGraph
+from .hidden_causes import HiddenCause
 from .labels import listed, plain_label
 
 MECHANISM_LEVEL = 0.01
@@ -73,6 +74,7 @@ class OrderedGraph(ResultGraph):
         strengths: ArrayLike | None = None,
         shifts: tuple[Sequence[Hashable], ArrayLike] | None = None,
         eligible: ArrayLike | None = None,
+        hidden_causes: Sequence[HiddenCause] = (),
     ) -> None:
         if shifts is not None:
             self._shifts = list(map(plain_label, shifts[0])), np.array(shifts[1], dtype=int)
@@ -91,7 +93,7 @@ class OrderedGraph(ResultGraph):
         if alpha is not None:
             allowed = True if self._eligible is None else self._eligible > 0
             adjacency = (self.p_values <= alpha) & allowed | self._required
-        super().__init__(names, adjacency)
+        super().__init__(names, adjacency, hidden_causes)
         changed = (adjacency != self._diagnosed).any(axis=0)
         self.noise_p_values = {
             name: np.nan if changed[j] else self._diagnoses[name] for j, name in enumerate(names)
@@ -131,7 +133,7 @@ class OrderedGraph(ResultGraph):
         names = self.get_node_names()
         probabilities = pd.DataFrame(self._known_probabilities(), self._names, self._names)
         current = probabilities.reindex(index=names, columns=names, fill_value=0)
-        graph = DecidedGraph(names, self.to_numpy(), current, float(level))
+        graph = DecidedGraph(names, self.to_numpy(), current, float(level), self._hidden)
         graph.__dict__.update(self._context())
         return graph
 
@@ -209,6 +211,7 @@ class OrderedGraph(ResultGraph):
             "strengths": self.strengths,
             "shifts": self._shifts,
             "eligible": self._eligible,
+            "hidden_causes": self._hidden,
         }
 
     def _known_probabilities(self) -> Floats:

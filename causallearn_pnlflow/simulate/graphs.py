@@ -1,5 +1,6 @@
 """Graphs with post-nonlinear, location-scale or linear mechanisms."""
 
+from collections.abc import Iterable, Sequence
 from numbers import Real
 from typing import NamedTuple
 
@@ -32,6 +33,7 @@ def graph(
     linear: bool = False,
     hubs: bool = False,
     n_hidden: int = 0,
+    hidden_causes: Sequence[int] = (),
     measurement_noise: float = 0.0,
     rounding: float | None = None,
     random_state: RandomState = 0,
@@ -64,6 +66,11 @@ def graph(
     n_hidden : int
         Draw this many more variables, and hide those with the most children. The truth has the
         edges among the rest, and one for each path through hidden variables.
+    hidden_causes : sequence of int
+        For each further hidden cause, its number of children, from 2 to `n_variables`. Each is a
+        root, and one more parent of columns that are drawn at random, so two may share a child.
+        The truth keeps the edges that it has without them. ``truth.hidden_causes`` lists their
+        ``children``, in this order, and ``truth.with_hidden()`` has them as nodes.
     measurement_noise : float
         Standard deviation of Gaussian error added to every column, relative to the column's.
     rounding : float, optional
@@ -79,23 +86,32 @@ def graph(
     check_count("n_variables", n_variables, 2)
     check_count("n_rows", n_rows, 2)
     check_sizes(noise_level=noise_level, measurement_noise=measurement_noise, rounding=rounding)
+    sizes = _check_children(hidden_causes, n_variables)
     n_variables += check_count("n_hidden", n_hidden, 0)
     rng = np.random.default_rng(as_seed(random_state))
     adjacency = random_dag(n_variables, edge_probability, rng)
     if hubs:
         adjacency = _rewired_to_hubs(adjacency, rng)
     mechanisms = Mechanisms(noise, noise_level, linear, interactions, varying_spread)
+    hidden = np.argsort(-adjacency.sum(1), kind="stable")[:n_hidden]
+    measured = np.setdiff1d(np.arange(n_variables), hidden)
+    causes, confounded = np.empty((len(sizes), n_rows)), np.zeros((len(sizes), n_variables), bool)
+    for k, size in enumerate(sizes):
+        confounded[k, rng.choice(measured, size, replace=False)] = True
+        causes[k] = draw_noise("noise", noise, n_rows, rng)
     values = np.empty((n_rows, n_variables))
     for node in range(n_variables):
-        values[:, node] = mechanisms.draw(values.T[adjacency[:, node]], n_rows, rng)
+        parents = np.vstack([values.T[adjacency[:, node]], causes[confounded[:, node]]])
+        values[:, node] = mechanisms.draw(parents, n_rows, rng)
     shuffle = rng.permutation(n_variables)
     if measurement_noise:
         values += measurement_noise * rng.normal(size=values.shape)
-    hidden = np.argsort(-adjacency.sum(1), kind="stable")[:n_hidden]
     for node in hidden:
         adjacency |= np.outer(adjacency[:, node], adjacency[node])
     shown = shuffle[~np.isin(shuffle, hidden)]
-    return as_simulation(values[:, shown], adjacency[np.ix_(shown, shown)], rounding)
+    return as_simulation(
+        values[:, shown], adjacency[np.ix_(shown, shown)], rounding, list(confounded[:, shown])
+    )
 
 
 def sensors(
@@ -190,6 +206,20 @@ def random_dag(
     if not isinstance(edge_probability, Real) or not 0 < edge_probability <= 1:
         raise ValueError(f"edge_probability must be in (0, 1], not {edge_probability!r}.")
     return _connected_dag(n_nodes, edge_probability, rng)
+
+
+def _check_children(hidden_causes: Sequence[int], n_variables: int) -> list[int]:
+    if isinstance(hidden_causes, str) or not isinstance(hidden_causes, Iterable):
+        raise TypeError(
+            "hidden_causes lists each cause's number of children, such as [5, 2], not "
+            f"{hidden_causes!r}."
+        )
+    sizes = [check_count("Each of hidden_causes", size, 2) for size in hidden_causes]
+    if max(sizes, default=0) > n_variables:
+        raise ValueError(
+            f"hidden_causes asks for {max(sizes)} children, but there are {n_variables} variables."
+        )
+    return sizes
 
 
 def _rewired_to_hubs(adjacency: np.ndarray, rng: np.random.Generator) -> np.ndarray:

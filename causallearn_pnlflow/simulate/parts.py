@@ -1,6 +1,7 @@
 """The noise laws and random functions that the simulators share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy.special import expit
 from ..inputs.options import check_choice, check_size
 from ..inputs.table import Floats
 from ..results.graph import ResultGraph
+from ..results.hidden_causes import HiddenCause
 
 _LAWS: dict[str, Callable[[np.random.Generator, int], Floats]] = {
     "gaussian": lambda rng, n: rng.normal(size=n),
@@ -29,7 +31,8 @@ class Simulation(NamedTuple):
     data : DataFrame
         A row per observation, in columns X1..Xd.
     truth : GeneralGraph
-        The DAG that generated it, with ``to_numpy``, ``to_frame`` and ``to_networkx``.
+        The DAG that generated it, with ``to_numpy``, ``to_frame`` and ``to_networkx``. As a
+        result does, it lists hidden causes in ``hidden_causes``, and has ``with_hidden()``.
     """
 
     data: pd.DataFrame
@@ -68,9 +71,15 @@ def standardise(values: Floats) -> Floats:
     return (values - values.mean(axis=0)) / values.std(axis=0)
 
 
-def as_simulation(values: Floats, adjacency: np.ndarray, rounding: float | None) -> Simulation:
-    """Name the columns, and round them if asked."""
+def as_simulation(
+    values: Floats,
+    adjacency: np.ndarray,
+    rounding: float | None,
+    confounded: Sequence[np.ndarray] = (),
+) -> Simulation:
+    """Name the columns, and round them if asked. `confounded` masks each hidden cause's children."""
     if rounding:
         values = rounding * np.round(values / rounding)
     names = [f"X{j + 1}" for j in range(values.shape[1])]
-    return Simulation(pd.DataFrame(values, columns=names), ResultGraph(names, adjacency))
+    causes = [HiddenCause(tuple(compress(names, children)), 1.0) for children in confounded]
+    return Simulation(pd.DataFrame(values, columns=names), ResultGraph(names, adjacency, causes))
