@@ -69,7 +69,7 @@ def graph(
     hidden_causes : sequence of int
         For each further hidden cause, its number of children, from 2 to `n_variables`. Each is a
         root, and one more parent of columns that are drawn at random, so two may share a child.
-        The truth keeps the edges that it has without them. ``truth.hidden_causes`` lists their
+        They add no edge to the truth. ``truth.hidden_causes`` lists their
         ``children``, in this order, and ``truth.with_hidden()`` has them as nodes.
     measurement_noise : float
         Standard deviation of Gaussian error added to every column, relative to the column's.

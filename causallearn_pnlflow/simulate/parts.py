@@ -77,7 +77,7 @@ def as_simulation(
     rounding: float | None,
     confounded: Sequence[np.ndarray] = (),
 ) -> Simulation:
-    """Name the columns, and round them if asked. `confounded` masks each hidden cause's children."""
+    """Name the columns, and round them if asked. `confounded` masks each cause's children."""
     if rounding:
         values = rounding * np.round(values / rounding)
     names = [f"X{j + 1}" for j in range(values.shape[1])]
