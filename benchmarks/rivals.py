@@ -1,13 +1,15 @@
 """Packages that only the benchmarks need, imported on use so that the rest runs without them."""
 
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from typing import TYPE_CHECKING
 
 import networkx as nx
 import numpy as np
 import pandas as pd
+from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.search.ConstraintBased.CDNOD import cdnod
+from causallearn.search.ConstraintBased.FCI import fci
 from sklearn.linear_model import RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
@@ -16,7 +18,7 @@ from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.results.graph import adjacency_of
 
 if TYPE_CHECKING:
-    from lingam import RESIT
+    from lingam import CAMUV, RCD, RESIT
 
 
 def andrey_score(table: np.ndarray) -> float:
@@ -33,6 +35,26 @@ def fit_resit(table: np.ndarray) -> "RESIT":
 
     regressor = make_pipeline(SplineTransformer(n_knots=10), RidgeCV(np.logspace(-3, 2, 6)))
     return RESIT(regressor).fit(read_table(table).standardised())
+
+
+def fit_camuv(table: np.ndarray) -> "CAMUV":
+    """With its defaults. It marks the pairs that a hidden variable links."""
+    from lingam import CAMUV
+
+    return CAMUV().fit(table)
+
+
+def fit_rcd(table: np.ndarray) -> "RCD":
+    """With its defaults. It assumes linear mechanisms."""
+    from lingam import RCD
+
+    return RCD().fit(table)
+
+
+def fit_fci(table: np.ndarray) -> GeneralGraph:
+    """FCI's graph with LCIT, at its default level of 0.05."""
+    with redirect_stdout(StringIO()):
+        return fci(table, "lcit", show_progress=False)[0]
 
 
 def flop_adjacency(table: np.ndarray) -> np.ndarray:
