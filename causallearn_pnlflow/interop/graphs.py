@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
+from causallearn.graph.NodeType import NodeType
 
 from ..inputs.frames import as_pandas
 from ..inputs.names import choose_names, quoted
 from ..results.graph import Adjacency, ResultGraph, adjacency_of
+from ..results.hidden_causes import latent_names, set_apart
 
 _FORMS = (
     "a causal-learn graph or search result, a networkx graph, a square frame, a 0/1 matrix or a "
@@ -24,8 +26,9 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     Parameters
     ----------
     graph : object
-        A causal-learn graph, or what ``pc``, ``ges`` or ``fci`` returns, whose end marks are kept.
-        A networkx graph. A 0/1 matrix or a labelled square frame, in which a row causes a column
+        A causal-learn graph, or what ``pc``, ``ges``, ``fci`` or ``GIN`` returns, whose end marks
+        and latent nodes are kept. A networkx graph, in which ``observed="no"`` marks a latent node.
+        A 0/1 matrix or a labelled square frame, in which a row causes a column
         and an undirected edge sets both entries. Or a fitted lingam model, whose own matrix is the
         transpose of that, and whose hidden common causes become ``<->``.
     node_names : list of str, optional
@@ -51,22 +54,28 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
             f"The graph already has these names, in another order: {quoted(own)}. node_names goes "
             "by position, so leave it out."
         )
-    return ResultGraph._with_marks(names, found.graph)
+    return found._select(range(len(names)), names)
 
 
 def named_like(graph: object, names: Sequence[str]) -> ResultGraph:
     """`to_graph`, with the given names by position if the graph has none of its own."""
     found = to_graph(graph)
-    own = set(found.get_node_names())
-    if found.get_node_names() != [f"X{j + 1}" for j in range(len(names))]:
+    nodes, latent = found.get_node_names(), latent_names(found)
+    columns = [node for node in nodes if node not in latent]
+    numbered = {f"X{j + 1}": name for j, name in enumerate(names)}
+    # GIN lists its columns cluster by cluster, so only their numbers give their positions.
+    if columns != list(numbered) and not (latent and set(columns) == set(numbered)):
         return found
     # X1..Xd may be real names. Our searches take those from a frame, but causal-learn's make them
     # up for any array.
     if isinstance(graph, ResultGraph):
-        named = bool(own & set(names))
+        named = bool(set(columns) & set(names))
     else:
-        named = own == set(names) if _host_graph(graph) else _has_labels(graph)
-    return found if named else ResultGraph._with_marks(names, found.graph)
+        named = set(columns) == set(names) if _host_graph(graph) else _has_labels(graph)
+    if named:
+        return found
+    renamed = numbered | dict(zip(latent, set_apart(latent, names), strict=True))
+    return found._select(range(len(nodes)), [renamed[node] for node in nodes])
 
 
 def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
@@ -90,8 +99,7 @@ def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
             f"{quoted(others)}. Pass node_names to the search, or to to_graph."
         )
     positions = [others.index(name) for name in names]
-    marks = other.graph[np.ix_(positions, positions)]
-    return one, ResultGraph._with_marks(one.get_node_names(), marks)
+    return one, other._select(positions, one.get_node_names())
 
 
 def _bare_names(graph: ResultGraph) -> tuple[str, ...]:
@@ -125,11 +133,16 @@ def _converted(graph: object) -> ResultGraph:
         return host
     if host:
         names = choose_names(pd.Index(map(str, host.get_node_names())), None)
-        return ResultGraph._with_marks(names, host.graph.astype(int))
+        latent = [str(name).strip() for name in latent_names(host)]
+        return ResultGraph._with_marks(names, host.graph.astype(int), latent)
     if isinstance(graph, nx.Graph):
         nodes = list(graph) if _has_labels(graph) else sorted(graph)
         edges = nx.to_numpy_array(graph, nodes, weight=None) > 0
-        return _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
+        found = _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
+        for node, own in zip(nodes, found.nodes, strict=True):
+            if graph.nodes[node].get("observed") == "no":
+                own.set_node_type(NodeType.LATENT)
+        return found
     if hasattr(graph, "adjacency_matrix_"):
         return _from_lingam(graph.adjacency_matrix_)
     if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]

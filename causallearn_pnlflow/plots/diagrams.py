@@ -20,6 +20,12 @@ Canvas = Callable[[float, float], Axes]
 
 FITTING: dict[str, Any] = {"facecolor": "white", "edgecolor": "0.25", "linewidth": 0.9}
 MISFITTING: dict[str, Any] = {"facecolor": "#FBE3D0", "edgecolor": VERMILION, "linewidth": 2.2}
+HIDDEN: dict[str, Any] = {
+    "facecolor": "0.9",
+    "edgecolor": "0.25",
+    "linewidth": 0.9,
+    "linestyle": "--",
+}
 _FONT_SIZE, _LINE_HEIGHT, _PADDING = 10.0, 0.17, 0.08
 
 
@@ -29,6 +35,14 @@ class Node(NamedTuple):
     name: str
     kind: str  # empty if it is continuous or unknown
     misfits: bool
+    latent: bool
+
+    @property
+    def look(self) -> dict[str, Any]:
+        """Its fill and outline."""
+        return {"linestyle": "-"} | (
+            HIDDEN if self.latent else MISFITTING if self.misfits else FITTING
+        )
 
 
 def draw_boxes(
@@ -43,9 +57,11 @@ def draw_boxes(
     for side in (0, 1):
         n_ports = np.bincount([edge[side] for edge in edges], minlength=len(nodes))
         sizes[:, 0] = np.maximum(sizes[:, 0], PORT_WIDTH * n_ports)
-    names = [node.name for node in nodes]
+    names, latent = [node.name for node in nodes], [node.latent for node in nodes]
     centres, paths = (
-        layered(edges, sizes) if positions is None else positioned(edges, sizes, positions, names)
+        layered(edges, sizes)
+        if positions is None
+        else positioned(edges, sizes, positions, names, latent)
     )
     corners = np.vstack([centres - sizes / 2, centres + sizes / 2, *(p.vertices for p in paths)])
     low, high = corners.min(0) - 0.06, corners.max(0) + 0.06
@@ -55,9 +71,9 @@ def draw_boxes(
     scale = min(1.3, *(np.array(ax.get_window_extent().size) / ax.figure.dpi / (high - low)))
     boxes = []
     for node, text, (x, y), (width, height) in zip(nodes, texts, centres, sizes, strict=True):
-        look, corner = MISFITTING if node.misfits else FITTING, (x - width / 2, y - height / 2)
+        corner = x - width / 2, y - height / 2
         boxes.append(
-            FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **look)
+            FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **node.look)
         )
         place: dict[str, Any] = {
             "ha": "center",
@@ -90,8 +106,7 @@ def draw_arcs(
     for stroke in strokes:
         start, end = places[list(stroke.ends)]
         stroke.draw(ax, _arc(start, end, 0.02 * extent))
-    looks = [MISFITTING if node.misfits else FITTING for node in listed]
-    by_node: dict[str, Any] = {f"{key}s": [look[key] for look in looks] for key in FITTING}
+    by_node: dict[str, Any] = {f"{key}s": [node.look[key] for node in listed] for key in HIDDEN}
     ax.scatter(np.zeros(len(nodes)), range(len(nodes)), clip_on=False, **by_node)
     ax.set(xlim=(-0.01 * extent, 1.03 * extent), ylim=(len(nodes) - 0.6, -0.4), xticks=[])
     ax.set_yticks(range(len(nodes)), labels.texts, parse_math=False)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import networkx as nx
@@ -19,10 +20,11 @@ from ..results.host_graph import ARROW, CIRCLE, TAIL
 from ..results.ordered_graph import DECIDED_LEVEL
 from .style import BLUE, GREY, ORANGE, VERMILION
 
-# Each has its own dashes, so that none needs its colour to be read.
+# Each has its own dashes, or starts at a dashed node, so that none needs its colour to be read.
 _LOOKS: dict[str, dict[str, Any]] = {
     "edge": {"color": BLUE, "linestyle": "-"},
     "arrow in doubt": {"color": GREY, "linestyle": (0, (3, 1.5))},
+    "from a hidden cause": {"color": "0.45", "linestyle": "-"},
     "correct": {"color": BLUE, "linestyle": "-"},
     "misdirected": {"color": ORANGE, "linestyle": (0, (5, 1, 1, 1))},
     "extra": {"color": VERMILION, "linestyle": (0, (1, 1))},
@@ -81,9 +83,18 @@ def strokes_of(
     stability: EdgeStability | None,
     order: Sequence[int],
 ) -> tuple[list[Stroke], list[Artist]]:
-    """The strokes, and a legend's entries for them. `truth` has the graph's order of nodes."""
+    """The strokes, and a legend's entries. `truth` has the graph's first nodes, in their order."""
     names, found, edges = graph.get_node_names(), graph.to_numpy(), graph.to_networkx()
-    true, places = found if truth is None else truth.to_numpy(), np.argsort(order)
+    judged, latent, places = (
+        0 if truth is None else truth.num_vars,
+        graph._latent(),
+        np.argsort(order),
+    )
+    true = (
+        np.zeros_like(found)
+        if truth is None
+        else np.pad(truth.to_numpy(), (0, len(found) - judged))
+    )
     weight, evidence = _evidence(graph, stability)
     strokes = []
     for pair in np.argwhere(np.triu(found | found.T | true | true.T, 1)).tolist():
@@ -93,8 +104,9 @@ def strokes_of(
         arrow = (names[i], names[j]) if found[i, j] else (names[j], names[i])
         facts = edges.get_edge_data(*arrow, default={})
         doubtful = facts.get("directed", False) and facts.get("probability", 1) < DECIDED_LEVEL
-        if truth is None:
+        if max(i, j) >= judged:
             look = "arrow in doubt" if doubtful else "edge"
+            look = "from a hidden cause" if latent[i] else look
         width = weight.width(evidence.get(arrow, math.nan)) if weight else _PLAIN_WIDTH
         strokes.append(Stroke((i, j), (int(marks[i, j]), int(marks[j, i])), look, width, doubtful))
     return strokes, _legend(strokes, weight if evidence else None)
@@ -117,20 +129,23 @@ def _evidence(
         return None, {}
     if not isinstance(stability, EdgeStability):
         raise TypeError(f"stability must be edge_stability's result, not {stability!r:.60}.")
-    if sorted(stability.names) != sorted(names := graph.get_node_names()):
+    names, latent = graph.get_node_names(), graph._latent()
+    if sorted(stability.names) != sorted(compress(names, ~latent)):
         raise ValueError(f"stability is for other nodes: {quoted(stability.names)}.")
     directed, undirected = stability.frequencies, stability.undirected_frequencies
     found = graph.to_numpy()
     return _WEIGHTS["frequency"], {
         (names[i], names[j]): (undirected if found[j, i] else directed).at[names[i], names[j]]
-        for i, j in np.argwhere(found)
+        for i, j in np.argwhere(found * np.outer(~latent, ~latent))
     }
 
 
 def _legend(strokes: Sequence[Stroke], weight: _Weight | None) -> list[Artist]:
     looks, marks = {s.look for s in strokes}, {tuple(sorted(s.marks)) for s in strokes}
     entries = {look: style for look, style in _LOOKS.items() if look in looks - {"edge"}}
-    plain: dict[str, Any] = {"color": BLUE if looks <= {"edge", "arrow in doubt"} else "0.3"}
+    plain: dict[str, Any] = {
+        "color": BLUE if looks <= {"edge", "arrow in doubt", "from a hidden cause"} else "0.3"
+    }
     if any(s.doubtful and s.look != "arrow in doubt" for s in strokes):
         entries["open head: arrow in doubt"] = plain | {"marker": "4", "markersize": 10}
     if (TAIL, TAIL) in marks:

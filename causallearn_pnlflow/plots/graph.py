@@ -12,7 +12,8 @@ from ..inputs.options import check_choice
 from ..interop.graphs import matched, to_graph
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
-from .diagrams import MISFITTING, Node, draw_arcs, draw_boxes
+from ..results.hidden_causes import latent_names
+from .diagrams import HIDDEN, MISFITTING, Node, draw_arcs, draw_boxes
 from .edges import strokes_of
 from .style import axes_or_new
 
@@ -30,6 +31,7 @@ def plot_graph(
 
     Every end mark is drawn as it is, FCI's circles and double heads included. An arrow with a
     probability under 0.9 has an open head, and a node whose mechanism does not fit is outlined.
+    Hidden causes and other latent nodes are grey, with dashed outlines.
 
     Parameters
     ----------
@@ -42,7 +44,7 @@ def plot_graph(
     layout : {"layered", "arcs"}
         Boxes in layers with few crossings, or one column of nodes with arcs beside it.
     positions : dict, optional
-        Each node's (x, y), in any units, in place of the layers.
+        Each node's (x, y), in any units, in place of the layers. Hidden causes need none.
     ax : Axes, optional
         Where to draw. The default is a new figure of the size that the graph needs.
 
@@ -69,14 +71,22 @@ def draw_graph(
     """On some axes, or in a figure that `target` makes."""
     if not graph.get_nodes():
         raise ValueError("The graph has no nodes to draw.")
+    graph = graph.with_hidden()
     order, fits = _order(graph), getattr(graph, "mechanism_fits", {})
     strokes, entries = strokes_of(graph, truth, stability, order)
     nodes = [
-        Node(name, graph.kinds.get(name, "").replace("continuous", ""), fits.get(name) is False)
-        for name in graph.get_node_names()
+        Node(
+            name,
+            graph.kinds.get(name, "").replace("continuous", ""),
+            fits.get(name) is False,
+            latent,
+        )
+        for name, latent in zip(graph.get_node_names(), graph._latent(), strict=True)
     ]
     if any(node.misfits for node in nodes):
         entries.append(Patch(label="model does not fit", **MISFITTING))
+    if any(node.latent for node in nodes):
+        entries.append(Patch(label="hidden cause", **HIDDEN))
 
     def canvas(width: float, height: float) -> Axes:
         if isinstance(target, Axes):
@@ -102,7 +112,7 @@ def draw_graph(
 def _order(graph: ResultGraph) -> list[int]:
     """The search's own order, or else one that directed edges follow as far as cycles allow."""
     names, found = graph.get_node_names(), graph.to_numpy()
-    if sorted(order := getattr(graph, "order", [])) == sorted(names):
+    if sorted(order := [*latent_names(graph), *getattr(graph, "order", [])]) == sorted(names):
         return [names.index(name) for name in order]
     groups = nx.condensation(nx.DiGraph(found & ~found.T))
     members = {group: sorted(nodes) for group, nodes in groups.nodes(data="members")}

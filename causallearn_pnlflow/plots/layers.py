@@ -58,15 +58,30 @@ def layered(edges: Sequence[Pair], sizes: Floats) -> Layout:
 
 
 def positioned(
-    edges: Sequence[Pair], sizes: Floats, positions: Mapping[str, object], names: Sequence[str]
+    edges: Sequence[Pair],
+    sizes: Floats,
+    positions: Mapping[str, object],
+    names: Sequence[str],
+    latent: Sequence[bool],
 ) -> Layout:
-    """The user's arrangement, enlarged until no boxes touch. Edges bend around boxes in the way."""
+    """The user's arrangement, enlarged until no boxes touch. Edges bend around boxes in the way.
+
+    A latent node that has no position goes above the rest, over the middle of its neighbours.
+    """
     if not isinstance(positions, Mapping):
         raise TypeError(f"positions must map each node's name to (x, y), not {positions!r:.60}.")
     given = {str(k): pd.to_numeric(np.ravel(np.array(v)), "coerce") for k, v in positions.items()}
+    unplaced = [j for j, name in enumerate(names) if latent[j] and name not in given]
+    given |= {names[j]: np.zeros(2) for j in unplaced}
     if bad := [n for n in names if np.isfinite(given.get(n, [])).tolist() != [True, True]]:
         raise ValueError(f"positions needs a finite (x, y) for {quoted(bad)}.")
-    points = np.array([given[name] for name in names])
+    points = np.array([given[name] for name in names], dtype=float)
+    if unplaced and len(placed := np.delete(points, unplaced, 0)):
+        step = (np.ptp(placed, axis=0).max() or 1) / 4
+        for height, j in enumerate(unplaced, 1):
+            near = [k for edge in edges if j in edge for k in edge if k not in unplaced]
+            x = (points[near] if near else placed)[:, 0].mean()
+            points[j] = x, placed[:, 1].max() + height * step
     apart = (np.abs(points[:, None] - points) / ((sizes[:, None] + sizes) / 2 + 0.5)).max(-1)
     np.fill_diagonal(apart, np.inf)
     if not apart.all():

@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 
 from ..inputs.table import Floats
 from .graph import ResultGraph
-from .hidden_causes import HiddenCause
 
 
 def directions_of(probabilities: Floats) -> Floats:
@@ -31,19 +30,12 @@ class DecidedGraph(ResultGraph):
     _evidence_fields = ("probability", "direction")
 
     def __init__(
-        self,
-        names: Sequence[str],
-        dag: ArrayLike,
-        probabilities: ArrayLike,
-        level: float,
-        hidden_causes: Sequence[HiddenCause] = (),
+        self, names: Sequence[str], dag: ArrayLike, probabilities: ArrayLike, level: float
     ) -> None:
         self._dag, self.level = np.array(dag, dtype=bool), level
         self.probabilities = np.array(probabilities, dtype=float)
         self._directions = directions_of(self.probabilities)
-        super().__init__(
-            names, self._dag | (self._dag & (self.probabilities < level)).T, hidden_causes
-        )
+        super().__init__(names, self._dag | (self._dag & (self.probabilities < level)).T)
 
     def _arguments(self) -> dict[str, Any]:
         fields = {"probabilities": self.probabilities, "level": self.level}

@@ -27,13 +27,15 @@ class BackslashedName(str):
         return super().translate(_ESCAPES if quoting else table)
 
 
-def dot_source(names: Sequence[str], marks: NDArray[np.int64]) -> str:
-    """For causal-learn's matrix of end marks."""
+def dot_source(names: Sequence[str], marks: NDArray[np.int64], latent: NDArray[np.bool_]) -> str:
+    """For causal-learn's matrix of end marks, and a mask of the nodes that are latent."""
     ids = [f'"{str(name).translate(_ESCAPES)}"' for name in names]
     # Graphviz reads HTML entities even in a quoted label.
-    lines = [f"{own} [label={own.replace('&', '&amp;')}];" for own in ids]
+    styles = [", style=dashed" if own else "" for own in latent]
+    lines = [f"{own} [label={own.replace('&', '&amp;')}{styles[j]}];" for j, own in enumerate(ids)]
     for i, j in np.argwhere(np.triu(marks)).tolist():
         i, j = (j, i) if marks[i, j] == ARROW else (i, j)
         tail, head = (_SHAPES.get(mark, "none") for mark in (marks[i, j], marks[j, i]))
-        lines.append(f"{ids[i]} -> {ids[j]} [dir=both, arrowtail={tail}, arrowhead={head}];")
+        ends = f"dir=both, arrowtail={tail}, arrowhead={head}"
+        lines.append(f"{ids[i]} -> {ids[j]} [{ends}{styles[i]}];")
     return "\n  ".join(["digraph {", *lines]) + "\n}\n"

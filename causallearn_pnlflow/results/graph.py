@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from copy import deepcopy
+from itertools import compress
 from typing import Any, Self
 
 import networkx as nx
@@ -17,7 +19,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..inputs.table import Table
 from .dot import BackslashedName, dot_source
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
-from .hidden_causes import HiddenCause, as_hidden_causes, hidden_names
+from .hidden_causes import HiddenCause, as_hidden_causes, latent_names, set_apart, through_latent
 from .host_graph import ARROW, CIRCLE, TAIL, HostGraph
 
 Adjacency = NDArray[np.int64]
@@ -33,11 +35,6 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
     """
     arrow_at_row = graph.graph == ARROW
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
-
-
-def latent_names(graph: GeneralGraph) -> list[str]:
-    """The names of any causal-learn graph's nodes that stand for no column."""
-    return [node.get_name() for node in graph.nodes if node.get_node_type() == NodeType.LATENT]
 
 
 class ResultGraph(HostGraph):
@@ -70,12 +67,13 @@ class ResultGraph(HostGraph):
     # Pickles from release 0.1.0 lack these. They are replaced, and never changed in place.
     kinds: dict[str, str] = {}  # noqa: RUF012
     rows_used: dict[str, int] = {}  # noqa: RUF012
-    _hidden: tuple[HiddenCause, ...] = ()
+    _hidden: dict[str, HiddenCause] = {}  # noqa: RUF012
 
     def __init__(
         self, names: Sequence[str], adjacency: ArrayLike, hidden_causes: Sequence[HiddenCause] = ()
     ) -> None:
-        self._hidden = as_hidden_causes(hidden_causes)
+        labels = set_apart([f"H{k + 1}" for k in range(len(hidden_causes))], names)
+        self._hidden = as_hidden_causes(dict(zip(labels, hidden_causes, strict=True)))
         self._names, self._found = tuple(names), np.array(adjacency, dtype=bool)
         self._positions = {name: j for j, name in enumerate(names)}
         self.settings: dict[str, Any] = {}
@@ -87,30 +85,38 @@ class ResultGraph(HostGraph):
     def hidden_causes(self) -> pd.DataFrame:
         """A row for each hidden common cause: ``children``, a tuple of names, and ``probability``.
 
-        The index has the names that `with_hidden` gives them. A cause is listed while at least two
-        of its children are in the graph.
+        The index has their names as nodes. A cause is listed while it has two children in the
+        graph. Another library's latent node has a probability of NaN, and its children include
+        those that it reaches through other latent nodes.
         """
         causes = self._named_causes()
         frame = pd.DataFrame(list(causes.values()), list(causes), list(HiddenCause._fields))
         return frame.astype({"probability": float})
 
-    def with_hidden(self) -> "ResultGraph":
+    def with_hidden(self) -> Self:
         """The graph with a node for each hidden cause, of causal-learn's ``NodeType.LATENT``.
 
         Returns
         -------
         ResultGraph
-            A new graph, without evidence. The hidden causes are roots, and come last. They are
-            called H1, H2 and so on, or HH1, HH2 if the graph has one of those names.
+            A copy, with the same evidence. The hidden causes are roots, and come last. They are
+            called H1, H2 and so on, or HH1, HH2 if a column has one of those names.
         """
-        causes = self._named_causes()
-        names, marks = [*self.get_node_names(), *causes], np.pad(self.graph, (0, len(causes)))
-        for i, cause in enumerate(causes.values(), self.num_vars):
-            children = [names.index(child) for child in cause.children]
-            marks[i, children], marks[children, i] = TAIL, ARROW
-        graph = ResultGraph._with_marks(names, marks, [*latent_names(self), *causes])
-        graph.__dict__.update(self._context())
+        graph, present = deepcopy(self), self.get_node_names()
+        graph._hidden = self._named_causes()
+        for name, cause in graph._hidden.items():
+            if name not in present:
+                node = GraphNode(name)
+                node.set_node_type(NodeType.LATENT)
+                graph.add_node(node)
+                children = [present.index(child) for child in cause.children]
+                graph.graph[-1, children], graph.graph[children, -1] = TAIL, ARROW
         return graph
+
+    def remove_node(self, node: Node) -> None:
+        """Remove a node and its edges. A hidden cause's node takes the cause with it."""
+        super().remove_node(node)
+        self._hidden = {name: own for name, own in self._hidden.items() if name != node.get_name()}
 
     def to_numpy(self) -> Adjacency:
         """The adjacency matrix.
@@ -128,14 +134,17 @@ class ResultGraph(HostGraph):
         Returns
         -------
         DataFrame
-            A row per edge: ``source``, ``target``, ``directed``, then the evidence for it.
+            A row per edge: ``source``, ``target``, ``directed``, then the evidence for it. In a
+            graph with hidden causes, ``confounded`` says whether one has both ends as children.
+            `with_hidden` gives their own edges rows too.
         """
-        names = self.get_node_names()
+        names, causes = self.get_node_names(), self._named_causes()
         rows = [
-            (names[i], names[j], directed, *self._evidence(names[i], names[j]))
+            (names[i], names[j], directed, *self._facts(names[i], names[j], causes).values())
             for i, j, directed in self._edges()
         ]
-        return pd.DataFrame(rows, columns=["source", "target", "directed", *self._evidence_fields])
+        fields = [*self._evidence_fields, *["confounded"] * bool(causes)]
+        return pd.DataFrame(rows, columns=["source", "target", "directed", *fields])
 
     def to_networkx(self) -> nx.DiGraph:
         """The graph for networkx, and for tools that accept it, such as DoWhy.
@@ -144,14 +153,16 @@ class ResultGraph(HostGraph):
         -------
         networkx.DiGraph
             Nodes are names, and edges carry the columns of `to_frame`. An undirected edge is
-            two opposite edges with ``directed=False``.
+            two opposite edges with ``directed=False``. A latent node has ``observed="no"``, as in
+            DoWhy. Hidden causes are left out, unless `with_hidden` has made them nodes.
         """
         names, adjacency = self.get_node_names(), self.to_numpy()
-        graph = nx.DiGraph()
+        graph, causes = nx.DiGraph(), self._named_causes()
         graph.add_nodes_from(names)
+        graph.add_nodes_from(latent_names(self), observed="no")
         for i, j in np.argwhere(adjacency):
-            evidence = zip(self._evidence_fields, self._evidence(names[i], names[j]), strict=True)
-            graph.add_edge(names[i], names[j], directed=not adjacency[j, i], **dict(evidence))
+            facts = self._facts(names[i], names[j], causes)
+            graph.add_edge(names[i], names[j], directed=not adjacency[j, i], **facts)
         return graph
 
     def to_dot(self) -> str:
@@ -160,11 +171,13 @@ class ResultGraph(HostGraph):
         Returns
         -------
         str
+            Hidden causes are dashed nodes.
         """
-        return dot_source(self.get_node_names(), self.graph)
+        graph = self.with_hidden()
+        return dot_source(graph.get_node_names(), graph.graph, graph._latent())
 
     def subgraph(self, nodes: list[Node]) -> "ResultGraph":
-        """The edges among some nodes, without their evidence.
+        """The edges among some nodes, and their hidden causes, without other evidence.
 
         Parameters
         ----------
@@ -176,8 +189,7 @@ class ResultGraph(HostGraph):
         ResultGraph
         """
         kept = [self.node_map[node] for node in dict.fromkeys(nodes)]
-        names = [self.nodes[j].get_name() for j in kept]
-        return ResultGraph._with_marks(names, self.graph[np.ix_(kept, kept)])
+        return self._select(kept, [self.nodes[j].get_name() for j in kept])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the graph, its evidence and its settings as JSON, for `load_graph`.
@@ -208,15 +220,36 @@ class ResultGraph(HostGraph):
         }
 
     def _named_causes(self) -> dict[str, HiddenCause]:
-        """The hidden causes of the current nodes."""
-        present = self.get_node_names()
+        """The hidden causes of the current columns, whether or not they are nodes."""
+        names, latent = self.get_node_names(), self._latent()
+        columns = list(compress(names, ~latent))
+        causes = dict(zip(set_apart([*self._hidden], columns), self._hidden.values(), strict=True))
+        reached = through_latent(self.to_numpy(), latent)
+        for k in np.flatnonzero(latent):
+            chance = causes[names[k]].probability if names[k] in causes else np.nan
+            causes[names[k]] = HiddenCause(tuple(compress(names, reached[k])), chance)
         return {
             name: cause._replace(children=children)
-            for name, cause in zip(
-                hidden_names(len(self._hidden), present), self._hidden, strict=True
-            )
-            if len(children := tuple(filter(present.__contains__, cause.children))) > 1
+            for name, cause in causes.items()
+            if len(children := tuple(filter(columns.__contains__, cause.children))) > 1
         }
+
+    def _latent(self) -> NDArray[np.bool_]:
+        return np.array([node.get_node_type() == NodeType.LATENT for node in self.nodes], bool)
+
+    def _select(self, positions: Sequence[int], names: Sequence[str]) -> "ResultGraph":
+        """Some nodes under new names, with their edges and hidden causes but no evidence."""
+        own, marks = self.get_node_names(), self.graph[np.ix_(positions, positions)]
+        renamed = dict(zip((own[j] for j in positions), names, strict=True))
+        latent = list(compress(names, self._latent()[list(positions)]))
+        graph, causes = ResultGraph._with_marks(names, marks, latent), self._named_causes()
+        unseen = [name for name in causes if name not in renamed]
+        labels = renamed | dict(zip(unseen, set_apart(unseen, names), strict=True))
+        graph._hidden = {
+            labels[name]: HiddenCause(tuple(renamed[c] for c in children if c in renamed), chance)
+            for name, (children, chance) in causes.items()
+        }
+        return graph
 
     def _context(self) -> dict[str, Any]:
         """Copies of what a graph passes on to those derived from it, and to its file."""
@@ -275,9 +308,9 @@ class ResultGraph(HostGraph):
         ]
         header = f"{type(self).__name__}: {len(names)} nodes, {len(edges)} edge"
         header += "" if len(edges) == 1 else "s"
-        if (hidden := len(edges) - _MAX_EDGES_SHOWN) > 0:
-            edges[_MAX_EDGES_SHOWN:] = [f"... and {hidden} more; see to_frame()"]
-        return "\n  ".join([header, *edges, *self._remarks(), *self._about_columns()])
+        if (more := len(edges) - _MAX_EDGES_SHOWN) > 0:
+            edges[_MAX_EDGES_SHOWN:] = [f"... and {more} more; see to_frame()"]
+        return "\n  ".join([header, *edges, *self._notes()])
 
     def _link(self, i: int, j: int) -> str:
         left = {ARROW: "<", CIRCLE: "o"}.get(self.graph[i, j], "-")
@@ -288,7 +321,17 @@ class ResultGraph(HostGraph):
         # The pictures import the results, so this import waits for the call.
         from ..plots.notebook import graph_html
 
-        return graph_html(self, [*self._remarks(), *self._about_columns()])
+        return graph_html(self, self._notes())
+
+    def _notes(self) -> list[str]:
+        return [*self._about_hidden(), *self._remarks(), *self._about_columns()]
+
+    def _about_hidden(self) -> list[str]:
+        return [
+            f"hidden cause {name} of: {', '.join(children)}"
+            + ("" if np.isnan(chance) else f"  (probability {chance:.2f})")
+            for name, (children, chance) in self._named_causes().items()
+        ]
 
     def _about_columns(self) -> list[str]:
         lines = [
@@ -308,6 +351,17 @@ class ResultGraph(HostGraph):
             for i, j in np.argwhere(adjacency).tolist()
             if i < j or not adjacency[j, i]
         ]
+
+    def _facts(
+        self, source: str, target: str, causes: Mapping[str, HiddenCause]
+    ) -> dict[str, float | bool]:
+        """An edge's evidence by field. That of a hidden cause's edge is the cause's probability."""
+        facts = dict(zip(self._evidence_fields, self._evidence(source, target), strict=True))
+        if source in causes:
+            chance = causes[source].probability
+            facts = {field: chance if field == "probability" else np.nan for field in facts}
+        shared = any({source, target} <= set(cause.children) for cause in causes.values())
+        return facts | ({"confounded": shared} if causes else {})
 
     def _evidence(self, source: str, target: str) -> tuple[float, ...]:
         return ()

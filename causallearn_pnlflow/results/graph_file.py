@@ -57,7 +57,7 @@ def _to_version_2(record: Record) -> Record:
 
 def _to_version_3(record: Record) -> Record:
     """Nothing is hidden. New fields of the evidence take the constructors' defaults."""
-    return record | {"latent": [], "hidden_causes": []}
+    return record | {"latent": [], "hidden_causes": {}}
 
 
 GRAPH_FILE = FileFormat("causallearn_pnlflow graph", [_to_version_2, _to_version_3])

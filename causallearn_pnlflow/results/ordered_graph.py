@@ -12,7 +12,7 @@ from ..inputs.options import check_alpha
 from ..inputs.table import Floats
 from .decided_graph import DecidedGraph, directions_of
 from .graph import ResultGraph
-from .hidden_causes import HiddenCause
+from .hidden_causes import HiddenCause, latent_names
 from .labels import listed, plain_label
 
 MECHANISM_LEVEL = 0.01
@@ -39,6 +39,9 @@ class OrderedGraph(ResultGraph):
     shifts : DataFrame of bool or None
         For a search of several environments, a row for each and a column for each node. True says
         that the node's mechanism there differs from the one that most rows share.
+    hidden_causes : DataFrame
+        A row for each hidden common cause that is likelier than not: its ``children``, a tuple of
+        names, and its ``probability``. `with_hidden` makes them nodes.
     p_values : ndarray of shape (d, d)
         ``[i, j]`` tests the edge from column i to column j, and is NaN where untested. It is
         evidence of a dependence, and none for its direction. With the fast LCIT it may be a bound
@@ -133,8 +136,12 @@ class OrderedGraph(ResultGraph):
         names = self.get_node_names()
         probabilities = pd.DataFrame(self._known_probabilities(), self._names, self._names)
         current = probabilities.reindex(index=names, columns=names, fill_value=0)
-        graph = DecidedGraph(names, self.to_numpy(), current, float(level), self._hidden)
-        graph.__dict__.update(self._context())
+        graph = DecidedGraph(names, self.to_numpy(), current, float(level))
+        graph.__dict__.update(self._context(), _hidden=self._hidden)
+        # A hidden cause is a root by definition, so its arrows are never in doubt.
+        latent = self._latent()
+        marks = np.where(latent | latent[:, None], self.graph, graph.graph)
+        graph._set_edges(names, marks, latent_names(self))
         return graph
 
     def to_frame(self, near_misses: bool = False) -> pd.DataFrame:
@@ -150,7 +157,8 @@ class OrderedGraph(ResultGraph):
         -------
         DataFrame
             A row per edge: ``source``, ``target``, ``directed``, ``p_value``, ``probability``,
-            ``direction`` (the probability over that of either direction) and ``strength``.
+            ``direction`` (the probability over that of either direction) and ``strength``. In a
+            graph with hidden causes, ``confounded`` says whether one has both ends as children.
         """
         edges = super().to_frame()
         if not near_misses:
@@ -162,8 +170,9 @@ class OrderedGraph(ResultGraph):
         pairs = [
             (self._names[i], self._names[j]) for i, j in sorted(likely, key=lambda e: -chances[*e])
         ]
+        causes = self._named_causes()
         rows = [(*row, True) for row in edges.itertuples(index=False)] + [
-            (*pair, True, *self._evidence(*pair), False)
+            (*pair, True, *self._facts(*pair, causes).values(), False)
             for pair in pairs
             if set(pair) <= present and frozenset(pair) not in linked
         ]
@@ -184,7 +193,7 @@ class OrderedGraph(ResultGraph):
             A new graph. It can differ from a search at this level, which would test each edge
             again given the parents that it keeps. Here the tests keep their conditioning sets, so
             two edges that stand in for each other enter or leave together. The order, the
-            probabilities and the strengths stay as they are.
+            probabilities, the strengths and the hidden causes stay as they are.
         """
         alpha = check_alpha(alpha)
         if self.alpha is None:
@@ -195,7 +204,7 @@ class OrderedGraph(ResultGraph):
         arguments = self._arguments()
         arguments["alpha"] = alpha
         graph = OrderedGraph(**arguments)
-        graph.__dict__.update(self._context())
+        graph.__dict__.update(self._context(), _hidden=self._named_causes())
         return graph
 
     def _arguments(self) -> dict[str, Any]:
@@ -211,7 +220,6 @@ class OrderedGraph(ResultGraph):
             "strengths": self.strengths,
             "shifts": self._shifts,
             "eligible": self._eligible,
-            "hidden_causes": self._hidden,
         }
 
     def _known_probabilities(self) -> Floats:

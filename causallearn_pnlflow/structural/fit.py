@@ -1,6 +1,7 @@
 """From a table and a DAG to a structural model."""
 
 import warnings
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from ..inputs.table import Floats
 from ..interop.constraints import refuse_cycle
 from ..interop.graphs import named_like
 from ..results.graph import ResultGraph
+from ..results.hidden_causes import through_latent
 from .fitting import Fitter
 from .model import StructuralModel
 
@@ -36,8 +38,9 @@ def fit_model(
 ) -> StructuralModel:
     """Fit each node's mechanism given its parents, to ask what interventions would do.
 
-    Assumes that no cause of two columns is hidden, that the graph is right, and that rows are
-    independent. Each node gets the family of mechanisms with the most evidence, as in a search.
+    Assumes that the graph is right, that it has every hidden cause of two columns, and that rows
+    are independent. Each node gets the family of mechanisms with the most evidence, as in a search.
+    The model refuses the questions whose answers a hidden cause would bias.
 
     Parameters
     ----------
@@ -47,7 +50,7 @@ def fit_model(
     graph : graph
         A DAG, in any form that `to_graph` takes. Nodes are matched to columns by name, or by
         position if they have no names. The probabilities of `cafpono_order`'s result carry over
-        into the intervals of effects.
+        into the intervals of effects. Latent nodes are hidden causes, and need no column.
     missing : {"raise", "drop"}
         Refuse gaps, or fit each node to the rows that are complete in it and its parents. That
         assumes that a column's chance of a gap does not depend on its own value or its effects'.
@@ -77,36 +80,41 @@ def fit_model(
     frame = as_frame(data)
     names = choose_names(frame.columns, None)
     graph = named_like(graph, names)
-    nodes = choose_names(pd.Index(graph.get_node_names()), None)
+    everything, latent = choose_names(pd.Index(graph.get_node_names()), None), graph._latent()
+    nodes = list(compress(everything, ~latent))
     if unknown := [node for node in nodes if node not in names]:
         raise ValueError(
             f"The graph has nodes that the data lacks: {quoted(unknown)}. Its columns are "
             f"{quoted(names)}."
         )
-    _refuse_unless_dag(graph)
+    _refuse_undirected(graph)
     kept = [j for j, name in enumerate(names) if name in nodes]
     if stand_ins is not None:
         declared = read_stand_ins(stand_ins, names)
         stand_ins = {name: declared[name] for name in nodes}
     table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing, stand_ins)
-    places = np.ix_(*[[nodes.index(name) for name in table.names]] * 2)
-    dag, chances = graph.to_numpy()[places] > 0, _chances(graph)
+    places = np.ix_(*[[everything.index(name) for name in table.names]] * 2)
+    dag, chances = through_latent(graph.to_numpy(), latent)[places], _chances(graph)
+    refuse_cycle(dag, table.names, "The graph's edges")
+    if chances is not None:
+        indirect = dag & (graph.to_numpy()[places] == 0)
+        chances = np.where(indirect | indirect.T, indirect, chances[places])
     if cut := [table.names[j] for j in row_counters(table) if (dag | dag.T)[j].any()]:
         message = f"{quoted(cut)} counts the rows, so its edges are left out. {IF_NO_COUNTER}"
         warnings.warn(message, DataWarning, stacklevel=2)
-    fitter = Fitter(
-        table,
-        dag,
-        None if chances is None else chances[places],
-        as_seed(random_state),
-        as_device(device),
-    )
-    return StructuralModel(fitter.system(), fitter.replicates, chances is not None)
+    fitter = Fitter(table, dag, chances, as_seed(random_state), as_device(device))
+    learnt = chances is not None
+    model = StructuralModel(fitter.system(), fitter.replicates, learnt, graph._named_causes())
+    if ((joint_dag := model._confounding.joint_dag()) != model.graph.to_numpy()).any():
+        joint = fitter.with_more_parents(joint_dag)
+        model._joint = StructuralModel(joint.system(), joint.replicates, learnt, {})
+    return model
 
 
-def _refuse_unless_dag(graph: ResultGraph) -> None:
+def _refuse_undirected(graph: ResultGraph) -> None:
     names, directed = graph.get_node_names(), graph._directed()
-    loose = (graph.graph != 0) & ~(directed | directed.T)
+    # Two latent nodes confound each other's children whichever way their edge points.
+    loose = (graph.graph != 0) & ~(directed | directed.T | np.outer(*[graph._latent()] * 2))
     if loose.any():
         pairs = np.argwhere(np.triu(loose))
         listed = quoted(f"{names[i]} {graph._link(i, j)} {names[j]}" for i, j in pairs)
@@ -114,7 +122,6 @@ def _refuse_unless_dag(graph: ResultGraph) -> None:
             f"A model needs a direction for every edge, but the graph has {listed}. Orient them by "
             "what you know, or pass cafpono_order's own result, whose doubts then widen intervals."
         )
-    refuse_cycle(directed, names, "The graph's edges")
 
 
 def _chances(graph: ResultGraph) -> Floats | None:

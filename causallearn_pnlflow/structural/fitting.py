@@ -1,6 +1,7 @@
 """Fit a system of equations to a table, and refit it on halves of the rows for intervals."""
 
 from collections.abc import Sequence
+from copy import copy
 
 import networkx as nx
 import numpy as np
@@ -60,6 +61,16 @@ class Fitter:
         self._columns = Shared(map(pooled, self._score.columns, self._score.table.values.T))
         codings = {j: self._columns[k].codings for k, j in enumerate(self._varying)}
         self.variables = [Variable.of(table, j, codings.get(j)) for j in range(len(table.names))]
+
+    def with_more_parents(self, dag: np.ndarray) -> "Fitter":
+        """For a DAG that holds this one. A column keeps its parents if gaps leave too few rows."""
+        fitter, dag = copy(self), dag[np.ix_(self._varying, self._varying)]
+        fittable = [self._score.fittable(own) for own in _parent_sets(dag)]
+        fitter._dag = np.where(fittable, dag, self._dag)
+        if self._chances is not None:
+            added = fitter._dag & ~self._dag
+            fitter._chances = np.where(added | added.T, added, self._chances)
+        return fitter
 
     def system(self) -> System:
         """On all the rows."""

@@ -1,23 +1,25 @@
 """A fitted structural causal model, and the questions that it answers."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from importlib.util import find_spec
 from threading import Lock
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-from ..inputs.names import read_columns
+from ..inputs.names import quoted, read_columns
 from ..inputs.options import RandomState, as_seed, check_alpha
 from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..results.envelope import Record
 from ..results.files import FilePath
 from ..results.graph import ResultGraph
+from ..results.hidden_causes import HiddenCause, as_hidden_causes
 from . import anomalies, effects
+from .confounding import Confounding
 from .model_file import MODEL_FILE, read_systems, systems_record
 from .rows import (
     Intervention,
@@ -35,14 +37,15 @@ _N_DEFAULT_VALUES = 11
 class StructuralModel:
     """A mechanism for each node of a DAG. Built by `fit_model` and `load_model`.
 
-    Every answer assumes that the graph is right and that no cause of two columns is hidden. Values
+    Every answer assumes that the graph is right, and has every hidden cause of two columns. A
+    question whose answer one of those would bias is a `ValueError` that names the cause. Values
     are in the user's units, labels and dtypes. Beyond the observed range of a parent, its child
     moves on in a straight line, with its mean slope over the bulk of that parent's rows.
 
     Attributes
     ----------
     graph : ResultGraph
-        The DAG, less any edges at constant columns and row counters.
+        The DAG, less any edges at constant columns and row counters, with its ``hidden_causes``.
     kinds : dict of str to str
         How each column was taken.
     rows_used : dict of str to int
@@ -50,7 +53,11 @@ class StructuralModel:
     """
 
     def __init__(
-        self, system: System, replicates: Callable[[], Sequence[System]], learnt: bool
+        self,
+        system: System,
+        replicates: Callable[[], Sequence[System]],
+        learnt: bool,
+        causes: Mapping[str, HiddenCause],
     ) -> None:
         self._system, self._learnt, self._variables = system, learnt, system.variables
         self._names = [variable.name for variable in system.variables]
@@ -58,6 +65,18 @@ class StructuralModel:
         self._replicates, self._refitting = replicates, Lock()
         edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
         self.graph = ResultGraph(self._names, np.array(edges).T)
+        places = {self._names[j]: j for j in system.mechanisms}
+        self.graph._hidden = {
+            name: HiddenCause(tuple(filter(places.__contains__, children)), chance)
+            for name, (children, chance) in causes.items()
+        }
+        self._causes = self.graph._named_causes()
+        self._confounding = Confounding(
+            system, {name: [places[c] for c in own.children] for name, own in self._causes.items()}
+        )
+        # Hidden causes leave columns dependent given their parents. This second model gives such
+        # columns further parents, which are no causes, and answers where that is what it takes.
+        self._joint: StructuralModel | None = None
         self.kinds = {variable.name: variable.kind for variable in system.variables}
         self.graph.kinds = self.kinds
         self.rows_used = dict(zip(self._names, (e.n_rows for e in system.equations), strict=True))
@@ -85,7 +104,9 @@ class StructuralModel:
         values = np.full((len(self._names), n), np.nan)
         for j, own in chosen.items():
             values[j] = own
-        drawn = self._system.filled(values, np.random.default_rng(as_seed(random_state)))
+        question = f"sample with {self._quoted(chosen)} set" if chosen else "sample"
+        system = self._answering(question, chosen, range(len(self._names)))._system
+        drawn = system.filled(values, np.random.default_rng(as_seed(random_state)))
         columns = zip(self._variables, drawn, strict=True)
         return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
 
@@ -123,6 +144,8 @@ class StructuralModel:
         frame, places = read_rows(rows, self._variables)
         frame, factual = rows_with_gaps(frame, places, self._system, stand_ins)
         chosen = read_intervention(do, self._variables, frame)
+        if biased := self._confounding.biased(self._system, chosen, self._system.below(chosen)):
+            self._refuse(f"counterfactual with {self._quoted(chosen)} set", biased)
         rng = np.random.default_rng(as_seed(random_state))
         values, result = self._system.counterfactual(factual, chosen, rng), frame.copy()
         for j in (*chosen, *self._system.below(chosen)):
@@ -181,8 +204,12 @@ class StructuralModel:
         count = len(at)
         if reference is not None:
             at = np.r_[at, read_values("reference", [reference], variable)]
+        # Without a path, every difference is 0, whatever the bias in the outcome's mean.
+        asked = [target] if reference is None or target in self._system.below([cause]) else []
+        question = f"effect of {self._quoted([cause])} on {self._quoted([target])}"
+        systems = self._answering(question, [cause], asked)._systems()
         mean, replicates = (
-            offset + unit * found for found in effects.estimates(self._systems(), cause, target, at)
+            offset + unit * found for found in effects.estimates(systems, cause, target, at)
         )
         beyond = (at < variable.low) | (at > variable.high)
         if reference is not None:
@@ -215,12 +242,15 @@ class StructuralModel:
         DataFrame
             With the rows' index and a column per node: minus the log chance of a value at least as
             unusual, so 3 is one in 20 and 7 is one in 1,000. A row's largest is the likeliest
-            origin of its anomaly. Gaps are NaN.
+            origin of its anomaly, and an anomaly in a hidden cause shows in its children. Gaps are
+            NaN.
         """
         return self._by_cell(anomalies.surprises, rows, stand_ins)
 
     def log_density(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
-        """The log density of each value given its parents. A complete row's sum is its joint one.
+        """The log density of each value given its parents.
+
+        Without hidden causes, a complete row's sum is its joint log density.
 
         Parameters
         ----------
@@ -240,12 +270,17 @@ class StructuralModel:
     def to_dowhy(self) -> Any:  # noqa: ANN401
         """These mechanisms as a fitted model for DoWhy's ``gcm`` functions. Needs the extra.
 
+        A model with hidden causes is refused, since DoWhy would answer as if it had none.
+
         Returns
         -------
         dowhy.gcm.InvertibleStructuralCausalModel
             It cannot be refitted. Its counterfactuals are this model's, but for a column with over
             two classes or with a point mass, whose noise there is one uniform number.
         """
+        if self._causes:
+            children = {child for own in self._causes.values() for child in own.children}
+            self._refuse("to_dowhy", [j for j, name in enumerate(self._names) if name in children])
         if not find_spec("dowhy"):
             raise ImportError("to_dowhy needs DoWhy, the 'dowhy' extra: run pip install dowhy.")
         from .dowhy_model import invertible_model
@@ -267,7 +302,9 @@ class StructuralModel:
 
     def __getstate__(self) -> dict[str, Any]:
         """What a file holds, so that pickles share its format and hold no rows either."""
-        record = {"learnt": self._learnt} | systems_record(self._systems())
+        joint = self._joint and systems_record(self._joint._systems())
+        record = {"learnt": self._learnt, "hidden_causes": self._causes, "joint": joint}
+        record |= systems_record(self._systems())
         return {"version": MODEL_FILE.version, "record": record}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -280,7 +317,7 @@ class StructuralModel:
             given = ", ".join(self._names[i] for i in sorted(parents))
             family = f"{parameters.family} in {given}" if parameters and given else "no parents"
             lines.append(f"{self._names[j]}: {self._variables[j].kind}, {family}, {n_rows:,} rows")
-        return "\n  ".join(lines)
+        return "\n  ".join([*lines, *self.graph._about_hidden()])
 
     def _repr_html_(self) -> str:
         # The pictures import the model, so this import waits for the call.
@@ -290,7 +327,36 @@ class StructuralModel:
 
     def _restore(self, record: Record) -> None:
         system, *replicates = read_systems(record)
-        StructuralModel.__init__(self, system, replicates.copy, record["learnt"])
+        causes = as_hidden_causes(record["hidden_causes"])
+        StructuralModel.__init__(self, system, replicates.copy, record["learnt"], causes)
+        if record["joint"]:
+            system, *replicates = read_systems(record["joint"])
+            self._joint = StructuralModel(system, replicates.copy, record["learnt"], {})
+
+    def _answering(
+        self, question: str, do: Collection[int], outcomes: Sequence[int]
+    ) -> "StructuralModel":
+        """The model that draws the outcomes rightly when some columns are set."""
+        if not (faults := self._confounding.misdrawn(self._system, do, outcomes)):
+            return self
+        if not self._joint or self._confounding.misdrawn(self._joint._system, do, outcomes):
+            self._refuse(question, faults)
+        return self._joint
+
+    def _refuse(self, question: str, columns: Collection[int]) -> NoReturn:
+        causes = " and ".join(
+            f"{name} (of {quoted(self._causes[name].children)})"
+            for name in self._confounding.causes_of(columns)
+        )
+        raise ValueError(
+            f"{question} is confounded: the fitted mechanism of {self._quoted(columns)} cannot "
+            f"allow for the hidden cause {causes}. Measure the cause and add its column, or run an "
+            "experiment. To assume that it does not exist, remove its node from "
+            "graph.with_hidden() and fit that graph, or search with hidden=False."
+        )
+
+    def _quoted(self, columns: Collection[int]) -> str:
+        return quoted(self._names[j] for j in sorted(columns))
 
     def _systems(self) -> list[System]:
         with self._refitting:

@@ -15,7 +15,13 @@ from ..results.labels import plain_label
 from .system import Equation, System
 from .variables import Variable
 
-MODEL_FILE = FileFormat("causallearn_pnlflow model")
+
+def _to_version_2(record: Record) -> Record:
+    """Nothing is hidden, so the model's own mechanisms give the joint distribution."""
+    return record | {"hidden_causes": {}, "joint": None}
+
+
+MODEL_FILE = FileFormat("causallearn_pnlflow model", [_to_version_2])
 
 
 def systems_record(systems: Sequence[System]) -> Record:
