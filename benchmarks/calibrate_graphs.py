@@ -23,7 +23,7 @@ from causallearn_pnlflow.simulate import Simulation
 from .faulty_tables import faulty_table
 from .harness import Row, Run, show, use_one_thread
 
-N_TABLES = 360
+N_TABLES = 300
 BANDS = [0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97, 1]
 Weights = dict[str, float]
 
@@ -35,7 +35,7 @@ def searched(problem: Simulation) -> tuple[Support, np.ndarray]:
     free, cpu = Constraints.none(len(columns)), torch.device("cpu")
     job = Job(table.select(columns), free, None, 0.001, 0, cpu, None, Progress(False))
     truth = problem.truth.to_numpy()[np.ix_(columns, columns)] > 0
-    return arrow_support(ScoredTable(job).score, job), truth
+    return arrow_support(ScoredTable(job).score, job)[0], truth
 
 
 def labelled_edges(seed: int) -> pd.DataFrame:

@@ -88,7 +88,9 @@ def faulty_table(seed: int) -> tuple[Simulation, list[str]]:
     chance = _FAULT_CHANCE * (rng.random() > _CLEAN_SHARE)
     faults = [fault for fault in FAULTS if rng.random() < chance]
     dag = _dag(d, rng)
-    values, columns = _variables(dag, n_rows * (1 + ("selection" in faults)), faults, rng)
+    n_drawn = n_rows * (1 + ("selection" in faults))
+    hidden = _hidden(d, n_drawn, faults, rng)
+    values, columns = _variables(dag, hidden, n_drawn, faults, rng)
     if "measurement error" in faults:
         errors = rng.uniform(0, 0.7) * rng.exponential(size=d).clip(max=2)
         values = values + errors * rng.normal(size=values.shape)
@@ -97,7 +99,7 @@ def faulty_table(seed: int) -> tuple[Simulation, list[str]]:
     for j in set(range(d)) - columns.keys():
         kind = rng.choice(kinds) if recorded[j] else "normal"
         columns[j] = KINDS[kind](standardise(values[:, j]).clip(-8, 8), rng)
-    data, truth = as_simulation(values, dag, None)
+    data, truth = as_simulation(values, dag, None, [np.isin(range(d), own) for _, own in hidden])
     data = pd.DataFrame({name: columns[j] for j, name in enumerate(data)})
     if "selection" in faults:
         weights = rng.normal(size=d) * (rng.random(d) < 3 / d)
@@ -137,10 +139,10 @@ def _hidden(d: int, n: int, faults: list[str], rng: Generator) -> list[tuple[Flo
 
 
 def _variables(
-    dag: Floats, n: int, faults: list[str], rng: Generator
+    dag: Floats, hidden: list[tuple[Floats, list]], n: int, faults: list[str], rng: Generator
 ) -> tuple[Floats, dict[int, pd.Series]]:
     """The true values (n, d), and the columns of the variables that are discrete by nature."""
-    d, hidden = len(dag), _hidden(len(dag), n, faults, rng)
+    d = len(dag)
     spread = np.exp(rng.uniform(0.2, 0.7) * rng.normal(size=n) * ("shared spread" in faults))
     mechanisms = [MECHANISMS[k] for k in rng.choice(len(MECHANISMS), rng.choice([1, 1, 3]))]
     law, level = rng.choice(["mixed", "mixed", "gaussian"]), 0.25 * 6 ** rng.random()

@@ -44,6 +44,12 @@ class Environments(NamedTuple):
         """For some columns, in the given order."""
         return self._replace(targeted=self.targeted[list(columns)], held=self.held[list(columns)])
 
+    def with_free_column(self) -> "Environments":
+        """With one more column, on which nothing acted."""
+        added = ((0, 1), (0, 0))
+        held = np.pad(self.held, added, constant_values=np.nan)
+        return self._replace(targeted=np.pad(self.targeted, added), held=held)
+
     def restored(self, table: Table) -> Table:
         """The table with the held values back in their cells."""
         return replace(

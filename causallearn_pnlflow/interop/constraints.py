@@ -34,6 +34,12 @@ class Constraints(NamedTuple):
         """The masks of some columns, in the given order."""
         return Constraints(*(mask[np.ix_(columns, columns)] for mask in self))
 
+    def with_root(self) -> "Constraints":
+        """With one more column, which comes before all the others and has no parents."""
+        forbidden, required, precedes = (np.pad(mask, (0, 1)) for mask in self)
+        forbidden[:-1, -1] = precedes[-1, :-1] = True
+        return Constraints(forbidden, required, precedes)
+
     def only_order(self) -> list[int] | None:
         """The columns, causes first, if the constraints allow no other order."""
         places = self.precedes.sum(0)

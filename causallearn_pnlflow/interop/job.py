@@ -1,5 +1,6 @@
 """Everything that a recipe needs to learn one graph, and what it gives back."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ class Job(NamedTuple):
     n_jobs: int | None
     progress: Progress
     environments: Environments | None = None
+    hidden: bool = True
 
 
 class Findings(NamedTuple):
@@ -60,3 +62,4 @@ class Findings(NamedTuple):
     strengths: Floats | None = None
     eligible: Mask | None = None  # the edges that a small enough p-value keeps
     shifts: Mask | None = None  # (d, environments)
+    hidden_causes: Sequence[tuple[list[int], float]] = ()  # each one's children and probability

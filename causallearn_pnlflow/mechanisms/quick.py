@@ -10,7 +10,6 @@ Gram matrix of all columns' units, and one factorisation scores every set that d
 
 import math
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import torch
@@ -24,7 +23,9 @@ from .columns import Column
 from .scales import MEASURED, SCORES
 from .stack import ParentSet
 
-_N_UNITS = 8
+N_UNITS = 8
+# Of the prior on a line, and on cosines of rising frequency.
+CURVE_VARIANCES = [0.3 / max(1, k) ** 2 for k in range(N_UNITS)]
 _MAX_BATCH_CELLS = 2**19
 _SMALL_BATCH = 16
 
@@ -95,26 +96,32 @@ def ridges(columns: Sequence[Column], groups: Tensor | None = None) -> list[Ridg
     With each row's number among some `groups`, only the variation within those counts.
     """
     known = torch.stack([column.known for column in columns])[:, None]
-    centre = partial(_centre, known=known, groups=groups)
     nominal = known.new_tensor([column.kind.name == "nominal" for column in columns]) > 0
     causes = torch.stack([column.causes[[MEASURED, SCORES]] for column in columns])
-    lines = _scaled(centre(causes))
+    lines = _scaled(centred(causes, known, groups))
     straight = [
         Ridge(line, torch.ones_like(line[..., 0]), line, torch.zeros_like(nominal))
         for line in lines.split(1, 1)
     ]
-    # This is the largest array of a search, so it is filled and centred in place.
-    units = known.new_empty(len(columns), _N_UNITS, known.shape[-1])
-    for own, column in zip(units, columns, strict=True):
-        block = Block(column.kind.name == "nominal", _N_UNITS)
-        own.copy_(Basis((block,)).units(column.causes[None, None])[0, 1:])
-    centre(units)
-    falling = 0.3 / torch.arange(_N_UNITS).to(units).clamp(min=1) ** 2
-    variances, targets = torch.where(nominal[:, None], 1.0, falling), lines
+    (units, variances), targets = curve_units(columns, groups), lines
     if nominal.any():
-        targets = lines[:, [0] + [1] * (_N_UNITS - 1)]
+        targets = lines[:, [0] + [1] * (N_UNITS - 1)]
         targets[nominal] = _scaled(units[nominal])
     return [*straight, Ridge(units, variances, targets, nominal)]
+
+
+def curve_units(columns: Sequence[Column], groups: Tensor | None) -> tuple[Tensor, Tensor]:
+    """Each column's centred units (d, b, n), and their prior variances (d, b)."""
+    known = torch.stack([column.known for column in columns])[:, None]
+    # This is the largest array of a search, so it is filled and centred in place.
+    units = known.new_empty(len(columns), N_UNITS, known.shape[-1])
+    variances = units.new_tensor(CURVE_VARIANCES).repeat(len(columns), 1)
+    for j, column in enumerate(columns):
+        block = Block(column.kind.name == "nominal", N_UNITS)
+        units[j] = Basis((block,)).units(column.causes[None, None])[0, 1:]
+        if block.nominal:
+            variances[j] = 1
+    return centred(units, known, groups), variances
 
 
 @torch.inference_mode()
@@ -140,7 +147,7 @@ def _batch_scores(rivals: Sequence[Ridge], parent_sets: Sequence[ParentSet]) -> 
     return torch.stack([ridge.scores(*tensors) for ridge in rivals]).amax(0).cpu().numpy()
 
 
-def _centre(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
+def centred(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
     """In place. A gap gets the mean, which blurs the scores but keeps one Gram matrix for all."""
     rows *= known
     if groups is None:

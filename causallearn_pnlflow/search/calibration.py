@@ -17,7 +17,8 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from ..inputs.table import MIN_ROWS, Floats
-from ..interop.constraints import Constraints, Mask
+from ..interop.constraints import Mask
+from ..interop.job import Job
 from .replicates import N_REPLICATES, Support
 
 EDGE_WEIGHTS = {
@@ -40,11 +41,15 @@ TRUST_WEIGHTS = {
 _UNCHECKED_CHANCE = 2 / 3
 
 
-def calibrated(support: Support, constraints: Constraints) -> Floats:
+def arrow_probabilities(support: Support, job: Job) -> Floats:
     """The probability of each arrow, shape (d, d). What the constraints settle stays certain."""
-    features = edge_features(support)
+    features, constraints = edge_features(support), job.constraints
     i, j = features["source"].to_numpy(), features["target"].to_numpy()
-    edge, direction = chances(features, EDGE_WEIGHTS, TRUST_WEIGHTS)
+    if job.hidden:
+        edge, direction = chances(features, EDGE_WEIGHTS, TRUST_WEIGHTS)
+    else:
+        # In the textbook model, sampling error is the only error.
+        edge, direction = expit(features[["edge odds", "direction odds"]].to_numpy().T)
     unchecked = _unchecked(support, i, j)
     edge[unchecked] = edge[unchecked].clip(max=_UNCHECKED_CHANCE)
     direction[(constraints.forbidden | constraints.precedes.T)[j, i]] = 1

@@ -5,8 +5,7 @@ One climb would report its own summit as certain.
 """
 
 from collections.abc import Sequence
-from functools import partial
-from typing import NamedTuple
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,48 +24,86 @@ from .stepwise import Stepwise
 _MAX_WAVES = 3
 # Two summits are alike if they differ in at most this share of their edges.
 _ALIKE = 0.1
+# No new wave starts once the pool has this many fitted sets for each column.
+_FITS_PER_COLUMN = 100
 
 
-class Summits(NamedTuple):
-    """Where the climbs ended, and a search whose pool holds every set that they scored."""
+class Climb:
+    """Climbs of one score, less the `prices` (d, d) of its edges.
 
-    search: OrderSearch
-    orders: Places  # (climbs, d)
+    `search` pools every set that they scored. `summits` (climbs, d) are the orders that they
+    reached, the highest first.
+    """
 
+    def __init__(
+        self, score: LocalScore, prices: Floats, job: Job, rng: np.random.Generator
+    ) -> None:
+        self.score, self.prices, self.job, self._rng = score, prices, job, rng
+        stepwise, hints = (
+            Stepwise(score.ridges, job.constraints, prices),
+            Hints(score, job.constraints),
+        )
+        self._new_search = partial(OrderSearch, self._priced, stepwise, job.constraints, rng, hints)
+        self.search = self._new_search()
+        self.summits: Places = np.empty((0, len(prices)), dtype=np.int64)
 
-def climb(score: LocalScore, prices: Floats, job: Job, rng: np.random.Generator) -> Summits:
-    """Climb until the highest summit has been reached twice, or the waves run out."""
+    def from_random_orders(self) -> "Climb":
+        """Climb until the highest summit has been reached twice, or the budget is spent."""
+        for _ in range(_MAX_WAVES):
+            self._wave()
+            if self._n_alike() > 1 or len(self.search.scores) > _FITS_PER_COLUMN * len(self.prices):
+                break
+        return self._within_pool(self.summits)
 
-    def priced(parent_sets: Sequence[ParentSet]) -> list[float]:
-        job.progress.update(len(parent_sets))
-        scored = zip(parent_sets, score(parent_sets), strict=True)
-        return [evidence - prices[parents, j].sum() for (j, parents), evidence in scored]
+    def with_root(
+        self, score: LocalScore, graph: Sequence[ParentSet], rng: np.random.Generator
+    ) -> "Climb":
+        """A climb of a score that has one more column, a root, from this pool and a new graph."""
+        job = self.job._replace(table=score.table, constraints=self.job.constraints.with_root())
+        larger = Climb(score, self.root_prices, job, rng)
+        larger.search.add([*self.search.pool.parent_sets, *graph])
+        return larger._within_pool(np.pad(self.summits + 1, ((0, 0), (0, 1))))
 
-    stepwise, hints = Stepwise(score.ridges, job.constraints, prices), Hints(score, job.constraints)
-    new_search = partial(OrderSearch, priced, stepwise, job.constraints, rng, hints)
-    pooled = new_search()
-    orders: Places = np.empty((0, len(prices)), dtype=np.int64)
-    for _ in range(_MAX_WAVES):
+    @property
+    def root_prices(self) -> Floats:
+        """The prices with one more column, whose edges pay the least of them."""
+        return np.pad(self.prices, (0, 1), constant_values=self.prices.min())
+
+    @cached_property
+    def best_graph(self) -> list[ParentSet]:
+        """At the highest summit."""
+        return self.search.graphs(self.summits[:1])[0]
+
+    def _priced(self, parent_sets: Sequence[ParentSet]) -> list[float]:
+        self.job.progress.update(len(parent_sets))
+        scored = zip(parent_sets, self.score(parent_sets), strict=True)
+        return [evidence - self.prices[parents, j].sum() for (j, parents), evidence in scored]
+
+    def _wave(self) -> None:
         scouts = [
-            partial(scout, ridges, job.constraints, prices, int(rng.integers(2**32)))
-            for ridges in (score.ridges[:2], score.ridges)
+            partial(
+                scout, ridges, self.job.constraints, self.prices, int(self._rng.integers(2**32))
+            )
+            for ridges in (self.score.ridges[:2], self.score.ridges)
         ]
+        starts = list(run_tasks(scouts, self.job.n_jobs))
         # Each climb has its own pool, or the later ones would be drawn to the first one's summit.
-        searches, starts = [new_search() for _ in scouts], list(run_tasks(scouts, job.n_jobs))
-        for search, (_, graph) in zip(searches, starts, strict=True):
-            search.add(graph)
-        reached = climb_together(searches, [start for start, _ in starts])
-        pooled.add([own for search in searches for own in search.pool.parent_sets])
-        orders = np.vstack([orders, *reached])
-        if _n_alike(pooled, orders) > 1:
-            break
-    orders = np.vstack([*climb_together([pooled], [pooled.best_orders(orders)]), orders])
-    return Summits(pooled, orders)
+        searches = [self._new_search() for _ in starts]
+        for search, start in zip(searches, starts, strict=True):
+            search.add(start.graph)
+        reached = climb_together(searches, [start.order for start in starts])
+        self.search.add([own for search in searches for own in search.pool.parent_sets])
+        self.summits = np.vstack([self.summits, *reached])
 
+    def _within_pool(self, starts: Places) -> "Climb":
+        """The pool holds parts of many graphs, which often join into a better one."""
+        (best,) = climb_together([self.search], [self.search.best_orders(starts)])
+        self.summits = np.vstack([best, starts])
+        return self
 
-def _n_alike(search: OrderSearch, orders: Places) -> int:
-    """How many summits are like the highest. Directions do not count, since they may tie."""
-    dags = np.array([adjacency(graph) for graph in search.graphs(orders)])
-    skeletons = dags | dags.swapaxes(1, 2)
-    highest = skeletons[search.totals(orders).argmax()]
-    return int(((skeletons != highest).sum((1, 2)) <= _ALIKE * highest.sum()).sum())
+    def _n_alike(self) -> int:
+        """How many summits are like the highest. Directions do not count, since they may tie."""
+        dags = np.array([adjacency(graph) for graph in self.search.graphs(self.summits)])
+        skeletons = dags | dags.swapaxes(1, 2)
+        highest = skeletons[self.search.totals(self.summits).argmax()]
+        return int(((skeletons != highest).sum((1, 2)) <= _ALIKE * highest.sum()).sum())

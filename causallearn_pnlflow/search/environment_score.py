@@ -6,9 +6,8 @@ price. A graph that needs few such shifts therefore has more evidence.
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -19,7 +18,6 @@ from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitting import fit_all, in_block_order
-from ..mechanisms.quick import Ridge, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
 from ..mechanisms.stack import Fit, ParentSet
@@ -75,7 +73,8 @@ class EnvironmentScore(LocalScore):
     ) -> None:
         super().__init__(table, seed, device, n_jobs=n_jobs)
         self.environments, self._count = environments, len(environments.labels)
-        self._codes = torch.as_tensor(environments.codes, device=device)
+        # Otherwise the environments would act as a hidden cause in the quick scores.
+        self.groups = self._codes = torch.as_tensor(environments.codes, device=device)
         self.columns = list(map(self._prepared, self.columns, environments.held))
         self._has_gaps = [not column.known.all() for column in self.columns]
         self._cuts = [cut(c, Groups(self._codes, self._count, c.observed)) for c in self.columns]
@@ -83,7 +82,7 @@ class EnvironmentScore(LocalScore):
         self._with_labels = Shared([*self.columns, *prepare_columns(labels, seed, device)])
         self._acted_on = environments.targeted | ~np.isnan(environments.held)
         self.set_aside = self._acted_on.copy()  # (columns, environments)
-        self.unstable = np.zeros(len(self.columns), dtype=bool)
+        self.unstable: Mask = np.zeros(len(self.columns), dtype=bool)
         self._moved = np.zeros_like(self.set_aside)  # where a column's own distribution differs
         self._shifted: dict[Term, Mask] = {}
 
@@ -162,10 +161,26 @@ class EnvironmentScore(LocalScore):
         effect, weights = parent_set.effect, self._weights(self._term(parent_set))
         return self._teaching(effect, weights, self.set_aside[effect]) > 0
 
-    @cached_property
-    def ridges(self) -> list[Ridge]:
-        """Within environments, so that those cannot act as a hidden cause."""
-        return ridges(self.columns, self._codes)
+    def parent_columns(self, parent_set: ParentSet, fit: Fit) -> list[Column]:
+        """With the labels, if the fit has a level for each environment."""
+        if len(fit.parameters.basis.blocks) > len(parent_set.parents):
+            parent_set = parent_set.toggled(len(self.columns))
+        return [self._with_labels[i] for i in in_block_order(parent_set, self._with_labels)]
+
+    def with_root(self, table: Table, column: Column) -> Self:
+        """The new column has the same distribution in every environment."""
+        larger, labels = super().with_root(table, column), self._with_labels[len(self.columns)]
+        larger._with_labels, larger._shifted = (
+            Shared([*larger.columns, labels]),
+            dict(self._shifted),
+        )
+        larger._cuts = [*self._cuts, cut(column, Groups(self._codes, self._count, column.observed))]
+        larger.environments = self.environments.with_free_column()
+        larger._acted_on, larger.set_aside, larger._moved = (
+            np.pad(mask, ((0, 1), (0, 0))) for mask in (self._acted_on, self.set_aside, self._moved)
+        )
+        larger.unstable = np.pad(self.unstable, (0, 1))
+        return larger
 
     def _prepared(self, column: Column, held: Floats) -> Column:
         """A held value is no outcome of the column's mechanism, but it is a cause of others.

@@ -3,28 +3,39 @@
 import numpy as np
 
 from ..interop.job import Findings, Job
-from .calibration import calibrated
-from .climbs import climb
+from .calibration import arrow_probabilities
+from .climbs import Climb
+from .hidden.causes import Cause, shared_support
+from .hidden.rounds import stages
 from .local_score import LocalScore
 from .prices import edge_prices
-from .replicates import Support, replicate
-from .report import report
+from .replicates import Support
+from .report import report, report_given_causes
 from .scored_table import ScoredTable
 
 
 def search_graph(job: Job) -> Findings:
     """Score the table, find how well each arrow is supported, and report."""
     scored = ScoredTable(job)
-    support = arrow_support(scored.score, job)
+    support, causes, with_causes = arrow_support(scored.score, job)
     job.progress.begin("Pruning")
-    return report(scored, calibrated(support, job.constraints), support, job)
+    probabilities = arrow_probabilities(support, job)
+    if causes and job.indep_test == "lcit":
+        found = report_given_causes(scored, with_causes, causes, probabilities, support.strengths)
+    else:
+        found = report(scored, probabilities, support.strengths)
+    return found._replace(hidden_causes=[(own.children, own.probability) for own in causes])
 
 
-def arrow_support(score: LocalScore, job: Job) -> Support:
-    """Price the edges, climb from several starts into one pool, and replicate within it."""
+def arrow_support(score: LocalScore, job: Job) -> tuple[Support, list[Cause], LocalScore]:
+    """Price the edges, climb into one pool, look for hidden causes, and replicate.
+
+    The score that is returned has a further column for each hidden cause that was fitted.
+    """
     rng = np.random.default_rng(job.seed)
     job.progress.begin("Ordering")
-    prices = edge_prices(score, job.constraints)
-    summits = climb(score, prices.nats, job, rng)
+    prices = edge_prices(score, job)
+    climb = Climb(score, prices.nats, job, rng).from_random_orders()
     job.progress.begin("Refining")
-    return replicate(summits, score, prices, rng)
+    found = list(stages(climb, rng)) if job.hidden else []
+    return *shared_support(climb, found, prices, rng), found[-1].climb.score if found else score

@@ -22,6 +22,7 @@ from ..interop.constraints import (
 from ..interop.job import Findings, Job, Progress
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..paper.settings import PaperRecipe
+from ..results.hidden_causes import HiddenCause
 from ..results.ordered_graph import OrderedGraph
 from .recipes import read_recipe
 
@@ -36,6 +37,7 @@ def learn_graph(
     *,
     background_knowledge: BackgroundKnowledge | None,
     missing: str,
+    hidden: bool,
     recipe: str | PaperRecipe,
     show_progress: bool,
     random_state: RandomState,
@@ -49,6 +51,8 @@ def learn_graph(
     seed, device = as_seed(random_state), as_device(device)
     if not isinstance(indep_test, str | None):
         raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
+    if not isinstance(hidden, bool | np.bool_):
+        raise TypeError(f"hidden must be True or False, not {hidden!r}.")
     if not (columns := measured_columns(table)):
         raise ValueError(
             "Every column is constant or counts the rows, so there is nothing to search."
@@ -64,7 +68,9 @@ def learn_graph(
     with closing(Progress(show_progress)) as progress:
         varying, constraints = table.select(columns), knowledge.among(columns)
         grouped = environments.among(columns) if environments else None
-        job = Job(varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped)
+        job = Job(
+            varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped, hidden
+        )
         found = method.graph(job)
     if order is None:
         order = _with_isolated([columns[j] for j in found.order], knowledge)
@@ -74,6 +80,7 @@ def learn_graph(
     graph.settings = {
         "indep_test": indep_test,
         "missing": missing,
+        "hidden": bool(hidden) and found.probabilities is not None,
         "recipe": method.description,
         "random_state": seed,
         "forbidden": names[np.argwhere(knowledge.forbidden)].tolist(),
@@ -124,4 +131,8 @@ def _as_graph(
         None if found.strengths is None else widened(found.strengths, np.nan),
         shifts,
         None if found.eligible is None else widened(found.eligible, False),
+        [
+            HiddenCause(tuple(names[j] for j in sorted(columns[k] for k in children)), probability)
+            for children, probability in found.hidden_causes
+        ],
     )

@@ -6,8 +6,9 @@ parent adds when both sets are fitted to the larger one's rows, scaled up to the
 """
 
 from collections.abc import Iterable, Sequence
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -70,6 +71,8 @@ class LocalScore:
         self.columns = prepare_columns(table, seed, device, logs=logs)
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
+        # Each row's group, if the quick scores must look only within groups.
+        self.groups: Tensor | None = None
         self._totals: dict[ParentSet, tuple[float, Floats]] = {}
         self._sums: dict[Term, Gain] = {}
         self._fits: LRUCache[Term, Fit] = LRUCache(max(2, _MAX_STORED_ROWS // self._n_rows))
@@ -126,6 +129,27 @@ class LocalScore:
         causes = [self.columns[j].coding for j in parents]
         return fitted_mechanism(self.fits([parent_set])[0].parameters, effect, causes), parents
 
+    def parent_columns(self, parent_set: ParentSet, fit: Fit) -> list[Column]:
+        """The columns that a set's fit takes, in its order."""
+        return [self.columns[j] for j in in_block_order(parent_set, self.columns)]
+
+    def block_sums(self, values: Tensor) -> Floats:
+        """Of a number for each row."""
+        return self.blocks.bincount(values, _N_BLOCKS).cpu().numpy()
+
+    def with_root(self, table: Table, column: Column) -> Self:
+        """A score with one more column, of no gaps. It keeps this one's fits and blocks of rows."""
+        larger = copy(self)
+        for name in ("ridges", "blankets", "persistence", "shared_columns"):
+            vars(larger).pop(name, None)
+        larger.table = self.table.extended(table.values, *table.names)
+        larger.columns, larger._has_gaps = [*self.columns, column], [*self._has_gaps, False]
+        larger._totals, larger._sums = dict(self._totals), dict(self._sums)
+        larger._fits = LRUCache(self._fits.maxsize)
+        larger._fits.update(self._fits)
+        larger.blocks, larger.turns = self.blocks, self.turns
+        return larger
+
     def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
         """Sets that only this score could propose. Rows from one environment suggest none."""
         return []
@@ -133,7 +157,7 @@ class LocalScore:
     @cached_property
     def ridges(self) -> list[Ridge]:
         """The quick scores' regressions. The first is linear in the measured values."""
-        return ridges(self.columns)
+        return ridges(self.columns, self.groups)
 
     @cached_property
     def blankets(self) -> list[ParentSet]:
@@ -152,8 +176,12 @@ class LocalScore:
         """Each row's block. Neighbouring rows share a block only if they depend on each other."""
         if self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any():
             return torch.arange(self._n_rows, device=self.device) * _N_BLOCKS // self._n_rows
-        turns = self.table.cell_hashes.sum(0).argsort(kind="stable").argsort()
-        return torch.as_tensor(turns % _N_BLOCKS, device=self.device)
+        return torch.as_tensor(self.turns % _N_BLOCKS, device=self.device)
+
+    @cached_property
+    def turns(self) -> np.ndarray:
+        """Each row's place in an order that looks random, and that no sorting changes."""
+        return self.table.cell_hashes.sum(0).argsort(kind="stable").argsort()
 
     @cached_property
     def shared_columns(self) -> Shared[Column]:
@@ -203,7 +231,7 @@ class LocalScore:
             batch = fresh[start : start + size]
             for term, fit in zip(batch, self._cached_fits(batch), strict=True):
                 weights = self._weights(term)
-                blocks = self.blocks.bincount(fit.gains * weights, _N_BLOCKS).cpu().numpy()
+                blocks = self.block_sums(fit.gains * weights)
                 self._sums[term] = Gain(fit.evidence, blocks, float(weights.sum()))
 
     def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:

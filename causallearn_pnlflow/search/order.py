@@ -24,6 +24,7 @@ def cafpono_order(
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
     stand_ins: StandIns = None,
+    hidden: bool = True,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -35,7 +36,7 @@ def cafpono_order(
 ) -> OrderedGraph:
     """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
 
-    Assumes independent rows, no cycles, no hidden common causes, and that each variable is
+    Assumes independent rows, no cycles, and that each variable is
     ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
     ``m(parents) + s(parents) * noise``. There, parents may interact, and a category follows a
     multinomial logit. Every edge is directed, even where the data cannot decide, as with linear
@@ -47,7 +48,8 @@ def cafpono_order(
         A row per observation: at least 30 rows and at most 500 columns, of numbers, booleans or
         labels. Polars and Arrow tables work too. A column's dtype sets its kind.
     alpha : float
-        Keep the edges whose p-value is at most this.
+        Keep the edges whose p-value is at most this. With the default test, an edge must also be
+        likelier than not.
     indep_test : str or None
         ``"lcit"``, another name that causal-learn's ``CIT`` knows, ``"cam"`` for the terms of an
         additive regression (needs pygam, whose p-values run small), or None to keep the order's
@@ -64,6 +66,11 @@ def cafpono_order(
         so they need ``missing="drop"``. By default, a conventional code such as -999 or "?" is an
         error where it does not belong among its column's values. ``()`` says that there are none,
         and ``{"age": ()}`` says so of one column: those that a dict leaves out are still checked.
+    hidden : bool
+        Allow for hidden common causes and measurement error. A hidden cause of three or more
+        columns is fitted and named in `OrderedGraph.hidden_causes`, and the arrows' probabilities
+        allow for those that cannot be found. False is the textbook model, in which enough rows find
+        every edge. The published recipe always assumes that.
     environments : array-like of shape (n,), str or int, optional
         A label per row for its site, batch or experiment, or the column that holds them, which is
         then no node. Each needs 30 rows. Assumes that all share one graph, and that a mechanism is
@@ -79,7 +86,7 @@ def cafpono_order(
     show_progress : bool
         Draw a progress bar on standard error.
     random_state : int, numpy generator or None
-        Seed of every draw, such as the order given to tied values.
+        Seed of the search's starts, replicates and other draws.
     n_jobs : int, optional
         joblib's workers, for fits and tests that do not depend on each other. They take seconds
         to start, so they pay on long jobs. The answer does not depend on it.
@@ -117,6 +124,7 @@ def cafpono_order(
         indep_test,
         background_knowledge=background_knowledge,
         missing=missing,
+        hidden=hidden,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,
@@ -134,6 +142,7 @@ def prune_order(
     background_knowledge: BackgroundKnowledge | None = None,
     missing: str = "raise",
     stand_ins: StandIns = None,
+    hidden: bool = True,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -145,8 +154,7 @@ def prune_order(
 ) -> OrderedGraph:
     """Turn a causal order from anywhere into a DAG, by testing each edge that it allows.
 
-    Assumes that the order is right, that rows are independent and that there are no hidden
-    common causes.
+    Assumes that the order is right, and that rows are independent.
 
     Parameters
     ----------
@@ -156,7 +164,7 @@ def prune_order(
         Every column once, causes first. Text is a name; an integer is a position from 0.
     background_knowledge : BackgroundKnowledge, optional
         As in `cafpono_order`. An order against its tiers or required edges is an error.
-    alpha, indep_test, missing, stand_ins, environments, targets
+    alpha, indep_test, missing, stand_ins, hidden, environments, targets
         As in `cafpono_order`.
     recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
@@ -177,6 +185,7 @@ def prune_order(
         indep_test,
         background_knowledge=background_knowledge,
         missing=missing,
+        hidden=hidden,
         recipe=recipe,
         show_progress=show_progress,
         random_state=random_state,

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..inputs.symptoms import persistence
 from ..inputs.table import Floats
-from ..interop.constraints import Constraints
+from ..interop.job import Job
 from ..mechanisms.quick import Ridge, quick_scores
 from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
@@ -34,17 +34,19 @@ class Prices(NamedTuple):
 
     nats: Floats  # (d, d), for i --> j
     leakiness: float  # from 0 to 1
-    pairwise: Floats  # (d, d), the evidence that each two columns alone have
 
 
-def edge_prices(score: LocalScore, constraints: Constraints) -> Prices:
+def edge_prices(score: LocalScore, job: Job) -> Prices:
     """Leaks are charged as far as the table shows them, since a price also drops true edges."""
     faked = _faked_evidence(score)
-    leaked = leaked_evidence(pairwise := pairwise_evidence(score.ridges))
+    base = np.log(len(faked)) + faked
+    if not job.hidden:
+        return Prices(base, 0.0)
+    leaked = leaked_evidence(pairwise_evidence(score.ridges))
     # The seed is fixed, so that the score to be climbed is the same under every seed.
-    graph = scout(score.ridges[:1], constraints, faked, seed=0).graph
+    graph = scout(score.ridges[:1], job.constraints, faked, seed=0).graph
     share = leakiness(score.ridges, graph, leaked)
-    return Prices(np.log(len(faked)) + faked + share * leaked, share, pairwise)
+    return Prices(base + share * leaked, share)
 
 
 def leakiness(ridges: Sequence[Ridge], graph: Sequence[ParentSet], leaked: Floats) -> float:

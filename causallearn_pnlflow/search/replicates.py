@@ -14,7 +14,7 @@ from ..inputs.kinds import Kind
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..mechanisms.stack import ParentSet
-from .climbs import Summits
+from .climbs import Climb
 from .local_score import LocalScore
 from .noise_tests import noise_p_values
 from .pool import Places, Pool
@@ -23,7 +23,7 @@ from .prices import Prices
 N_REPLICATES = 300
 _N_TRIALS = 6
 # Fixed fits vary less between samples than refitted ones do.
-_BOOTSTRAP_SPREAD = 1.5
+BOOTSTRAP_SPREAD = 1.5
 # The error of a fit's evidence, in nats, from approximating its integral.
 _FIT_SPREAD = 1.0
 _TEMPERATURES = np.r_[np.geomspace(10, 1, 3), 1e-6][:, None]
@@ -37,6 +37,7 @@ class Support(NamedTuple):
     """
 
     frequencies: Floats
+    by_true_value: Floats  # the part of those in which the source stands for a hidden true value
     gains: Floats
     strengths: Floats
     prices: Prices
@@ -45,23 +46,20 @@ class Support(NamedTuple):
     observed: Mask  # (rows, d), False at gaps
 
 
-def replicate(
-    summits: Summits, score: LocalScore, prices: Prices, rng: np.random.Generator
-) -> Support:
+def replicate(climb: Climb, prices: Prices, rng: np.random.Generator) -> Support:
     """A few trial replicates go first, and the rivals of their graphs join the pool.
 
     Otherwise a replicate far from the highest summit would keep its arrows for want of a choice.
     """
-    search = summits.search
-    trials = _best_sets(summits, score, prices.nats, _N_TRIALS, rng)
-    best = search.graphs(summits.orders[:1])[0]
+    search, score, best = climb.search, climb.score, climb.best_graph
+    trials = _best_sets(climb, _N_TRIALS, rng)
     search.add_rivals([best, *([search.pool.parent_sets[k] for k in sets] for sets in trials)])
     pool = search.pool
     counts = np.bincount(
-        _best_sets(summits, score, prices.nats, N_REPLICATES, rng).ravel(),
+        _best_sets(climb, N_REPLICATES, rng).ravel(),
         minlength=len(pool.parent_sets),
     )
-    arrows = np.zeros_like(prices.nats)
+    arrows = np.zeros_like(climb.prices)
     contexts: dict[tuple[int, int], ParentSet] = {}
     for k in np.argsort(counts, kind="stable")[(counts == 0).sum() :]:
         effect, parents = own = pool.parent_sets[k]
@@ -73,7 +71,14 @@ def replicate(
     misfits = -np.log([np.nanmin(own * len(own), initial=1).clip(min=1e-12) for own in tests])
     kinds = [column.kind for column in score.columns]
     return Support(
-        arrows / N_REPLICATES, gains, strengths, prices, misfits, kinds, score.table.observed
+        arrows / N_REPLICATES,
+        0 * arrows,
+        gains,
+        strengths,
+        prices,
+        misfits,
+        kinds,
+        score.table.observed,
     )
 
 
@@ -93,14 +98,12 @@ def edge_gains(
     return evidence, strengths
 
 
-def _best_sets(
-    summits: Summits, score: LocalScore, prices: Floats, count: int, rng: np.random.Generator
-) -> Places:
+def _best_sets(climb: Climb, count: int, rng: np.random.Generator) -> Places:
     """Each replicate's graph (count, d). It starts from the summit that its evidence favours."""
-    pool = summits.search.pool
-    scores = summits.search.scores + _errors(pool, score, prices, count, rng)
-    totals = [pool.best_sets(order[None], scores)[1] for order in summits.orders]
-    orders = pool.annealed(summits.orders[np.argmax(totals, 0)], scores, _TEMPERATURES, rng)
+    pool = climb.search.pool
+    scores = climb.search.scores + _errors(pool, climb.score, climb.prices, count, rng)
+    totals = [pool.best_sets(order[None], scores)[1] for order in climb.summits]
+    orders = pool.annealed(climb.summits[np.argmax(totals, 0)], scores, _TEMPERATURES, rng)
     return pool.best_sets(orders, scores)[0]
 
 
@@ -110,7 +113,7 @@ def _errors(
     """What each replicate adds to each pooled set's score, shape (sets, replicates)."""
     blocks = score.block_gains(pool.parent_sets)
     weights = rng.normal(size=(blocks.shape[1], count))
-    errors = _BOOTSTRAP_SPREAD * blocks @ (weights - weights.mean(0))
+    errors = BOOTSTRAP_SPREAD * blocks @ (weights - weights.mean(0))
     errors += _FIT_SPREAD * rng.normal(size=errors.shape) * pool.members.any(1, keepdims=True)
     # Nobody knows how much an edge leaks, so its price may be anything from nothing to double.
     sets, causes = np.nonzero(pool.members)

@@ -1,23 +1,27 @@
 """From the arrows' probabilities to one graph that agrees with them."""
 
+from collections.abc import Sequence
+
 import networkx as nx
 import numpy as np
 
 from ..independence.edge_tests import complete_parent_sets, edge_p_values
 from ..inputs.table import Floats
-from ..interop.constraints import Mask
-from ..interop.job import Findings, Job
+from ..interop.constraints import Constraints, Mask
+from ..interop.job import Findings
 from ..mechanisms.stack import adjacency, parent_sets_of
 from ..results.ordered_graph import NEAR_MISS_PROBABILITY
+from .hidden.causes import Cause
+from .local_score import LocalScore
 from .noise_tests import noise_p_values
 from .prune import corroborated, retested_p_values
-from .replicates import Support, edge_gains
+from .replicates import edge_gains
 from .scored_table import ScoredTable
 
 
-def report(scored: ScoredTable, probabilities: Floats, support: Support, job: Job) -> Findings:
+def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Findings:
     """Point each edge the likelier way, test along that order, and drop the unlikely edges."""
-    score, required = scored.score, job.constraints.required
+    score, job, required = scored.score, scored.job, scored.job.constraints.required
     order = pointed_order(probabilities, job.constraints.precedes)
     complete = complete_parent_sets(order, job.constraints)
     kept, either = adjacency(complete), probabilities + probabilities.T
@@ -34,7 +38,7 @@ def report(scored: ScoredTable, probabilities: Floats, support: Support, job: Jo
         kept = eligible & (p_values <= job.alpha) | required
     graph = parent_sets_of(kept)
     near = (either >= NEAR_MISS_PROBABILITY) & (probabilities >= probabilities.T) & ~kept.T
-    strengths = np.where(near, support.strengths, np.nan)
+    strengths = np.where(near, strengths, np.nan)
     contexts = {(i, own.effect): own for own in graph for i in own.parents}
     strengths[kept] = edge_gains(score, contexts)[1][kept]
     return Findings(
@@ -46,6 +50,38 @@ def report(scored: ScoredTable, probabilities: Floats, support: Support, job: Jo
         strengths,
         eligible,
         scored.shifts(graph),
+    )
+
+
+def report_given_causes(
+    scored: ScoredTable,
+    with_causes: LocalScore,
+    causes: Sequence[Cause],
+    probabilities: Floats,
+    strengths: Floats,
+) -> Findings:
+    """Likewise, with each hidden cause's drawn values as a parent of its children."""
+    d, added = len(probabilities), (0, len(with_causes.columns) - len(probabilities))
+    forbidden, required, precedes = (np.pad(mask, added) for mask in scored.job.constraints)
+    for cause in causes:
+        required[cause.position, cause.children] = True
+    forbidden[d:], precedes[d:, :d] = ~required[d:], True
+    larger = scored.with_roots(with_causes, Constraints(forbidden, required, precedes))
+    found = report(
+        larger, np.maximum(np.pad(probabilities, added), required), np.pad(strengths, added)
+    )
+    assert found.strengths is not None
+    assert found.eligible is not None
+    return Findings(
+        [j for j in found.order if j < d],
+        found.p_values[:d, :d],
+        found.kept[:d, :d],
+        # The noise's tests against hidden parents come last, and a drawn value would flatter them.
+        [own[: found.kept[:d, j].sum()] for j, own in enumerate(found.noise_p_values[:d])],
+        probabilities,
+        found.strengths[:d, :d],
+        found.eligible[:d, :d],
+        None if found.shifts is None else found.shifts[:d],
     )
 
 

@@ -1,8 +1,10 @@
 """A job's table as the search sees it: through one score, and through one test."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import partial
+from typing import Self
 
 from ..independence.edge_tests import shared_out
 from ..independence.gaps import OnCompleteRows
@@ -10,7 +12,7 @@ from ..independence.lcit.tester import FastLcit
 from ..independence.query import Tester
 from ..independence.strata import WithinEnvironments
 from ..inputs.table import Table
-from ..interop.constraints import Mask
+from ..interop.constraints import Constraints, Mask
 from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
 from ..interop.job import Job
 from ..mechanisms.stack import ParentSet
@@ -29,7 +31,7 @@ class ScoredTable:
     """Raises at once if the job's test cannot be used. `test` is None if it has none."""
 
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self.job = job
         if job.indep_test:
             check_named_test(job.table, job.indep_test)
         scorer = partial(LocalScore, seed=_TIE_SEED, device=job.device, n_jobs=job.n_jobs)
@@ -39,23 +41,38 @@ class ScoredTable:
         if job.environments:
             self._recorded = self._environment_score(self.score.table)
             self.score = without_batch_effects(self._recorded, self._environment_score)
-        self.test: Tester | None = None
-        if job.indep_test:
-            self.test = shared_out(self._tester(job.indep_test), job.n_jobs, job.progress.update)
+        self.test = self._shared_test()
+
+    def with_roots(self, score: LocalScore, constraints: Constraints) -> Self:
+        """For a score that has gained some columns by `with_root`."""
+        larger, table = copy(self), self.job.table
+        for j in range(len(table.names), len(score.columns)):
+            root = score.table.select([j])
+            table = table.extended(root.values, *root.names)
+            if larger._recorded:
+                larger._recorded = larger._recorded.with_root(root, score.columns[j])
+        larger.score, larger.job = score, self.job._replace(table=table, constraints=constraints)
+        larger.test = larger._shared_test()
+        return larger
 
     def shifts(self, graph: Sequence[ParentSet]) -> Mask | None:
         """Judged on the table as it was recorded, so that batch effects count."""
         return self._recorded.shifts(graph, to_report=True) if self._recorded else None
 
     def _environment_score(self, table: Table) -> EnvironmentScore:
-        job = self._job
+        job = self.job
         assert job.environments
         score = EnvironmentScore(table, job.environments, _TIE_SEED, job.device, n_jobs=job.n_jobs)
         score.set_aside_shifts()
         return score
 
+    def _shared_test(self) -> Tester | None:
+        if not (name := self.job.indep_test):
+            return None
+        return shared_out(self._tester(name), self.job.n_jobs, self.job.progress.update)
+
     def _tester(self, name: str) -> Tester:
-        job, score = self._job, self.score
+        job, score = self.job, self.score
         build: Callable[[Table], Tester] = partial(named_test, name=name, seed=job.seed)
         if name == "lcit":
             level = max(_SCREEN_LEVEL, 10 * job.alpha)

@@ -10,8 +10,8 @@ from ..interop.constraints import Constraints
 from ..mechanisms.quick import Ridge, quick_scores
 from ..mechanisms.stack import ParentSet
 
-# Pruning can add more. Fits cost the square of the parents, and few mechanisms show more than this.
-MAX_PARENTS = 12
+# Fits cost the square of the parents, and few mechanisms show more than this.
+MAX_PARENTS = 30
 # A column that would lower the quick score by less than this might raise the full one.
 _NEAR_MISS = -2.0
 _FAIR_PART = 0.2

@@ -1,0 +1,121 @@
+"""From searches that have hidden causes as columns, back to arrows among the observed columns.
+
+A column that is measured with error has a hidden cause too: its own true value, to which its
+effects respond. No fit tells that from a cause that was never measured. But a hidden cause that one
+column follows closely is far more often that column's true value, so its arrows are credited to
+that column.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import expit
+
+from ...inputs.table import Floats
+from ...mechanisms.scales import SCORES
+from ..climbs import Climb
+from ..prices import Prices
+from ..replicates import Support, replicate
+from .rounds import Stage
+
+# A column that shares this much of its variance with a cause is as likely as not to measure it.
+_EVEN_RELIABILITY, _RELIABILITY_SCALE = 0.68, 0.05
+# Among several such columns, the effects have the more intricate distributions. This many nats of
+# complexity divide a column's odds by e.
+_COMPLEXITY_SCALE = 5.0
+# A search that gets a smaller share of the replicates is not worth running them.
+_LEAST_SHARE = 0.05
+
+
+class Cause(NamedTuple):
+    """A hidden cause that is likelier than not."""
+
+    position: int  # among the last stage's columns
+    children: list[int]
+    probability: float
+
+
+def shared_support(
+    climb: Climb, stages: Sequence[Stage], prices: Prices, rng: np.random.Generator
+) -> tuple[Support, list[Cause]]:
+    """The replicates are shared among the searches, by the chance that each one is the best."""
+    reached = np.cumprod([1, *(stage.probability for stage in stages)])
+    shares, d = reached - np.r_[reached[1:], 0], len(climb.prices)
+    shares[:-1] *= shares[:-1] >= _LEAST_SHARE
+    searches = [climb, *(stage.climb for stage in stages)]
+    supports = {k: replicate(searches[k], prices, rng) for k in np.flatnonzero(shares).tolist()}
+    parts = [_among_observed(own, searches[k], d) for k, own in supports.items()]
+    weights = shares[shares > 0] / shares.sum()
+    likeliest_first = [parts[k] for k in np.argsort(-weights)]
+    support = likeliest_first[0]._replace(
+        frequencies=np.average([part.frequencies for part in parts], 0, weights),
+        by_true_value=np.average([part.by_true_value for part in parts], 0, weights),
+        gains=_first_known([part.gains for part in likeliest_first]),
+        strengths=_first_known([part.strengths for part in likeliest_first]),
+    )
+    causes, last = [], supports[len(stages)]
+    for k in range(len(stages)):
+        arrows = last.frequencies[d + k, :d]
+        probability = reached[k + 1] * (
+            1 - _chances_of_measuring(searches[-1], d + k, arrows).max()
+        )
+        if probability > 0.5 and (arrows > 0.5).sum() > 1:
+            children = np.flatnonzero(arrows > 0.5).tolist()
+            # Finitely many simulations never show that a cause is certain.
+            causes.append(Cause(d + k, children, min(float(probability), 0.99)))
+    return support, causes
+
+
+def _among_observed(support: Support, climb: Climb, d: int) -> Support:
+    """The first d columns' support, with the arrows of the causes that they measure."""
+    frequencies, gains, strengths = (
+        matrix[:d, :d].copy() for matrix in (support.frequencies, support.gains, support.strengths)
+    )
+    credited = np.zeros_like(frequencies)
+    for hidden in range(d, len(support.frequencies)):
+        arrows = support.frequencies[hidden, :d]
+        added = np.outer(_chances_of_measuring(climb, hidden, arrows), arrows) * _allowed(climb, d)
+        # An edge takes the gain and strength of whichever account of it is the commoner.
+        edges = frequencies + frequencies.T
+        sources, targets = np.nonzero(added > np.maximum(edges, added.T))
+        for own, whole in ((gains, support.gains), (strengths, support.strengths)):
+            own[sources, targets] = own[targets, sources] = whole[hidden, targets]
+        credited += added * (1 - edges)
+        frequencies += added * (1 - edges)
+    return Support(
+        frequencies,
+        credited,
+        gains,
+        strengths,
+        support.prices,
+        support.misfits[:d],
+        support.kinds[:d],
+        support.observed[:, :d],
+    )
+
+
+def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:
+    """That each observed column measures a cause, given the frequencies (d,) of its `arrows`."""
+    columns = climb.score.columns[: len(arrows)]
+    values = climb.score.columns[hidden].causes[SCORES]
+    pairs = (torch.stack([values, own.causes[SCORES]])[:, own.known > 0] for own in columns)
+    reliabilities = np.nan_to_num([float(pair.corrcoef()[0, 1]) ** 2 for pair in pairs])
+    close = arrows * expit((reliabilities - _EVEN_RELIABILITY) / _RELIABILITY_SCALE)
+    # Knowledge may rule a column out as the cause of the other children.
+    close *= (_allowed(climb, len(arrows)) | np.eye(len(arrows), dtype=bool))[:, arrows > 0.5].all(
+        1
+    )
+    odds = close * np.exp([-own.complexity / _COMPLEXITY_SCALE for own in columns])
+    return close.max() * odds / max(odds.sum(), np.finfo(float).tiny)
+
+
+def _allowed(climb: Climb, d: int) -> np.ndarray:
+    forbidden, _, precedes = climb.job.constraints
+    return ~(forbidden | precedes.T)[:d, :d] & ~np.eye(d, dtype=bool)
+
+
+def _first_known(matrices: Sequence[Floats]) -> Floats:
+    stacked = np.array(matrices)
+    return np.take_along_axis(stacked, np.isfinite(stacked).argmax(0)[None], 0)[0]

@@ -1,0 +1,118 @@
+"""The outer loop, which adds hidden causes to a search one at a time while the evidence rises."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy.special import ndtr
+
+from ...inputs.table import Floats
+from ...mechanisms.stack import ParentSet
+from ..climbs import Climb
+from ..local_score import LocalScore
+from ..replicates import BOOTSTRAP_SPREAD
+from .likelihood import log_likelihoods
+from .posterior import Draw, Posterior
+from .proposals import children_of_last, proposals, replaces_edges
+
+_MAX_CAUSES = 6
+# How many of a round's proposals get full fits. Only the best of those gets a climb.
+_N_TRIED = 3
+_STEPS = 3
+# The bound on the evidence charges each child's parameters as if the hidden values were known,
+# which costs about this many nats too many. The price holds invented causes to a few in a hundred
+# tables. Both were chosen on simulations.
+_REFUND_PER_CHILD, _PRICE = 10.0, 38.0
+# A climb and further steps seldom win back more than this many nats a row.
+_REACH = 0.04
+
+
+class Stage(NamedTuple):
+    """A search whose last column is a hidden cause."""
+
+    climb: Climb
+    probability: float  # that it beats the search before it
+
+
+class _Trial(NamedTuple):
+    """A graph with a hidden cause, scored on one draw of it."""
+
+    lead: float  # in nats, over the best graph without
+    error: float
+    graph: Sequence[ParentSet]
+    posterior: Posterior
+    draw: Draw
+    score: LocalScore
+
+
+def stages(climb: Climb, rng: np.random.Generator) -> Iterator[Stage]:
+    """Each has one more hidden cause than the last, and is likelier than not to beat it."""
+    n_observed = len(climb.prices)
+    for _ in range(_MAX_CAUSES):
+        if not (stage := _next_stage(climb, n_observed, rng)):
+            return
+        yield stage
+        climb = stage.climb
+
+
+def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Stage | None:
+    proposed = proposals(before, n_observed)[:_N_TRIED]
+    trials = [_refitted(before, own.graph, own.posterior, rng) for own in proposed]
+    best = max(trials, key=lambda trial: trial.lead, default=None)
+    if not best or best.lead < -_REACH * len(best.draw.information):
+        return None
+    graph = before.with_root(best.score, best.graph, rng).best_graph
+    if not replaces_edges(before.best_graph, graph):
+        return None
+    best = _refitted(before, graph, best.posterior, rng)
+    after = before.with_root(best.score, graph, rng)
+    if not replaces_edges(before.best_graph, after.best_graph):
+        return None
+    lead, error = _lead(before, best.score, after.best_graph, best.draw)
+    return Stage(after, float(ndtr(lead / error))) if lead > 0 else None
+
+
+@torch.inference_mode()
+def _refitted(
+    before: Climb, graph: Sequence[ParentSet], posterior: Posterior, rng: np.random.Generator
+) -> _Trial:
+    """Stochastic EM: fit the children in full to a draw, and take the posterior that they imply."""
+    observed = before.score
+    for remaining in reversed(range(_STEPS + 1)):
+        uniforms = rng.random((2, len(observed.turns)))[:, observed.turns]
+        draw = posterior.draw(posterior.prior.new_tensor(uniforms))
+        score = observed.with_root(draw.table, draw.column)
+        if not remaining:
+            break
+        children, total = (
+            list(filter(score.fittable, children_of_last(graph))),
+            0 * posterior.shares,
+        )
+        for own, fit in zip(children, score.fits(children), strict=True):
+            parents, effect = score.parent_columns(own, fit), score.columns[own.effect]
+            each = log_likelihoods(fit, effect, parents, score.columns[-1], posterior.causes)
+            total += each * score.rows(own)
+        posterior = Posterior.of(posterior.learnt_prior(), total)
+    return _Trial(*_lead(before, score, graph, draw), graph, posterior, draw, score)
+
+
+def _lead(
+    before: Climb, score: LocalScore, graph: Sequence[ParentSet], draw: Draw
+) -> tuple[float, float]:
+    """The nats by which a graph with a hidden cause beats the best without, and their error."""
+    children, hidden = children_of_last(graph), len(graph) - 1
+    gains = score.gains([(own, own.toggled(hidden)) for own in children])
+    # With gaps, each gain is scaled up to the whole table, so what it cost must be too.
+    scales = [len(draw.information) / max(1, gain.n_rows) for gain in gains]
+    scale = np.average(scales, weights=[max(1, gain.evidence) for gain in gains])
+    information = scale * score.block_sums(draw.information)
+    lead = _total(score, graph, before.root_prices) - information.sum()
+    lead += _REFUND_PER_CHILD * len(children) - _PRICE
+    lead -= _total(score, before.best_graph, before.root_prices)
+    blocks = score.block_gains(graph).sum(0) - score.block_gains(before.best_graph).sum(0)
+    return lead, BOOTSTRAP_SPREAD * float(np.std(blocks - information) * len(blocks) ** 0.5)
+
+
+def _total(score: LocalScore, graph: Sequence[ParentSet], prices: Floats) -> float:
+    return sum(score(graph)) - sum(prices[parents, j].sum() for j, parents in graph)

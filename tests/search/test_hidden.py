@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from scipy.stats import multivariate_normal, norm
+
+from causallearn_pnlflow import cafpono_order, fit_model, prune_order, read_knowledge, simulate
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.hidden.likelihood import log_likelihoods
+from causallearn_pnlflow.search.hidden.posterior import Posterior
+from causallearn_pnlflow.search.local_score import LocalScore
+
+CHILDREN = ("a", "b", "c", "d", "e")
+
+
+def search(data, **options):
+    return cafpono_order(data, show_progress=False, **options)
+
+
+def edges(graph):
+    return set(graph.to_networkx().edges)
+
+
+def confounded(rng, n_rows=700, classes=False):
+    """One hidden cause of a to e, and the arrows x --> a and e --> y."""
+    hidden = rng.choice([-1.0, 1.0], n_rows) if classes else rng.normal(size=n_rows)
+    noise = rng.uniform(-2, 2, (7, n_rows))
+    data = pd.DataFrame(dict(zip(CHILDREN, hidden + noise[:5], strict=True)))
+    return data.assign(a=data.a + noise[5], x=noise[5], y=data.e + noise[6])
+
+
+@pytest.fixture(scope="module")
+def data():
+    return confounded(np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def graph(data):
+    return search(data)
+
+
+def test_a_hidden_cause_is_named_and_its_false_edges_go(graph):
+    assert graph.hidden_causes["children"].tolist() == [CHILDREN]
+    assert graph.hidden_causes["probability"].iloc[0] > 0.8
+    assert edges(graph) == {("x", "a"), ("e", "y")}
+    # The tests allow for it too.
+    assert np.nanmin(graph.p_values[:5, :5]) > 1e-4
+
+
+def test_the_textbook_model_joins_the_children(data):
+    graph = search(data, hidden=False)
+    assert graph.hidden_causes.empty
+    assert graph.to_numpy()[:5, :5].sum() >= 6
+
+
+def test_a_model_of_the_graph_answers_only_what_it_can(graph, data):
+    model = fit_model(data, graph)
+    assert model.effect("e", "y", [1], reference=0)["mean"].iloc[0] == pytest.approx(1, abs=0.15)
+
+
+VARIANTS = {
+    "two populations": lambda rng: confounded(rng, classes=True),
+    "distorted": lambda rng: np.exp(confounded(rng) / 2),
+    "kinds": lambda rng: confounded(rng).assign(b=lambda d: d.b > 0, c=lambda d: d.c.round()),
+    "gaps": lambda rng: confounded(rng).mask(rng.random((700, 7)) < [0, 0.1, 0.1, 0, 0, 0, 0]),
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_it_is_found_in_other_tables(variant, rng):
+    graph = search(VARIANTS[variant](rng), missing="drop")
+    assert graph.hidden_causes["children"].tolist() == [CHILDREN]
+    assert not graph.to_numpy()[:5, :5].any()
+
+
+def test_it_is_found_within_environments_and_is_no_shift(data):
+    site = np.arange(len(data)) % 2
+    graph = search(data.assign(y=data.y + 3 * site), environments=site)
+    assert graph.hidden_causes["children"].tolist() == [CHILDREN]
+    assert graph.shifts.columns[graph.shifts.any()].tolist() == ["y"]
+
+
+def test_knowledge_and_a_given_order_hold_beside_it(data, tmp_path):
+    (path := tmp_path / "knowledge.txt").write_text("/knowledge\nrequiredirect\nb c\n")
+    order = ["x", *CHILDREN, "y"]
+    graph = prune_order(data, order, background_knowledge=read_knowledge(path), show_progress=False)
+    assert graph.hidden_causes["children"].tolist() == [CHILDREN]
+    assert edges(graph) == {("x", "a"), ("e", "y"), ("b", "c")}
+
+
+@pytest.mark.parametrize("options", [{"linear": True}, {"interactions": True}, {"rounding": 0.5}])
+def test_none_is_invented_in_a_dense_graph(options):
+    data, _ = simulate.graph(6, 500, edge_probability=0.7, noise="mixed", **options)
+    assert search(data).hidden_causes.empty
+
+
+def test_a_hub_that_is_measured_with_error_keeps_its_arrows(rng):
+    hub = rng.uniform(-2, 2, 800)
+    data = {name: hub + rng.laplace(size=800) for name in CHILDREN}
+    graph = search(data | {"hub": hub + 0.4 * rng.normal(size=800)})
+    assert graph.hidden_causes.empty
+    assert edges(graph) == {("hub", name) for name in CHILDREN}
+
+
+def test_the_textbook_model_keeps_an_edge_that_could_be_a_leak(rng):
+    a, b, c = rng.laplace(size=(3, 20_000)).cumsum(0)
+    graph = search({"a": a, "b": b, "c": c + 0.06 * a}, hidden=False)
+    assert edges(graph.decided()) == {("a", "b"), ("b", "c"), ("a", "c")}
+
+
+def test_hidden_must_be_a_boolean(data):
+    with pytest.raises(TypeError, match="hidden must be True or False"):
+        search(data, hidden=2)
+
+
+def test_the_bound_is_the_marginal_likelihood_of_a_gaussian_factor(rng):
+    columns = rng.normal(size=300) + rng.normal(size=(3, 300))
+    points = np.linspace(-3.5, 3.5, 57)
+    each = norm.logpdf(columns[:, None] - points[:, None]).sum(0)
+    posterior = Posterior.of(Posterior.near(torch.zeros(1).double(), 1).prior, torch.tensor(each))
+    draw = posterior.draw(torch.tensor(rng.random((2, 300))))
+    drawn = draw.table.values[:, 0].astype(int)
+    bound = each[drawn, np.arange(300)].sum() - float(draw.information.sum())
+    exact = multivariate_normal(cov=np.eye(3) + 1).logpdf(columns.T).sum()
+    assert bound == pytest.approx(exact, abs=0.5)
+
+
+@pytest.mark.parametrize("interacting", [False, True])
+def test_the_likelihood_on_the_grid_is_the_true_mechanisms(interacting, rng):
+    hidden, x, e = rng.normal(size=(3, 3000))
+    y = hidden + x + interacting * hidden * x + 0.7 * e
+    score = LocalScore(read_table(np.c_[y, x, hidden]), 0, torch.device("cpu"))
+    own, values = ParentSet(0, (1, 2)), np.array([-0.5, 0.5])
+    (fit,), points = score.fits([own]), torch.tensor(score.columns[2].coding.causes(values))
+    parents = score.parent_columns(own, fit)
+    found = log_likelihoods(fit, score.columns[0], parents, score.columns[2], points).numpy()
+    true = norm.logpdf(y - x - values[:, None] * (1 + interacting * x), scale=0.7)
+    assert np.median(np.abs(np.diff(found - true, axis=0))) < 0.15
