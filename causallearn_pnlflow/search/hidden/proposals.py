@@ -112,8 +112,9 @@ class _AdditiveModel:
             own.effect: fit.parameters.scale
             for own, fit in zip(fitted, score.fits(fitted), strict=True)
         }
+        # Ties are spread, or a hidden cause would gain without limit by copying a discrete column.
         targets = torch.stack(
-            [column.causes[scales.get(j, SCORES)] for j, column in enumerate(columns)]
+            [column.effects[scales.get(j, SCORES)] for j, column in enumerate(columns)]
         )
         self._targets = centred(targets[:, None], self._known[:, None], score.groups)[:, 0]
         self._targets /= self._targets.square().mean(1, keepdim=True).sqrt().clamp(min=1e-9)
