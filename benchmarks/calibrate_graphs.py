@@ -16,6 +16,7 @@ from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.interop.job import Job, Progress
 from causallearn_pnlflow.search import calibration
 from causallearn_pnlflow.search.fast_search import arrow_support
+from causallearn_pnlflow.search.graph_search import search_columns
 from causallearn_pnlflow.search.replicates import Support
 from causallearn_pnlflow.search.scored_table import ScoredTable
 from causallearn_pnlflow.simulate import Simulation
@@ -31,7 +32,7 @@ Weights = dict[str, float]
 def searched(problem: Simulation) -> tuple[Support, np.ndarray]:
     """The search's support for each arrow, and the true arrows."""
     table = read_table(problem.data, missing="drop", stand_ins=())
-    columns = table.varying_columns()
+    columns = search_columns(table)
     free, cpu = Constraints.none(len(columns)), torch.device("cpu")
     job = Job(table.select(columns), free, None, 0.001, 0, cpu, None, Progress(False))
     truth = problem.truth.to_numpy()[np.ix_(columns, columns)] > 0

@@ -35,8 +35,12 @@ class Constraints(NamedTuple):
         return Constraints(*(mask[np.ix_(columns, columns)] for mask in self))
 
     def with_root(self) -> "Constraints":
-        """With one more column, which comes before all the others and has no parents."""
+        """With one more column, which comes first and has no parents.
+
+        It may not cause a column whose every parent is forbidden, such as an earlier root.
+        """
         forbidden, required, precedes = (np.pad(mask, (0, 1)) for mask in self)
+        forbidden[-1, :-1] = (self.forbidden | np.eye(len(self.forbidden), dtype=bool)).all(0)
         forbidden[:-1, -1] = precedes[-1, :-1] = True
         return Constraints(forbidden, required, precedes)
 

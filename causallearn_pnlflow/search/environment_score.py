@@ -83,6 +83,7 @@ class EnvironmentScore(LocalScore):
         self._acted_on = environments.targeted | ~np.isnan(environments.held)
         self.set_aside = self._acted_on.copy()  # (columns, environments)
         self.unstable: Mask = np.zeros(len(self.columns), dtype=bool)
+        self._shift_cost = _SHIFT_COST + math.log(self.set_aside.size)
         self._moved = np.zeros_like(self.set_aside)  # where a column's own distribution differs
         self._shifted: dict[Term, Mask] = {}
 
@@ -295,7 +296,7 @@ class EnvironmentScore(LocalScore):
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
         """Of a shift in each environment. It doubles where other columns are the known targets."""
-        unknown = _SHIFT_COST + math.log(self.set_aside.size) + _MISFIT_PER_ROW * sizes
+        unknown = self._shift_cost + _MISFIT_PER_ROW * sizes
         targeted, declared = self.environments.targeted[column], self.environments.declared
         prices = unknown * (1 + sizes.new_tensor(declared))
         return torch.where(sizes.new_tensor(targeted) > 0, _TARGET_COST, prices)

@@ -20,6 +20,7 @@ def search_graph(job: Job) -> Findings:
     support, causes, with_causes = arrow_support(scored.score, job)
     job.progress.begin("Pruning")
     probabilities = arrow_probabilities(support, job)
+    causes = [cause for cause in causes if cause.is_hidden(probabilities)]
     if causes and job.indep_test == "lcit":
         found = report_given_causes(scored, with_causes, causes, probabilities, support.strengths)
     else:

@@ -53,12 +53,10 @@ def learn_graph(
         raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
     if not isinstance(hidden, bool | np.bool_):
         raise TypeError(f"hidden must be True or False, not {hidden!r}.")
-    if not (columns := measured_columns(table)):
+    if not (columns := search_columns(table)):
         raise ValueError(
             "Every column is constant or counts the rows, so there is nothing to search."
         )
-    # Working in an order set by content makes the user's order of rows and columns irrelevant.
-    columns = [columns[k] for k in table.select(columns).cell_hashes.sum(1).argsort(kind="stable")]
     knowledge = read_constraints(background_knowledge, table.names)
     if order is not None:
         refuse_contrary_order(order, knowledge, table.names)
@@ -87,6 +85,13 @@ def learn_graph(
         "required": names[np.argwhere(knowledge.required)].tolist(),
     }
     return graph
+
+
+def search_columns(table: Table) -> list[int]:
+    """The measured columns, in an order that no reordering of rows or columns affects."""
+    if not (columns := measured_columns(table)):
+        return []
+    return [columns[k] for k in table.select(columns).cell_hashes.sum(1).argsort(kind="stable")]
 
 
 def _with_isolated(order: Sequence[int], knowledge: Constraints) -> list[int]:

@@ -54,7 +54,7 @@ class Hints:
         products = product_strengths(self._waves, noise[None], rows[None])[0].cpu()
         products[barred] = products[:, barred] = 0
         products[torch.tensor(parents, dtype=torch.long)[:, None], list(parents)] = 0
-        added = [
+        added: list[tuple[int, ...]] = [
             divmod(int(place), d)
             for strength, place in zip(*products.flatten().topk(min(_N_PAIRS, d)), strict=True)
             if strength > product_threshold(d)
@@ -62,7 +62,7 @@ class Hints:
         spreads = _spread_strengths(self._waves[0][..., rows], noise[rows]).cpu()
         spreads[barred] = spreads[list(parents)] = 0
         if spreads.max() > chdtri(N_WAVES, _SPREAD_LEVEL):
-            added.append((int(spreads.argmax()),) * 2)
+            added.append((int(spreads.argmax()),))
         enlarged = (tuple(sorted({*parents, *columns})) for columns in added)
         return [ParentSet(j, larger) for larger in enlarged if len(larger) <= MAX_PARENTS]
 

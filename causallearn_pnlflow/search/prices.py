@@ -39,7 +39,7 @@ class Prices(NamedTuple):
 def edge_prices(score: LocalScore, job: Job) -> Prices:
     """Leaks are charged as far as the table shows them, since a price also drops true edges."""
     faked = _faked_evidence(score)
-    base = np.log(len(faked)) + faked
+    base = np.log(max(2, len(faked))) + faked
     if not job.hidden:
         return Prices(base, 0.0)
     leaked = leaked_evidence(pairwise_evidence(score.ridges))

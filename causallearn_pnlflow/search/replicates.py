@@ -16,7 +16,6 @@ from ..interop.constraints import Mask
 from ..mechanisms.stack import ParentSet
 from .climbs import Climb
 from .local_score import LocalScore
-from .noise_tests import noise_p_values
 from .pool import Places, Pool
 from .prices import Prices
 
@@ -37,11 +36,9 @@ class Support(NamedTuple):
     """
 
     frequencies: Floats
-    by_true_value: Floats  # the part of those in which the source stands for a hidden true value
     gains: Floats
     strengths: Floats
     prices: Prices
-    misfits: Floats  # (d,), minus the log p-value of each noise in the best graph
     kinds: list[Kind]
     observed: Mask  # (rows, d), False at gaps
 
@@ -67,19 +64,8 @@ def replicate(climb: Climb, prices: Prices, rng: np.random.Generator) -> Support
         contexts |= {(i, effect): own for i in parents}
     commoner = {edge: own for edge, own in contexts.items() if arrows[edge] >= arrows.T[edge]}
     gains, strengths = (np.fmax(own, own.T) for own in edge_gains(score, commoner))
-    tests = noise_p_values(score, best, 1)
-    misfits = -np.log([np.nanmin(own * len(own), initial=1).clip(min=1e-12) for own in tests])
     kinds = [column.kind for column in score.columns]
-    return Support(
-        arrows / N_REPLICATES,
-        0 * arrows,
-        gains,
-        strengths,
-        prices,
-        misfits,
-        kinds,
-        score.table.observed,
-    )
+    return Support(arrows / N_REPLICATES, gains, strengths, prices, kinds, score.table.observed)
 
 
 def edge_gains(

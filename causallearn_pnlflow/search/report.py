@@ -61,6 +61,7 @@ def report_given_causes(
     strengths: Floats,
 ) -> Findings:
     """Likewise, with each hidden cause's drawn values as a parent of its children."""
+    # The drawn columns join as roots, whose only edges are required ones to their children.
     d, added = len(probabilities), (0, len(with_causes.columns) - len(probabilities))
     forbidden, required, precedes = (np.pad(mask, added) for mask in scored.job.constraints)
     for cause in causes:

@@ -12,7 +12,7 @@ from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table
 from ..mechanisms.fitting import fit_all, in_block_order
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
@@ -49,7 +49,7 @@ class Fitter:
         def scorer(table: Table) -> LocalScore:
             return LocalScore(table, seed, device, logs=True)
 
-        score, sets = scorer(table.select(self._varying)), _parent_sets(self._dag)
+        score, sets = scorer(table.select(self._varying)), parent_sets_of(self._dag)
         for own in sets:
             if not score.fittable(own):
                 effect, *parents = (score.table.names[j] for j in (own.effect, *own.parents))
@@ -65,7 +65,7 @@ class Fitter:
     def with_more_parents(self, dag: np.ndarray) -> "Fitter":
         """For a DAG that holds this one. A column keeps its parents if gaps leave too few rows."""
         fitter, dag = copy(self), dag[np.ix_(self._varying, self._varying)]
-        fittable = [self._score.fittable(own) for own in _parent_sets(dag)]
+        fittable = [self._score.fittable(own) for own in parent_sets_of(dag)]
         fitter._dag = np.where(fittable, dag, self._dag)
         if self._chances is not None:
             added = fitter._dag & ~self._dag
@@ -74,7 +74,7 @@ class Fitter:
 
     def system(self) -> System:
         """On all the rows."""
-        sets = _parent_sets(self._dag)
+        sets = parent_sets_of(self._dag)
         return self._systems([sets], [[self._score.rows(own) for own in sets]])[0]
 
     def replicates(self) -> list[System]:
@@ -88,7 +88,9 @@ class Fitter:
         for dag in self._dags(rng):
             sets = [
                 own if self._score.fittable(own) else given
-                for own, given in zip(_parent_sets(dag), _parent_sets(self._dag & dag), strict=True)
+                for own, given in zip(
+                    parent_sets_of(dag), parent_sets_of(self._dag & dag), strict=True
+                )
             ]
             sides = blocks.new_tensor(rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
             graphs += [sets, sets]
@@ -134,7 +136,3 @@ class Fitter:
                     parents, fit.parameters, n_rows, fit.signal_to_noise(n_rows)
                 )
         return [System(self.variables, equations) for equations in systems]
-
-
-def _parent_sets(dag: np.ndarray) -> list[ParentSet]:
-    return [ParentSet(j, tuple(np.flatnonzero(column).tolist())) for j, column in enumerate(dag.T)]

@@ -2,10 +2,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 from scipy.stats import multivariate_normal, norm
 
 from causallearn_pnlflow import cafpono_order, fit_model, prune_order, read_knowledge, simulate
 from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.hidden.likelihood import log_likelihoods
 from causallearn_pnlflow.search.hidden.posterior import Posterior
@@ -22,7 +24,7 @@ def edges(graph):
     return set(graph.to_networkx().edges)
 
 
-def confounded(rng, n_rows=700, classes=False):
+def confounded(rng, n_rows=1500, classes=False):
     """One hidden cause of a to e, and the arrows x --> a and e --> y."""
     hidden = rng.choice([-1.0, 1.0], n_rows) if classes else rng.normal(size=n_rows)
     noise = rng.uniform(-2, 2, (7, n_rows))
@@ -63,7 +65,7 @@ VARIANTS = {
     "two populations": lambda rng: confounded(rng, classes=True),
     "distorted": lambda rng: np.exp(confounded(rng) / 2),
     "kinds": lambda rng: confounded(rng).assign(b=lambda d: d.b > 0, c=lambda d: d.c.round()),
-    "gaps": lambda rng: confounded(rng).mask(rng.random((700, 7)) < [0, 0.1, 0.1, 0, 0, 0, 0]),
+    "gaps": lambda rng: confounded(rng).mask(rng.random((1500, 7)) < [0, 0.1, 0.1, 0, 0, 0, 0]),
 }
 
 
@@ -93,6 +95,27 @@ def test_knowledge_and_a_given_order_hold_beside_it(data, tmp_path):
 def test_none_is_invented_in_a_dense_graph(options):
     data, _ = simulate.graph(6, 500, edge_probability=0.7, noise="mixed", **options)
     assert search(data).hidden_causes.empty
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_none_is_invented_to_sum_up_many_weak_edges(seed):
+    rng = np.random.default_rng(seed)
+    weights = np.triu(rng.random((7, 7)) < 0.6, 1) * rng.uniform(0.15, 0.4, (7, 7))
+    data = rng.normal(size=(450, 7)) @ np.linalg.inv(np.eye(7) - weights)
+    assert search(data).hidden_causes.empty
+
+
+def test_nothing_hidden_causes_a_column_that_may_have_no_parents(data):
+    knowledge = BackgroundKnowledge().add_forbidden_by_pattern(".*", "b")
+    graph = search(data, background_knowledge=knowledge)
+    assert not any("b" in children for children in graph.hidden_causes["children"])
+
+
+def test_one_root_is_never_the_parent_of_another():
+    forbidden = Constraints.none(3).with_root().with_root().forbidden
+    assert forbidden[4, 3]
+    assert forbidden[3, 4]
+    assert not forbidden[3:, :3].any()
 
 
 def test_a_hub_that_is_measured_with_error_keeps_its_arrows(rng):

@@ -27,14 +27,23 @@ _EVEN_RELIABILITY, _RELIABILITY_SCALE = 0.68, 0.05
 _COMPLEXITY_SCALE = 5.0
 # A search that gets a smaller share of the replicates is not worth running them.
 _LEAST_SHARE = 0.05
+# However large its lead, a cause may stand for another fault, such as a selection of the rows.
+_SUREST = 0.9
 
 
 class Cause(NamedTuple):
-    """A hidden cause that is likelier than not."""
+    """A common cause that the search found likelier than not."""
 
     position: int  # among the last stage's columns
     children: list[int]
-    probability: float
+    probability: float  # that it exists, and that no one column is its measure
+    closest: int  # the column that is likeliest to measure it
+
+    def is_hidden(self, probabilities: Floats) -> bool:
+        """False if the graph will show it, as arrows (d, d) from the column that measures it."""
+        others = [j for j in self.children if j != self.closest]
+        edges = (probabilities + probabilities.T)[self.closest, others]
+        return self.probability > 0.5 or bool(np.median(edges) <= 0.5)
 
 
 def shared_support(
@@ -51,20 +60,16 @@ def shared_support(
     likeliest_first = [parts[k] for k in np.argsort(-weights)]
     support = likeliest_first[0]._replace(
         frequencies=np.average([part.frequencies for part in parts], 0, weights),
-        by_true_value=np.average([part.by_true_value for part in parts], 0, weights),
         gains=_first_known([part.gains for part in likeliest_first]),
         strengths=_first_known([part.strengths for part in likeliest_first]),
     )
     causes, last = [], supports[len(stages)]
     for k in range(len(stages)):
         arrows = last.frequencies[d + k, :d]
-        probability = reached[k + 1] * (
-            1 - _chances_of_measuring(searches[-1], d + k, arrows).max()
-        )
-        if probability > 0.5 and (arrows > 0.5).sum() > 1:
-            children = np.flatnonzero(arrows > 0.5).tolist()
-            # Finitely many simulations never show that a cause is certain.
-            causes.append(Cause(d + k, children, min(float(probability), 0.99)))
+        if reached[k + 1] > 0.5 and len(children := np.flatnonzero(arrows > 0.5).tolist()) > 1:
+            measuring = _chances_of_measuring(searches[-1], d + k, arrows)
+            probability = min(float(reached[k + 1] * (1 - measuring.max())), _SUREST)
+            causes.append(Cause(d + k, children, probability, int(measuring.argmax())))
     return support, causes
 
 
@@ -73,7 +78,6 @@ def _among_observed(support: Support, climb: Climb, d: int) -> Support:
     frequencies, gains, strengths = (
         matrix[:d, :d].copy() for matrix in (support.frequencies, support.gains, support.strengths)
     )
-    credited = np.zeros_like(frequencies)
     for hidden in range(d, len(support.frequencies)):
         arrows = support.frequencies[hidden, :d]
         added = np.outer(_chances_of_measuring(climb, hidden, arrows), arrows) * _allowed(climb, d)
@@ -82,18 +86,9 @@ def _among_observed(support: Support, climb: Climb, d: int) -> Support:
         sources, targets = np.nonzero(added > np.maximum(edges, added.T))
         for own, whole in ((gains, support.gains), (strengths, support.strengths)):
             own[sources, targets] = own[targets, sources] = whole[hidden, targets]
-        credited += added * (1 - edges)
         frequencies += added * (1 - edges)
-    return Support(
-        frequencies,
-        credited,
-        gains,
-        strengths,
-        support.prices,
-        support.misfits[:d],
-        support.kinds[:d],
-        support.observed[:, :d],
-    )
+    kinds, observed = support.kinds[:d], support.observed[:, :d]
+    return Support(frequencies, gains, strengths, support.prices, kinds, observed)
 
 
 def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:

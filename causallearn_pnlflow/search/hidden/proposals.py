@@ -55,7 +55,7 @@ def proposals(climb: Climb, n_observed: int) -> list[Proposal]:
     """Those that promise a gain, the best first. Only observed columns can be children."""
     if not (groups := _groups(adjacency(climb.best_graph)[:n_observed, :n_observed])):
         return []
-    model = _AdditiveModel(climb, n_observed)
+    model = _AdditiveModel(climb)
     found: dict[frozenset[int], Proposal] = {}
     for group in groups:
         if not any(group <= children for children in found) and (own := model.fitted(group)):
@@ -101,7 +101,7 @@ def _groups(arrows: Mask) -> list[frozenset[int]]:
 class _AdditiveModel:
     """The quick score's ridge regressions on curves, with a hidden cause's expected units."""
 
-    def __init__(self, climb: Climb, n_observed: int) -> None:
+    def __init__(self, climb: Climb) -> None:
         score, graph, columns = climb.score, climb.best_graph, climb.score.columns
         self._prices, self._required = climb.root_prices, climb.job.constraints.required
         self._known = torch.stack([column.observed for column in columns])
@@ -127,7 +127,8 @@ class _AdditiveModel:
         self._gram[:width, :width] = (self._units @ self._units.T).cpu().numpy()
         self._cross[:, :width] = (self._targets @ self._units.T).cpu().numpy()
         # Classes have no order for a curve to follow. The full search may still add them.
-        self._effects = [j for j in range(n_observed) if columns[j].kind.name != "nominal"]
+        allowed = np.flatnonzero(~climb.job.constraints.with_root().forbidden[-1, :-1]).tolist()
+        self._effects = [j for j in allowed if columns[j].kind.name != "nominal"]
         self._graph = list(graph)
         self._alone = {j: self._solved(self._thinned(graph[j])).score for j in self._effects}
 

@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from scipy.special import ndtr
 
-from ...inputs.table import Floats
-from ...mechanisms.stack import ParentSet
+from ...mechanisms.stack import ParentSet, adjacency
 from ..climbs import Climb
 from ..local_score import LocalScore
 from ..replicates import BOOTSTRAP_SPREAD
@@ -20,12 +19,12 @@ _MAX_CAUSES = 6
 # How many of a round's proposals get full fits. Only the best of those gets a climb.
 _N_TRIED = 3
 _STEPS = 3
-# The bound on the evidence charges each child's parameters as if the hidden values were known,
-# which costs about this many nats too many. The price holds invented causes to a few in a hundred
-# tables. Both were chosen on simulations.
-_REFUND_PER_CHILD, _PRICE = 10.0, 38.0
+# One cause is a cheap summary of many weak edges. On simulated tables of those, with nothing hidden,
+# the best proposal seldom leads by this many nats.
+_PRICE = 12.0
+_LIKELIHOOD_SHARE = 0.25
 # A climb and further steps seldom win back more than this many nats a row.
-_REACH = 0.04
+_REACH = 0.05
 
 
 class Stage(NamedTuple):
@@ -100,19 +99,23 @@ def _refitted(
 def _lead(
     before: Climb, score: LocalScore, graph: Sequence[ParentSet], draw: Draw
 ) -> tuple[float, float]:
-    """The nats by which a graph with a hidden cause beats the best without, and their error."""
+    """The nats by which a graph with a hidden cause beats the best without, and their error.
+
+    The bound charges the children's parameters as if the hidden values were known, which is too
+    much. So part of the lead is taken from the likelihood alone.
+    """
     children, hidden = children_of_last(graph), len(graph) - 1
     gains = score.gains([(own, own.toggled(hidden)) for own in children])
     # With gaps, each gain is scaled up to the whole table, so what it cost must be too.
     scales = [len(draw.information) / max(1, gain.n_rows) for gain in gains]
     scale = np.average(scales, weights=[max(1, gain.evidence) for gain in gains])
     information = scale * score.block_sums(draw.information)
-    lead = _total(score, graph, before.root_prices) - information.sum()
-    lead += _REFUND_PER_CHILD * len(children) - _PRICE
-    lead -= _total(score, before.best_graph, before.root_prices)
     blocks = score.block_gains(graph).sum(0) - score.block_gains(before.best_graph).sum(0)
-    return lead, BOOTSTRAP_SPREAD * float(np.std(blocks - information) * len(blocks) ** 0.5)
-
-
-def _total(score: LocalScore, graph: Sequence[ParentSet], prices: Floats) -> float:
-    return sum(score(graph)) - sum(prices[parents, j].sum() for j, parents in graph)
+    blocks -= information
+    evidence = sum(score(graph)) - sum(score(before.best_graph)) - information.sum()
+    # Edges' prices may count against the cause, but never for it.
+    prices = before.root_prices
+    extra = prices[adjacency(graph)].sum() - prices[:-1, :-1][adjacency(before.best_graph)].sum()
+    evidence -= max(0, extra)
+    lead = evidence + _LIKELIHOOD_SHARE * (blocks.sum() - evidence) - _PRICE
+    return lead, BOOTSTRAP_SPREAD * float(blocks.std() * len(blocks) ** 0.5)
