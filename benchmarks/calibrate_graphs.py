@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from joblib import Parallel, delayed
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
@@ -53,7 +54,12 @@ def all_edges() -> Iterator[Row]:
 
 
 def fitted(edges: pd.DataFrame) -> tuple[Weights, Weights]:
-    """By maximum likelihood, with a standard normal prior on each weight."""
+    """By maximum likelihood, with a standard normal prior on each weight.
+
+    Tables count about equally, or the few wide and tangled ones would speak for all.
+    """
+    shares = 1 / expit(edges["edge odds"]).groupby(edges["table"]).transform("sum").clip(lower=5)
+    shares = (shares / shares.mean()).to_numpy()
     names = list(calibration.EDGE_WEIGHTS), list(calibration.TRUST_WEIGHTS)
 
     def named(weights: np.ndarray) -> tuple[Weights, Weights]:
@@ -64,7 +70,7 @@ def fitted(edges: pd.DataFrame) -> tuple[Weights, Weights]:
         edge, direction = calibration.chances(edges, *named(weights))
         outcomes = [edges["forward"], edges["backward"]]
         chance = np.select(outcomes, [edge * direction, edge * (1 - direction)], 1 - edge)
-        return weights @ weights / 2 - np.log(chance.clip(min=1e-12)).sum()
+        return weights @ weights / 2 - np.log(chance.clip(min=1e-12)) @ shares
 
     return named(minimize(cost, np.zeros(sum(map(len, names)))).x)
 

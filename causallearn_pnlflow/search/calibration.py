@@ -22,20 +22,18 @@ from ..interop.job import Job
 from .replicates import N_REPLICATES, Support
 
 EDGE_WEIGHTS = {
-    "constant": -0.15,
-    "edge odds": 0.51,
-    "edge odds if leaky": 0.21,
-    "gain": 0.10,
-    "triangles": -0.64,
-    "triangles if leaky": 0.60,
-    "table's triangles": -0.64,
+    "constant": -0.08,
+    "edge odds": 0.55,
+    "gain": 0.06,
+    "triangles": -0.43,
+    "table's triangles": -0.54,
 }
 TRUST_WEIGHTS = {
-    "constant": -0.25,
-    "direction odds": 0.41,
-    "gain": 0.56,
-    "collider": 1.53,
-    "table's discrete share": -3.95,
+    "constant": -0.44,
+    "direction odds": 0.28,
+    "gain": 0.64,
+    "collider": 1.19,
+    "table's discrete share": -3.10,
 }
 # If three columns are never seen together, any two of their three edges would explain the pairs.
 _UNCHECKED_CHANCE = 2 / 3
@@ -71,7 +69,7 @@ def chances(
 
 def edge_features(support: Support) -> pd.DataFrame:
     """A row for each edge that some replicate has, pointing its commoner way."""
-    arrows, leakiness = support.frequencies, support.prices.leakiness
+    arrows = support.frequencies
     edges, half = arrows + arrows.T, 0.5 / N_REPLICATES
     i, j = np.nonzero((edges > 0) & ((arrows > arrows.T) | np.triu(arrows == arrows.T)))
     # Finitely many replicates never show that anything is certain, so each side gets half of one.
@@ -88,9 +86,6 @@ def edge_features(support: Support) -> pd.DataFrame:
         # A hidden cause joins all its children to each other.
         "triangles": triangles,
         "table's triangles": triangles @ edges[i, j] / max(half, edges[i, j].sum()),
-        # In a table that leaks, the prices have already removed the weakest false edges.
-        "edge odds if leaky": edge_odds * leakiness,
-        "triangles if leaky": triangles * leakiness,
         # Another parent of the target, which is not joined to the source, orients the edge
         # whatever the mechanisms are.
         "collider": -np.expm1(-(apart @ arrows)[i, j]),

@@ -35,8 +35,7 @@ def arrow_support(score: LocalScore, job: Job) -> tuple[Support, list[Cause], Lo
     """
     rng = np.random.default_rng(job.seed)
     job.progress.begin("Ordering")
-    prices = edge_prices(score, job)
-    climb = Climb(score, prices.nats, job, rng).from_random_orders()
+    climb = Climb(score, edge_prices(score, job), job, rng).from_random_orders()
     job.progress.begin("Refining")
     found = list(stages(climb, rng)) if job.hidden else []
-    return *shared_support(climb, found, prices, rng), found[-1].climb.score if found else score
+    return *shared_support(climb, found, rng), found[-1].climb.score if found else score

@@ -8,7 +8,6 @@ small share of the dependences that it leaks from. Lastly, rows that persist fak
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -29,24 +28,16 @@ _WEAK_SHARES = 0.05, 0.2
 _CHANCE_GAIN = 4.0
 
 
-class Prices(NamedTuple):
-    """Of a table's edges."""
-
-    nats: Floats  # (d, d), for i --> j
-    leakiness: float  # from 0 to 1
-
-
-def edge_prices(score: LocalScore, job: Job) -> Prices:
-    """Leaks are charged as far as the table shows them, since a price also drops true edges."""
+def edge_prices(score: LocalScore, job: Job) -> Floats:
+    """Shape (d, d). Leaks count as far as the table shows them, since a price drops true edges."""
     faked = _faked_evidence(score)
     base = np.log(max(2, len(faked))) + faked
     if not job.hidden:
-        return Prices(base, 0.0)
+        return base
     leaked = leaked_evidence(pairwise_evidence(score.ridges))
     # The seed is fixed, so that the score to be climbed is the same under every seed.
     graph = scout(score.ridges[:1], job.constraints, faked, seed=0).graph
-    share = leakiness(score.ridges, graph, leaked)
-    return Prices(base + share * leaked, share)
+    return base + leakiness(score.ridges, graph, leaked) * leaked
 
 
 def leakiness(ridges: Sequence[Ridge], graph: Sequence[ParentSet], leaked: Floats) -> float:

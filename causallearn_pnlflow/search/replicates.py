@@ -17,7 +17,6 @@ from ..mechanisms.stack import ParentSet
 from .climbs import Climb
 from .local_score import LocalScore
 from .pool import Places, Pool
-from .prices import Prices
 
 N_REPLICATES = 300
 _N_TRIALS = 6
@@ -38,12 +37,11 @@ class Support(NamedTuple):
     frequencies: Floats
     gains: Floats
     strengths: Floats
-    prices: Prices
     kinds: list[Kind]
     observed: Mask  # (rows, d), False at gaps
 
 
-def replicate(climb: Climb, prices: Prices, rng: np.random.Generator) -> Support:
+def replicate(climb: Climb, rng: np.random.Generator) -> Support:
     """A few trial replicates go first, and the rivals of their graphs join the pool.
 
     Otherwise a replicate far from the highest summit would keep its arrows for want of a choice.
@@ -65,7 +63,7 @@ def replicate(climb: Climb, prices: Prices, rng: np.random.Generator) -> Support
     commoner = {edge: own for edge, own in contexts.items() if arrows[edge] >= arrows.T[edge]}
     gains, strengths = (np.fmax(own, own.T) for own in edge_gains(score, commoner))
     kinds = [column.kind for column in score.columns]
-    return Support(arrows / N_REPLICATES, gains, strengths, prices, kinds, score.table.observed)
+    return Support(arrows / N_REPLICATES, gains, strengths, kinds, score.table.observed)
 
 
 def edge_gains(

@@ -16,7 +16,6 @@ from scipy.special import expit
 from ...inputs.table import Floats
 from ...mechanisms.scales import SCORES
 from ..climbs import Climb
-from ..prices import Prices
 from ..replicates import Support, replicate
 from .rounds import Stage
 
@@ -47,14 +46,14 @@ class Cause(NamedTuple):
 
 
 def shared_support(
-    climb: Climb, stages: Sequence[Stage], prices: Prices, rng: np.random.Generator
+    climb: Climb, stages: Sequence[Stage], rng: np.random.Generator
 ) -> tuple[Support, list[Cause]]:
     """The replicates are shared among the searches, by the chance that each one is the best."""
     reached = np.cumprod([1, *(stage.probability for stage in stages)])
     shares, d = reached - np.r_[reached[1:], 0], len(climb.prices)
     shares[:-1] *= shares[:-1] >= _LEAST_SHARE
     searches = [climb, *(stage.climb for stage in stages)]
-    supports = {k: replicate(searches[k], prices, rng) for k in np.flatnonzero(shares).tolist()}
+    supports = {k: replicate(searches[k], rng) for k in np.flatnonzero(shares).tolist()}
     parts = [_among_observed(own, searches[k], d) for k, own in supports.items()]
     weights = shares[shares > 0] / shares.sum()
     likeliest_first = [parts[k] for k in np.argsort(-weights)]
@@ -88,7 +87,7 @@ def _among_observed(support: Support, climb: Climb, d: int) -> Support:
             own[sources, targets] = own[targets, sources] = whole[hidden, targets]
         frequencies += added * (1 - edges)
     kinds, observed = support.kinds[:d], support.observed[:, :d]
-    return Support(frequencies, gains, strengths, support.prices, kinds, observed)
+    return Support(frequencies, gains, strengths, kinds, observed)
 
 
 def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:

@@ -19,7 +19,7 @@ _MAX_CAUSES = 6
 # How many of a round's proposals get full fits. Only the best of those gets a climb.
 _N_TRIED = 3
 _STEPS = 3
-# One cause is a cheap summary of many weak edges. On simulated tables of those, with nothing hidden,
+# One cause is a cheap summary of many weak edges. On simulated tables of those with nothing hidden,
 # the best proposal seldom leads by this many nats.
 _PRICE = 12.0
 _LIKELIHOOD_SHARE = 0.25
