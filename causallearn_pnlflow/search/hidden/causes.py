@@ -16,6 +16,7 @@ from scipy.special import expit
 from ...inputs.table import Floats
 from ...mechanisms.scales import SCORES
 from ..climbs import Climb
+from ..prices import pairwise_evidence
 from ..replicates import Support, replicate
 from .rounds import Stage
 
@@ -96,6 +97,13 @@ def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:
     values = climb.score.columns[hidden].causes[SCORES]
     pairs = (torch.stack([values, own.causes[SCORES]])[:, own.known > 0] for own in columns)
     reliabilities = np.nan_to_num([float(pair.corrcoef()[0, 1]) ** 2 for pair in pairs])
+    # A fitted cause can drift towards one child by soaking up its noise. A true measure also
+    # explains nearly as much of the other children as the cause does.
+    shared = -np.expm1(-2 * pairwise_evidence(climb.score.ridges) / len(values))[:, : len(arrows)]
+    by_cause = shared[hidden] @ arrows - shared[hidden] * arrows
+    reliabilities = np.minimum(
+        reliabilities, shared[: len(arrows)] @ arrows / by_cause.clip(min=1e-9)
+    )
     close = arrows * expit((reliabilities - _EVEN_RELIABILITY) / _RELIABILITY_SCALE)
     # Knowledge may rule a column out as the cause of the other children.
     close *= (_allowed(climb, len(arrows)) | np.eye(len(arrows), dtype=bool))[:, arrows > 0.5].all(
