@@ -22,18 +22,18 @@ from ..interop.job import Job
 from .replicates import N_REPLICATES, Support
 
 EDGE_WEIGHTS = {
-    "constant": -0.08,
-    "edge odds": 0.55,
-    "gain": 0.06,
-    "triangles": -0.43,
-    "table's triangles": -0.54,
+    "constant": -0.09,
+    "edge odds": 0.54,
+    "gain": 0.08,
+    "triangles": -0.52,
+    "table's triangles": -0.45,
 }
 TRUST_WEIGHTS = {
-    "constant": -0.44,
-    "direction odds": 0.28,
-    "gain": 0.64,
-    "collider": 1.19,
-    "table's discrete share": -3.10,
+    "constant": -0.45,
+    "direction odds": 0.27,
+    "gain": 0.65,
+    "collider": 1.27,
+    "table's discrete share": -3.09,
 }
 # If three columns are never seen together, any two of their three edges would explain the pairs.
 _UNCHECKED_CHANCE = 2 / 3
