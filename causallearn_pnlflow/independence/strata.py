@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.environments import Codes
-from ..inputs.table import Table
+from ..inputs.table import Codes, Table
 from .gaps import OnCompleteRows
 from .query import Query, Tester
 

@@ -3,22 +3,20 @@
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from .frames import as_frame, as_pandas, refuse_shuffled_index
+from .clusters import read_clustered_table, with_clusters
 from .kinds import kind_of
-from .labels import bare, refuse_lookalikes, stripped
-from .names import choose_names, quoted, read_columns
+from .labels import bare
+from .names import quoted, read_columns
 from .readers import read_table
-from .stand_ins import StandIns, read_stand_ins, with_gaps
-from .table import MIN_ROWS, Floats, Table
-
-Codes = NDArray[np.int64]
+from .row_labels import RowLabels, read_labels, split_labels
+from .stand_ins import StandIns
+from .table import MIN_ROWS, Codes, Floats, Table
 
 Targets = Mapping[Hashable, Iterable[str | int] | str | int]
 
@@ -61,9 +59,10 @@ def read_grouped_table(
     data: ArrayLike,
     node_names: Iterable[str] | None,
     missing: str,
-    environments: ArrayLike | str | int | None,
+    environments: RowLabels | None,
     targets: Targets | None = None,
     stand_ins: StandIns = None,
+    clusters: RowLabels | None = None,
 ) -> tuple[Table, Environments | None]:
     """A search's table, less any column of labels.
 
@@ -73,8 +72,8 @@ def read_grouped_table(
     if environments is None:
         if targets is not None:
             raise ValueError("targets needs environments, which says where each row came from.")
-        return read_table(data, node_names, missing, stand_ins), None
-    table, found = read_labelled_table(data, node_names, missing, environments, stand_ins)
+        return read_clustered_table(data, node_names, missing, stand_ins, clusters), None
+    table, found = read_labelled_table(data, node_names, missing, environments, stand_ins, clusters)
     refuse_recoded_labels(table, found.codes)
     if targets is not None:
         _declare(targets, found, table.names)
@@ -92,24 +91,17 @@ def read_labelled_table(
     data: ArrayLike,
     node_names: Iterable[str] | None,
     missing: str,
-    environments: ArrayLike | str | int,
+    environments: RowLabels,
     stand_ins: StandIns = None,
+    clusters: RowLabels | None = None,
 ) -> tuple[Table, Environments]:
-    """`environments` is a label for each row, or the column that holds them."""
-    frame = as_frame(data)
-    names = list(choose_names(frame.columns, node_names))
-    declared = read_stand_ins(stand_ins, names)
-    if isinstance(environments, str | Integral):
-        (position,) = read_columns("environments", [environments], names)
-        name = names[position]
-        column = with_gaps(frame.iloc[:, [position]], [name], declared.pop(name), nominal=[0])
-        environments = column.iloc[:, 0]
-        frame = frame.iloc[:, np.arange(len(names)) != position]
-        del names[position]
-    refuse_shuffled_index(data=data, environments=environments)
-    table = read_table(frame, names, missing, None if stand_ins is None else declared)
+    """The table, less any column of labels, and its environments."""
+    rest, (environments, clusters) = split_labels(
+        data, node_names, stand_ins, environments=environments, clusters=clusters
+    )
+    table = with_clusters(read_table(rest.frame, rest.names, missing, rest.stand_ins), clusters)
     codes, labels = read_environments(environments, len(table.values))
-    return table, Environments.undeclared(codes, labels, len(names))
+    return table, Environments.undeclared(codes, labels, len(table.names))
 
 
 def refuse_recoded_labels(table: Table, codes: Codes) -> None:
@@ -138,27 +130,6 @@ def _declare(targets: Targets, environments: Environments, names: Sequence[str])
         listed = list(columns) if pd.api.types.is_list_like(columns) else [columns]  # type: ignore[arg-type]
         environments.declared[codes[label]] = True
         environments.targeted[read_columns(f"targets[{label!r}]", listed, names), codes[label]] = 1
-
-
-def read_labels(option: str, labels: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:
-    """Number each row's label from 0 in order of appearance, so that names do not matter."""
-    expected = f"{option} must have one label for each of the {n_rows} rows"
-    labels = as_pandas(labels)
-    if not pd.api.types.is_list_like(labels, allow_sets=False):
-        raise ValueError(f"{expected}, but has the one value {labels!r}.")
-    # Tuples, such as (site, batch), become several columns.
-    frame = pd.DataFrame(labels)
-    if len(frame) != n_rows:
-        raise ValueError(f"{expected}, but has {len(frame)}.")
-    if gaps := int(frame.isna().any(axis=1).sum()):
-        raise ValueError(f"{option} has no label for {gaps} rows. Drop them or label them.")
-    for j in range(frame.shape[1]):
-        frame.isetitem(j, (column := stripped(frame.iloc[:, j])).array)
-        if not isinstance(column.dtype, pd.CategoricalDtype):
-            refuse_lookalikes(option, column.unique())
-    several = frame.shape[1] > 1
-    codes, index = (pd.MultiIndex.from_frame(frame) if several else frame.iloc[:, 0]).factorize()
-    return codes.astype(np.int64), index.tolist()
 
 
 def read_environments(environments: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:

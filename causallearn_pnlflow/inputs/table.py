@@ -17,6 +17,7 @@ from .column_types import ColumnType
 from .kinds import Kind, kind_of
 
 Floats = NDArray[np.float64]
+Codes = NDArray[np.int64]
 
 # Fewer rows than this cannot teach a mechanism, or keep a test at its level.
 MIN_ROWS = 30
@@ -29,6 +30,7 @@ class Table:
     values: Floats
     names: tuple[str, ...]
     types: tuple[ColumnType, ...] = ()  # plain numbers, if none are given
+    clusters: Codes | None = None  # a number for each row; those that share one may be dependent
 
     def __post_init__(self) -> None:
         types = tuple(ColumnType(*own) for own in self.types or [()] * len(self.names))
@@ -37,7 +39,7 @@ class Table:
     def select(self, columns: Sequence[int]) -> "Table":
         """The given columns, in the given order."""
         names, types = (tuple(field[j] for j in columns) for field in (self.names, self.types))
-        table = Table(self.values[:, list(columns)], names, types)  # type: ignore[arg-type]
+        table = Table(self.values[:, list(columns)], names, types, self.clusters)  # type: ignore[arg-type]
         # Each of these costs a sort of every column, so what is known is passed on.
         known = {name: vars(self)[name] for name in vars(self).keys() & {"kinds", "fingerprints"}}
         table.__dict__.update({name: [own[j] for j in columns] for name, own in known.items()})
@@ -49,11 +51,12 @@ class Table:
         """With more columns (n, k) of plain numbers, which share one name."""
         added = Table(values, (name,) * values.shape[1])
         joined = np.column_stack([self.values, values])
-        return Table(joined, self.names + added.names, self.types + added.types)
+        return Table(joined, self.names + added.names, self.types + added.types, self.clusters)
 
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
-        return replace(self, values=self.values[rows])
+        clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
+        return replace(self, values=self.values[rows], clusters=clusters)
 
     def with_nominal(self, columns: Sequence[int]) -> "Table":
         """With the numbers of some columns declared to be unordered categories."""
@@ -73,7 +76,13 @@ class Table:
 
     def fields(self) -> dict[str, Any]:
         """What the constructor needs, in plain types."""
-        return {"values": self.values, "names": self.names, "types": tuple(map(tuple, self.types))}
+        types = tuple(map(tuple, self.types))
+        return {
+            "values": self.values,
+            "names": self.names,
+            "types": types,
+            "clusters": self.clusters,
+        }
 
     def standardised(self) -> Floats:
         """Columns with mean 0 and variance 1, computed without overflow. Constants become 0."""

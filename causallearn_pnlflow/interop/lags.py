@@ -8,11 +8,11 @@ from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 from numpy.typing import ArrayLike
 
-from ..inputs.environments import read_labels
 from ..inputs.frames import as_frame, refuse_shuffled_index
 from ..inputs.names import choose_names, quoted, read_columns
 from ..inputs.options import check_count
 from ..inputs.readers import MAX_COLUMNS
+from ..inputs.row_labels import read_labels
 from ..inputs.stand_ins import StandIns, with_gaps
 from .named_knowledge import named_knowledge
 

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from ..inputs.environments import Codes
-from ..inputs.table import Floats
+from ..inputs.table import Codes, Floats
 from .estimator import in_passes
 from .models import RegressionModel
 

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from scipy.stats import chi2
 
-from ..inputs.environments import Codes
-from ..inputs.table import Floats
+from ..inputs.table import Codes, Floats
 
 
 def calibration_p_value(logits: Floats, classes: NDArray[np.int64], codes: Codes) -> float:

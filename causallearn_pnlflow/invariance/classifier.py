@@ -11,10 +11,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from torch import nn
 
-from ..inputs.environments import Codes
 from ..inputs.options import RandomState, check_count, check_size
 from ..inputs.stand_ins import StandIns
-from ..inputs.table import Floats
+from ..inputs.table import Codes, Floats
 from .calibration import calibration_p_value
 from .estimator import InvariantEstimator, in_passes
 from .models import ClassificationModel, SinglePrecision, leading_directions, perceptron

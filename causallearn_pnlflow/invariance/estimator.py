@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import nn
 
 from ..inputs.counters import IF_NO_COUNTER, row_counters
-from ..inputs.environments import Codes, read_environments
+from ..inputs.environments import read_environments
 from ..inputs.frames import as_pandas, refuse_shuffled_index
 from ..inputs.labels import refuse_lookalikes
 from ..inputs.names import choose_names, quoted
@@ -22,7 +22,7 @@ from ..inputs.options import RandomState, as_device, as_seed, check_count, check
 from ..inputs.readers import read_cells, refuse_gaps
 from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIn, StandIns, read_stand_ins, with_gaps
-from ..inputs.table import Floats, Table
+from ..inputs.table import Codes, Floats, Table
 from .early_stopping import Checkpoint, held_out_rows
 from .objective import Objective, Training, fit_model
 

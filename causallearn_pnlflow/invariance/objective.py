@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..independence.exact_hsic import vector_hsic
-from ..inputs.environments import Codes
+from ..inputs.table import Codes
 from .early_stopping import Checkpoint
 
 # The share of the steps before a model pays for its complexity, and in full for dependence.

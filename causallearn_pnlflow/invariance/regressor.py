@@ -11,11 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_scalar
 
-from ..inputs.environments import Codes
 from ..inputs.frames import refuse_shuffled_index
 from ..inputs.options import RandomState, as_device, as_seed, check_choice, check_size
 from ..inputs.stand_ins import StandIns
-from ..inputs.table import Floats
+from ..inputs.table import Codes, Floats
 from .bands import stretch
 from .estimator import InvariantEstimator, in_passes
 from .models import RegressionModel

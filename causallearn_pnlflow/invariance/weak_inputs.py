@@ -9,8 +9,8 @@ import math
 import numpy as np
 import torch
 
-from ..inputs.environments import Codes, Environments
-from ..inputs.table import MIN_ROWS, Floats, Table
+from ..inputs.environments import Environments
+from ..inputs.table import MIN_ROWS, Codes, Floats, Table
 from ..mechanisms.stack import ParentSet
 from ..search.local_score import LocalScore
 from .repair import best_invariant_set

@@ -10,8 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ..inputs.environments import Codes
-from ..inputs.table import Floats, Table
+from ..inputs.table import Codes, Floats, Table
 from ..mechanisms.baseline import above_threshold
 from ..mechanisms.codings import NumericCoding
 from ..mechanisms.scales import MEASURED
