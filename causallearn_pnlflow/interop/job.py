@@ -49,6 +49,7 @@ class Job(NamedTuple):
     progress: Progress
     environments: Environments | None = None
     hidden: bool = True
+    own_past: Mask | None = None  # in a time series, whether column i is a lag of column j
 
 
 class Findings(NamedTuple):

@@ -35,7 +35,7 @@ def learn_graph(
     alpha: float,
     indep_test: str | None,
     *,
-    background_knowledge: BackgroundKnowledge | None,
+    background_knowledge: BackgroundKnowledge | Constraints | None,
     missing: str,
     hidden: bool,
     recipe: str | PaperRecipe,
@@ -43,6 +43,7 @@ def learn_graph(
     random_state: RandomState,
     n_jobs: int | None,
     device: str | torch.device,
+    own_past: Mask | None = None,
 ) -> OrderedGraph:
     """Check every option, find an order unless one is given, and prune it."""
     alpha, method = check_alpha(alpha), read_recipe(recipe)
@@ -57,7 +58,9 @@ def learn_graph(
         raise ValueError(
             "Every column is constant or counts the rows, so there is nothing to search."
         )
-    knowledge = read_constraints(background_knowledge, table.names)
+    knowledge = background_knowledge
+    if not isinstance(knowledge, Constraints):
+        knowledge = read_constraints(knowledge, table.names)
     if order is not None:
         refuse_contrary_order(order, knowledge, table.names)
         places = np.argsort(order)
@@ -69,6 +72,8 @@ def learn_graph(
         job = Job(
             varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped, hidden
         )
+        if own_past is not None:
+            job = job._replace(own_past=own_past[np.ix_(columns, columns)])
         found = method.graph(job)
     if order is None:
         order = _with_isolated([columns[j] for j in found.order], knowledge)

@@ -13,9 +13,10 @@ import numpy as np
 
 from ..inputs.symptoms import persistence
 from ..inputs.table import Floats
+from ..interop.constraints import Mask
 from ..interop.job import Job
 from ..mechanisms.quick import Ridge, quick_scores
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.stack import ParentSet, parent_sets_of
 from .local_score import LocalScore
 from .scouts import scout
 
@@ -34,7 +35,10 @@ def edge_prices(score: LocalScore, job: Job) -> Floats:
     base = np.log(max(2, len(faked))) + faked
     if not job.hidden:
         return base
-    leaked = leaked_evidence(pairwise_evidence(score.ridges))
+    pairwise = pairwise_evidence(score.ridges)
+    if job.own_past is not None:
+        pairwise = evidence_beyond_past(score.ridges, job.own_past, job.constraints.forbidden)
+    leaked = leaked_evidence(pairwise)
     # The seed is fixed, so that the score to be climbed is the same under every seed.
     graph = scout(score.ridges[:1], job.constraints, faked, seed=0).graph
     return base + leakiness(score.ridges, graph, leaked) * leaked
@@ -53,6 +57,18 @@ def pairwise_evidence(ridges: Sequence[Ridge]) -> Floats:
     """The quick score of each pair of columns alone, in its better direction, shape (d, d)."""
     alone, paired = quick_scores(ridges, [ParentSet(j, ()) for j in range(ridges[0].n_columns)])
     evidence = (paired - alone[:, None]).clip(min=0)
+    np.fill_diagonal(evidence, 0)
+    return np.maximum(evidence, evidence.T)
+
+
+def evidence_beyond_past(ridges: Sequence[Ridge], own_past: Mask, forbidden: Mask) -> Floats:
+    """As `pairwise_evidence`, given each effect's own lags.
+
+    Slow series all resemble each other, and their own last values most of all. Those lags are
+    parents in every likely graph, so only the dependence that they leave can leak.
+    """
+    alone, paired = quick_scores(ridges, parent_sets_of(own_past))
+    evidence = np.where(forbidden.T, 0, paired - alone[:, None]).clip(min=0)
     np.fill_diagonal(evidence, 0)
     return np.maximum(evidence, evidence.T)
 
