@@ -26,6 +26,7 @@ from .results.hidden_causes import HiddenCause
 from .results.ordered_graph import OrderedGraph
 from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
+from .results.series_graph import SeriesGraph
 from .simulate import Experiment, Simulation, Study
 from .structural.model import StructuralModel
 
@@ -51,6 +52,7 @@ _CLASSES: dict[str, type] = {
     "RegressionModel": RegressionModel,
     "ResultGraph": ResultGraph,
     "Scaler": Scaler,
+    "SeriesGraph": SeriesGraph,
     "Simulation": Simulation,
     "SinglePrecision": SinglePrecision,
     "StructuralModel": StructuralModel,

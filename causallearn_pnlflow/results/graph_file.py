@@ -46,6 +46,11 @@ EVIDENCE_FIELDS = {
         "breaking_environments": "breaking_environments",
     },
 }
+EVIDENCE_FIELDS["SeriesGraph"] = EVIDENCE_FIELDS["OrderedGraph"] | {
+    "lags": "nodes",
+    "context": "context",
+    "periods": "periods",
+}
 
 
 def _to_version_2(record: Record) -> Record:

@@ -9,10 +9,19 @@ from .graph_file import GRAPH_FILE
 from .ordered_graph import OrderedGraph
 from .pair_graph import PairGraph
 from .parent_graph import ParentGraph
+from .series_graph import SeriesGraph
 
 _TYPES: dict[str, type[ResultGraph]] = {
     kind.__name__: kind
-    for kind in (ResultGraph, ConsensusGraph, DecidedGraph, OrderedGraph, PairGraph, ParentGraph)
+    for kind in (
+        ResultGraph,
+        ConsensusGraph,
+        DecidedGraph,
+        OrderedGraph,
+        PairGraph,
+        ParentGraph,
+        SeriesGraph,
+    )
 }
 
 

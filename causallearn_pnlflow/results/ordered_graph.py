@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -138,9 +138,8 @@ class OrderedGraph(ResultGraph):
         current = probabilities.reindex(index=names, columns=names, fill_value=0)
         graph = DecidedGraph(names, self.to_numpy(), current, float(level))
         graph.__dict__.update(self._context(), _hidden=self._hidden)
-        # A hidden cause is a root by definition, so its arrows are never in doubt.
-        latent = self._latent()
-        marks = np.where(latent | latent[:, None], self.graph, graph.graph)
+        roots = self._known_roots()
+        marks = np.where(roots | roots[:, None], self.graph, graph.graph)
         graph._set_edges(names, marks, latent_names(self))
         return graph
 
@@ -178,7 +177,7 @@ class OrderedGraph(ResultGraph):
         ]
         return pd.DataFrame(rows, columns=[*edges, "in_graph"])
 
-    def with_alpha(self, alpha: float) -> "OrderedGraph":
+    def with_alpha(self, alpha: float) -> Self:
         """Prune at another level, from the stored p-values and without refitting.
 
         Parameters
@@ -203,7 +202,7 @@ class OrderedGraph(ResultGraph):
             )
         arguments = self._arguments()
         arguments["alpha"] = alpha
-        graph = OrderedGraph(**arguments)
+        graph = type(self)(**arguments)
         graph.__dict__.update(self._context(), _hidden=self._named_causes())
         return graph
 
@@ -221,6 +220,10 @@ class OrderedGraph(ResultGraph):
             "shifts": self._shifts,
             "eligible": self._eligible,
         }
+
+    def _known_roots(self) -> np.ndarray:
+        """The nodes that are roots by definition, so that their arrows are never in doubt."""
+        return self._latent()
 
     def _known_probabilities(self) -> Floats:
         if self.probabilities is None:
