@@ -14,7 +14,10 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from .column_types import ColumnType
+from .dependence import Dependence
 from .kinds import Kind, kind_of
+from .persistence import persistent_columns
+from .repeats import repeated_groups
 
 Floats = NDArray[np.float64]
 Codes = NDArray[np.int64]
@@ -45,18 +48,20 @@ class Table:
         table.__dict__.update({name: [own[j] for j in columns] for name, own in known.items()})
         if "levels" in vars(self):
             table.__dict__["levels"] = self.levels[list(columns)]
-        return table
+        return table._with(self.dependence.select(columns))
 
     def extended(self, values: np.ndarray, name: str) -> "Table":
         """With more columns (n, k) of plain numbers, which share one name."""
         added = Table(values, (name,) * values.shape[1])
         joined = np.column_stack([self.values, values])
-        return Table(joined, self.names + added.names, self.types + added.types, self.clusters)
+        table = Table(joined, self.names + added.names, self.types + added.types, self.clusters)
+        return table._with(self.dependence.extended(values.shape[1]))
 
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
-        return replace(self, values=self.values[rows], clusters=clusters)
+        table = replace(self, values=self.values[rows], clusters=clusters)
+        return table._with(self.dependence.on(rows))
 
     def with_nominal(self, columns: Sequence[int]) -> "Table":
         """With the numbers of some columns declared to be unordered categories."""
@@ -95,11 +100,29 @@ class Table:
     def ranked(self) -> "Table":
         """The normal scores of mean ranks, which no increasing map of a column changes."""
         ranks = rankdata(self.values, axis=0, nan_policy="omit")
-        return replace(self, values=ndtri((ranks - 0.5) / self.observed.sum(0)))
+        scores = ndtri((ranks - 0.5) / self.observed.sum(0))
+        return replace(self, values=scores)._with(self.dependence)
 
     def without_wild_values(self) -> "Table":
         """The table after `pull_in_wild_values`."""
-        return replace(self, values=pull_in_wild_values(self.values))
+        return replace(self, values=pull_in_wild_values(self.values))._with(self.dependence)
+
+    def _with(self, dependence: Dependence) -> "Table":
+        """A part of a table keeps what the whole showed, since any column may reveal a join."""
+        self.__dict__["dependence"] = dependence
+        return self
+
+    @cached_property
+    def dependence(self) -> Dependence:
+        """The declared clusters, and the persistence and repeats that the values show."""
+        declared, positions = [self.clusters], np.arange(len(self.values))
+        groupings = [codes for codes in declared if codes is not None]
+        if len(self.values) < MIN_ROWS or not self.names:
+            return Dependence(np.zeros(len(self.names), bool), groupings, positions)
+        scores = np.array([_normal_scores(own) for own in self.levels])
+        groupings += repeated_groups(scores, self.levels, self.kinds)
+        persistent = persistent_columns(scores, self.values.T, self.levels)
+        return Dependence(persistent, groupings, positions)
 
     @cached_property
     def observed(self) -> NDArray[np.bool_]:
@@ -160,6 +183,11 @@ class Table:
         filled = self.observed.sum(0) >= min(MIN_ROWS, len(self.values))
         varying = np.flatnonzero((self.levels > 0).any(axis=1) & filled).tolist()
         return sorted(varying, key=self.fingerprints.__getitem__)
+
+
+def _normal_scores(levels: Codes) -> Floats:
+    counts = np.bincount(levels[levels >= 0])
+    return np.append(ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.nan)[levels]
 
 
 def pull_in_wild_values(values: Floats) -> Floats:

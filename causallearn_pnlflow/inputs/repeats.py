@@ -1,0 +1,104 @@
+"""Groups of rows that repeat together, as after a join, a resampling or a factorial design."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+from pandas.util import hash_array
+from scipy.signal import convolve
+
+from ..numerics.series import Floats, centred
+from .dependence import Codes, group_sums
+from .kinds import Kind
+
+# Fewer groups are classes, and so is a value that holds more than one part in this many.
+_MIN_GROUPS = 10
+# Third differences leave next to nothing of a smooth curve.
+_DIFFERENCE = np.array([1.0, -3.0, 3.0, -1.0])
+# The least shares of a column's variance, within groups and in all, that their own levels must add.
+_OF_THE_NOISE, _OF_THE_TOTAL = 0.1, 0.02
+# The median of a squared standard normal.
+_MEDIAN_SQUARE = 0.455
+
+
+def repeated_groups(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> list[Codes]:
+    """Each way of grouping the rows, from the columns' normal scores and levels (d, n)."""
+    found = {codes.tobytes(): codes for codes in _by_shared_values(scores, levels, kinds)}
+    if (codes := _by_whole_rows(levels, kinds)) is not None:
+        found[codes.tobytes()] = codes
+    return list(found.values())
+
+
+def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> Iterator[Codes]:
+    """Rows that share a value, if another column is alike in them but not at the nearby values.
+
+    Rounding also ties rows, but leaves those at neighbouring values just as alike. Classes have no
+    neighbours, and a class that explains another column is a cause of it.
+    """
+    filled, seen = centred(scores), 1.0 - np.isnan(scores)
+    # Rows come first in memory, as the sparse product wants them.
+    moments = np.asfortranarray(np.vstack([seen, filled, filled**2]))
+    for j, (own, kind) in enumerate(zip(levels, kinds, strict=True)):
+        if kind.categorical or (np.bincount(own + 1)[1:] > 1).sum() < _MIN_GROUPS:
+            continue
+        sums = np.split(group_sums(own + 1, moments)[:, 1:], 3)
+        if np.delete(_have_own_levels(*sums), j).any():
+            yield _numbered(own)
+
+
+def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarray:
+    """Whether each column's group means (d, groups) are rougher than its noise makes them."""
+    n_columns, sizes = len(counts), counts.clip(min=1)
+    freedom = (sizes - 1).sum(1).clip(min=1)
+    noise = ((squares - sums**2 / sizes).sum(1) / freedom).clip(min=1e-9)[:, None]
+    total = squares.sum(1, keepdims=True) / sizes.sum(1, keepdims=True)
+
+    def along(values: Floats, weights: Floats) -> Floats:
+        return convolve(values, weights[None], "valid", "direct")
+
+    rough = along(sums / sizes, _DIFFERENCE) ** 2
+    by_chance = noise * along(1 / sizes, _DIFFERENCE**2)
+    least = np.maximum(_OF_THE_NOISE * noise, _OF_THE_TOTAL * total) * (_DIFFERENCE**2).sum()
+    # Most groups must show it, since a threshold or a heap at round numbers moves only a few.
+    large = (rough > _MEDIAN_SQUARE * (by_chance + least)).mean(1) > 0.5
+    # Differences overlap, so about 0.4 of them count. A ceiling keeps single groups from deciding.
+    ratio = np.minimum(rough / by_chance, 12).mean(1).clip(min=1e-9)
+    own = 0.4 * rough.shape[1]
+    log_odds = (own + freedom) * np.log((own * ratio + freedom) / (own + freedom))
+    log_odds -= own * np.log(ratio)
+    return large & (ratio > 1) & (log_odds > 12 + 4 * math.log(n_columns))
+
+
+def _by_whole_rows(levels: Codes, kinds: Sequence[Kind]) -> Codes | None:
+    """Equal rows, if rows that agree in half of the columns agree in the rest too often."""
+    order = sorted(np.flatnonzero(levels.max(1) > 0), key=lambda j: kinds[j].tie_chance)
+    if len(order) < 2 or not kinds[order[0]].tie_chance:
+        return None
+    whole, *halves = (_row_codes(levels[own]) for own in (order, order[::2], order[1::2]))
+    copies = np.bincount(whole)
+    if (copies > 1).sum() < max(_MIN_GROUPS, 0.01 * len(copies)):
+        return None
+    for half, other in (halves, halves[::-1]):
+        sizes, others = np.bincount(half), np.bincount(other)
+        # Each group counts once, or rows of zeros alone would decide.
+        agreeing = np.bincount(half, copies[whole] - 1.0)[sizes > 1]
+        share = (agreeing / (sizes * (sizes - 1.0))[sizes > 1]).mean()
+        chance = (others / len(other)) @ (others / len(other))
+        # Two columns correlated at 0.99 tie together about 7 times as often as independent ones.
+        if share < min(20 * chance, max(0.5, 10 * chance)):
+            return None
+    return _numbered(whole)
+
+
+def _row_codes(levels: Codes) -> Codes:
+    hashes = np.zeros(levels.shape[1], np.uint64)
+    for own in levels:
+        hashes = hash_array(hashes + hash_array(own))
+    return pd.factorize(hashes)[0]
+
+
+def _numbered(levels: Codes) -> Codes:
+    """Groups in order of appearance. Gaps, and the rows of a very common value, stand alone."""
+    alone = (levels < 0) | (np.bincount(levels + 1)[levels + 1] > len(levels) / _MIN_GROUPS)
+    return pd.factorize(np.where(alone, -1 - np.arange(len(levels)), levels))[0]
