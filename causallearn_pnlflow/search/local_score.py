@@ -15,8 +15,8 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
-from ..inputs.symptoms import persistence
 from ..inputs.table import MIN_ROWS, Floats, Table
+from ..inputs.units import units
 from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
@@ -30,7 +30,7 @@ from .stepwise import Choice, Stepwise
 # Fits keep two numbers for each row, so the store holds 128 MB.
 _MAX_STORED_ROWS = 2**23
 # Enough for their spread to show the sampling error of a sum over rows.
-_N_BLOCKS = 50
+_MOST_BLOCKS = 50
 # The evidence against a parent that leaves too few rows to fit. It outweighs any sampling error.
 _UNFITTABLE = -1e4
 
@@ -86,7 +86,7 @@ class LocalScore:
             fresh = set(steps.values()) - steps.keys() - self._totals.keys()
         ordered = sorted(steps, key=lambda parent_set: len(parent_set.parents))
         for larger, gain in zip(ordered, self.gains([(s, steps[s]) for s in ordered]), strict=True):
-            evidence, blocks = self._totals.get(steps[larger], (0.0, np.zeros(_N_BLOCKS)))
+            evidence, blocks = self._totals.get(steps[larger], (0.0, np.zeros(self.n_blocks)))
             scale = self._n_rows / max(MIN_ROWS, gain.n_rows)
             self._totals[larger] = evidence + scale * gain.evidence, blocks + scale * gain.blocks
         return [self._totals[parent_set][0] for parent_set in parent_sets]
@@ -94,7 +94,7 @@ class LocalScore:
     def block_gains(self, parent_sets: Sequence[ParentSet]) -> Floats:
         """Each set's gain in log likelihood, by block of rows: shape (sets, blocks)."""
         self(parent_sets)
-        return np.array([self._totals[s][1] for s in parent_sets]).reshape(-1, _N_BLOCKS)
+        return np.array([self._totals[s][1] for s in parent_sets]).reshape(-1, self.n_blocks)
 
     def gains(self, rivals: Sequence[tuple[ParentSet, ParentSet]]) -> list[Gain]:
         """What each set has over a subset of it, on the rows that are complete in the larger."""
@@ -103,7 +103,7 @@ class LocalScore:
         gains = []
         for larger, smaller in terms:
             if larger == smaller:
-                gains.append(Gain(0.0, np.zeros(_N_BLOCKS), self._n_rows))
+                gains.append(Gain(0.0, np.zeros(self.n_blocks), self._n_rows))
                 continue
             (evidence, blocks, n_rows), less = self._sums[larger], self._sums[smaller]
             evidence = evidence - less.evidence if n_rows else _UNFITTABLE
@@ -135,12 +135,12 @@ class LocalScore:
 
     def block_sums(self, values: Tensor) -> Floats:
         """Of a number for each row."""
-        return self.blocks.bincount(values, _N_BLOCKS).cpu().numpy()
+        return self.blocks.bincount(values, self.n_blocks).cpu().numpy()
 
     def with_root(self, table: Table, column: Column) -> Self:
         """A score with one more column, of no gaps. It keeps this one's fits and blocks of rows."""
         larger = copy(self)
-        for name in ("ridges", "blankets", "persistence", "shared_columns"):
+        for name in ("ridges", "blankets", "shared_columns"):
             vars(larger).pop(name, None)
         larger.table = self.table.extended(table.values, *table.names)
         larger.columns, larger._has_gaps = [*self.columns, column], [*self._has_gaps, False]
@@ -167,16 +167,14 @@ class LocalScore:
         return list(stepwise.best(Choice(ParentSet(j, ()), 2**d - 1) for j in range(d)).values())
 
     @cached_property
-    def persistence(self) -> Floats:
-        """Of each column from row to row."""
-        return persistence(self.table.values)
+    def blocks(self) -> Tensor:
+        """Each row's block. Rows that depend on each other share one."""
+        return torch.as_tensor(units(self.table) % _MOST_BLOCKS, device=self.device)
 
     @cached_property
-    def blocks(self) -> Tensor:
-        """Each row's block. Neighbouring rows share a block only if they depend on each other."""
-        if self._n_rows > 4 * _N_BLOCKS and len(self.columns) > 1 and self.persistence.any():
-            return torch.arange(self._n_rows, device=self.device) * _N_BLOCKS // self._n_rows
-        return torch.as_tensor(self.turns % _N_BLOCKS, device=self.device)
+    def n_blocks(self) -> int:
+        """None of them is empty."""
+        return int(self.blocks.max()) + 1
 
     @cached_property
     def turns(self) -> np.ndarray:
@@ -225,7 +223,7 @@ class LocalScore:
             if self._fittable(term) and not self._is_baseline(term):
                 fresh.append(term)
             else:
-                self._sums[term] = Gain(0.0, np.zeros(_N_BLOCKS), 0)
+                self._sums[term] = Gain(0.0, np.zeros(self.n_blocks), 0)
         # A bounded number at a time, so that the store's limit holds.
         for start in range(0, len(fresh), size := int(self._fits.maxsize)):
             batch = fresh[start : start + size]

@@ -25,6 +25,7 @@ def cafpono_order(
     missing: str = "raise",
     stand_ins: StandIns = None,
     hidden: bool = True,
+    clusters: ArrayLike | str | int | None = None,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -36,11 +37,14 @@ def cafpono_order(
 ) -> OrderedGraph:
     """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
 
-    Assumes independent rows, no cycles, and that each variable is
+    Assumes no cycles, and that each variable is
     ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
     ``m(parents) + s(parents) * noise``. There, parents may interact, and a category follows a
     multinomial logit. Every edge is directed, even where the data cannot decide, as with linear
     Gaussian mechanisms: `OrderedGraph.decided` says which arrows to trust.
+
+    Rows that repeat, or that resemble their neighbours, count for less than independent ones. If
+    too little is left, as with random walks, that is an error: use `cafpono_series`.
 
     Parameters
     ----------
@@ -71,6 +75,10 @@ def cafpono_order(
         columns is fitted and named in `OrderedGraph.hidden_causes`, and the arrows' probabilities
         allow for those that cannot be found. False is the textbook model, in which enough rows find
         every edge. The published recipe always assumes that.
+    clusters : array-like of shape (n,), str or int, optional
+        A label per row for its patient, school or firm, or the column that holds them, which is
+        then no node. Rows of one cluster may depend on each other, and there must be at least 10
+        clusters. The published recipe refuses it.
     environments : array-like of shape (n,), str or int, optional
         A label per row for its site, batch or experiment, or the column that holds them, which is
         then no node. Each needs 30 rows. Assumes that all share one graph, and that a mechanism is
@@ -114,7 +122,7 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins, clusters)
     screen_for_search(table)
     return learn_graph(
         table,
@@ -143,6 +151,7 @@ def prune_order(
     missing: str = "raise",
     stand_ins: StandIns = None,
     hidden: bool = True,
+    clusters: ArrayLike | str | int | None = None,
     environments: ArrayLike | str | int | None = None,
     targets: Targets | None = None,
     recipe: str | PaperRecipe = "fast",
@@ -154,7 +163,7 @@ def prune_order(
 ) -> OrderedGraph:
     """Turn a causal order from anywhere into a DAG, by testing each edge that it allows.
 
-    Assumes that the order is right, and that rows are independent.
+    Assumes that the order is right.
 
     Parameters
     ----------
@@ -164,7 +173,7 @@ def prune_order(
         Every column once, causes first. Text is a name; an integer is a position from 0.
     background_knowledge : BackgroundKnowledge, optional
         As in `cafpono_order`. An order against its tiers or required edges is an error.
-    alpha, indep_test, missing, stand_ins, hidden, environments, targets
+    alpha, indep_test, missing, stand_ins, hidden, clusters, environments, targets
         As in `cafpono_order`.
     recipe, node_names, show_progress, random_state, n_jobs, device
         As in `cafpono_order`.
@@ -174,7 +183,7 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins)
+    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins, clusters)
     positions = read_order(order, table.names)
     screen_for_search(table)
     return learn_graph(

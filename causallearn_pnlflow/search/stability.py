@@ -3,7 +3,7 @@
 import inspect
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from ..inputs.options import RandomState, as_seed, check_count, check_n_jobs
 from ..inputs.screening import DataWarning, screen_for_search
 from ..inputs.stand_ins import StandIns, stand_ins_settled
 from ..inputs.table import Floats, Table
+from ..inputs.units import units
 from ..interop.graphs import to_graph
 from ..interop.host_tests import seeded_globally
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
@@ -43,6 +44,7 @@ def edge_stability(
     n_resamples: int = 100,
     sample_fraction: float = 0.5,
     block_size: int = 1,
+    clusters: ArrayLike | str | int | None = None,
     stand_ins: StandIns = None,
     n_jobs: int | None = None,
     show_progress: bool = True,
@@ -50,9 +52,9 @@ def edge_stability(
 ) -> EdgeStability:
     """Count how often a search finds each edge, over random subsamples of the rows.
 
-    Assumes independent rows, or blocks of rows. They are drawn without replacement, since repeated
-    rows fake dependence. Stability measures sampling error alone: an edge that a wrong assumption
-    causes can be perfectly stable.
+    Rows are drawn without replacement, since repeated rows fake dependence. Those that repeat
+    already, or that resemble their neighbours, are drawn together. Stability measures sampling
+    error alone: an edge that a wrong assumption causes can be perfectly stable.
 
     Parameters
     ----------
@@ -69,8 +71,11 @@ def edge_stability(
     sample_fraction : float
         The share of the rows in each.
     block_size : int
-        Draw runs of this many neighbouring rows. For a time series, make it several times as long
-        as the series' memory.
+        Draw runs of this many neighbouring rows. Make it several times as long as a series' memory.
+        By default, rows that persist are drawn in up to 50 runs.
+    clusters : array-like of shape (n,), str or int, optional
+        As in `cafpono_order`. Clusters are drawn whole, but for one that fills the subsample up,
+        and a search that takes ``clusters`` gets their labels. Defaults to those fixed in `search`.
     stand_ins : list or dict, optional
         The values that mean "no value", as in `cafpono_order`. The search gets gaps in their place.
         Defaults to those fixed in `search`.
@@ -99,8 +104,9 @@ def edge_stability(
     options = getattr(search, "keywords", {})
     names, environments = options.get("node_names"), options.get("environments")
     stand_ins = options.get("stand_ins") if stand_ins is None else stand_ins
+    clusters = options.get("clusters") if clusters is None else clusters
     table, grouped = read_grouped_table(
-        data, names, "drop", environments, options.get("targets"), stand_ins
+        data, names, "drop", environments, options.get("targets"), stand_ins, clusters
     )
     if not callable(search):
         raise TypeError(f"search must be a function of the data, not {search!r}.")
@@ -108,23 +114,26 @@ def edge_stability(
     check_n_jobs(n_jobs)
     seed = as_seed(random_state)
     codes = grouped.codes if grouped else None
-    subsampler = Subsampler.of(len(table.values), sample_fraction, block_size, codes)
+    subsampler = Subsampler.of(table, sample_fraction, block_size, codes)
     if screened := getattr(search, "func", search) in (cafpono_order, prune_order):
         read_grouped_table(
-            data, names, options.get("missing", "raise"), environments, None, stand_ins
+            data, names, options.get("missing", "raise"), environments, None, stand_ins, clusters
         )
         screen_for_search(table)
         # A subsample may be too small to show that a column counts rows, but any shows a constant.
         counts_rows = np.isin(range(len(table.names)), row_counters(table))
         table = replace(table, values=np.where(counts_rows, 0, table.values))
-    labels = None
+    taken, labels = inspect.signature(search).parameters, {}
     if grouped:
-        table, labels = grouped.restored(table), pd.Series(grouped.labels).take(grouped.codes)
+        table = grouped.restored(table)
+        labels["environments"] = pd.Series(grouped.labels).take(grouped.codes)
+    if clusters is not None and "clusters" in taken:
+        labels["clusters"] = pd.Series(units(table))
+    if names is not None:
         # A column of labels is left out of the subsamples, and so must its name be.
-        search = partial(search, node_names=table.names) if names is not None else search
+        search = partial(search, node_names=list(table.names))
     # Stand-ins are gaps by now, and a dict of them may name the column of labels.
     fixed = {"show_progress": False, "stand_ins": ()}
-    taken = inspect.signature(search).parameters
     search = partial(search, **{name: value for name, value in fixed.items() if name in taken})
 
     rows = _as_passed(table, has_names(data) or bool(grouped))
@@ -164,7 +173,7 @@ def _as_passed(table: Table, named: bool) -> pd.DataFrame | Floats:
 def _resample(
     search: Callable[..., object],
     data: pd.DataFrame | Floats,
-    labels: pd.Series | None,
+    labels: Mapping[str, pd.Series],
     names: Sequence[str],
     subsampler: Subsampler,
     stream: np.random.SeedSequence,
@@ -172,8 +181,7 @@ def _resample(
     rng = np.random.default_rng(stream)
     drawn = subsampler.draw(rng)
     rows, as_frame = data.take(drawn, axis=0), isinstance(data, pd.DataFrame)
-    if labels is not None:
-        search = partial(search, environments=labels.take(drawn).tolist())
+    search = partial(search, **{option: own.take(drawn).tolist() for option, own in labels.items()})
     adjacency, failure = None, None
     with (
         seeded_globally(as_seed(rng)),

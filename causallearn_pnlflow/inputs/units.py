@@ -1,0 +1,31 @@
+"""Groups of rows that can be resampled as if they were independent of each other."""
+
+import numpy as np
+import pandas as pd
+
+from .table import Codes, Table
+
+# Runs of neighbouring rows must outlast the columns' memory, yet be enough to show a spread.
+_MOST_RUNS, _LEAST_RUN = 50, 8
+
+
+def units(table: Table) -> Codes:
+    """A number from 0 for each row. Independent rows each have their own.
+
+    Declared clusters come first, then runs of rows that persist, and then the largest groups that
+    repeat. The numbers follow an order that looks random, and that no sorting changes.
+    """
+    n_rows, dependence = len(table.values), table.dependence
+    hashes = table.cell_hashes.sum(0)
+    if table.clusters is not None:
+        codes = table.clusters
+    elif dependence.persistent.any():
+        return np.arange(n_rows) * min(_MOST_RUNS, n_rows // _LEAST_RUN) // n_rows
+    elif dependence.groupings:
+        codes = min(dependence.groupings, key=lambda own: len(np.unique(own)))
+    else:
+        return hashes.argsort(kind="stable").argsort()
+    codes = pd.factorize(codes)[0]
+    totals = np.zeros(codes.max() + 1, dtype=hashes.dtype)
+    np.add.at(totals, codes, hashes)
+    return totals.argsort(kind="stable").argsort()[codes]
