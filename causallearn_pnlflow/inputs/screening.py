@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from . import symptoms
 from .counters import IF_NO_COUNTER, measured_columns, row_counters
 from .names import quoted
 from .readers import constant_names
@@ -31,11 +30,7 @@ def screen_for_search(table: Table) -> None:
             "parts, a ratio and its terms, or all the dummies of a category. No noise tells their "
             "directions. Drop the derived column, or pass the category as one column of labels."
         )
-    for message in (
-        *_about_isolated_columns(table),
-        *_about_values(varying),
-        *_about_rows(varying),
-    ):
+    for message in (*_about_isolated_columns(table), *_about_values(varying)):
         # The frames below the user's call: this one, and the public function.
         warnings.warn(message, DataWarning, stacklevel=3)
 
@@ -76,17 +71,3 @@ def _about_values(table: Table) -> Iterator[str]:
         if kind.largest_tie > _MOSTLY and not kind.categorical
     ]:
         yield f"Most rows share one value in {', '.join(mostly)}, so few rows inform its edges."
-
-
-def _about_rows(table: Table) -> Iterator[str]:
-    # One such column alone fakes no dependence.
-    if len(series := symptoms.time_series(table)) > 1:
-        yield (
-            f"In {quoted(series)}, each row resembles the one before, as in a time series. That "
-            "fakes dependence between columns. Use with_lags, or thin the rows."
-        )
-    elif n_repeated := symptoms.n_repeated_rows(table):
-        yield (
-            f"{n_repeated} of {len(table.values)} rows are repeated, as after a join or a "
-            "resampling with replacement. That fakes dependence. Use drop_duplicates()."
-        )

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .table import Codes, Table
+from .table import Codes, Floats, Table
 
 # Runs of neighbouring rows must outlast the columns' memory, yet be enough to show a spread.
 _MOST_RUNS, _LEAST_RUN = 50, 8
@@ -29,3 +29,9 @@ def units(table: Table) -> Codes:
     totals = np.zeros(codes.max() + 1, dtype=hashes.dtype)
     np.add.at(totals, codes, hashes)
     return totals.argsort(kind="stable").argsort()[codes]
+
+
+def variance_of_sum(values: Floats, table: Table) -> float:
+    """Of a number for each row, from the spread of its sums over the `units`."""
+    totals = np.bincount(units(table), values - values.mean())
+    return len(totals) * float(totals.var(ddof=1))

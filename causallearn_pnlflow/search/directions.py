@@ -11,8 +11,10 @@ from torch import Tensor
 
 from ..independence.edge_tests import bayes_factor_p_value
 from ..independence.hsic import Hsic, hsic
+from ..independence.query import Query
 from ..inputs.names import quoted
 from ..inputs.table import Table
+from ..inputs.units import variance_of_sum
 from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import NumericMechanism
 from ..mechanisms.scales import MEASURED, SCORES
@@ -20,6 +22,7 @@ from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.mixture import normal_log_density
 from ..numerics.ranks import normal_scores
 from ..results.pair_graph import DirectionFit, PairEvidence
+from .effective_rows import deflated_evidence
 from .labels import with_labels_as_classes
 from .local_score import LocalScore
 from .pair_probability import direction_probability, pair_features
@@ -44,14 +47,14 @@ def compare_directions(pair: Table, model: str, seed: int, device: torch.device)
     )
     fits = score.fits(_BOTH_WAYS)
     floored = _at_least_a_line(score, fits)
-    statistic = _vuong(floored)
+    statistic = _vuong(floored, pair)
     if all(column.kind.categorical for column in score.columns):
         # Either direction can describe any table of counts, so only their priors differ.
         statistic *= _TIE_BREAK
     elif (matched := match_ties(pair, score.columns)) is not pair:
-        on_equal_ties = _vuong(_local_score(matched, "pnl", seed, device).fits(_BOTH_WAYS))
+        on_equal_ties = _vuong(_local_score(matched, "pnl", seed, device).fits(_BOTH_WAYS), pair)
         statistic = blend_scores(pair, statistic, on_equal_ties)
-    statistic = statistic or _TIE_BREAK * _vuong(fits)
+    statistic = statistic or _TIE_BREAK * _vuong(fits, pair)
 
     tests = _noise_tests(score, fits)
     forward, backward = (_direction(pair, score, cause, tests) for cause in (0, 1))
@@ -86,13 +89,16 @@ def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
     return Hsic(*(field.diagonal() for field in tests))
 
 
-def _vuong(fits: list[Fit]) -> float:
+def _vuong(fits: list[Fit], pair: Table) -> float:
     forward, backward = fits
-    variance = len(forward.gains) * float((forward.gains - backward.gains).var())
+    leads = (forward.gains - backward.gains).cpu().numpy()
+    variance = len(leads) * leads.var(ddof=1)
+    if pair.dependence:
+        variance = max(variance, variance_of_sum(leads, pair))
     # A categorical effect has a row of weights for each class, and each adds to the chance error.
     n_curves = max(len(torch.atleast_2d(fit.parameters.weights)) for fit in fits)
     variance += (_CHANCE_ERROR * n_curves) ** 2
-    return (forward.evidence - backward.evidence) / variance**0.5
+    return float((forward.evidence - backward.evidence) / variance**0.5)
 
 
 def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
@@ -135,7 +141,8 @@ def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
 
 def _independence(score: LocalScore, fits: list[Fit]) -> float:
     """HSIC's test, or the fits' evidence if it is stronger: the kernel misses fine detail."""
-    bound = bayes_factor_p_value(max(fit.evidence for fit in fits))
+    queries, evidence = [Query(0, 1, ()), Query(1, 0, ())], np.array([fit.evidence for fit in fits])
+    bound = bayes_factor_p_value(deflated_evidence(score, queries, evidence).max())
     if bound < 1e-20:
         return bound
     first, second = (_standardised(column.causes[SCORES]) for column in score.columns)

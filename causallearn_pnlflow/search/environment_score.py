@@ -281,7 +281,7 @@ class EnvironmentScore(LocalScore):
         parents = [self._with_labels[i] for i in in_block_order(fitted, self._with_labels)]
         rivals = [self._cuts[j], adapted(fit, column, parents, teaching.sum(), groups)]
         rival, chosen = best_rival(rivals, groups)
-        prices = self._prices(j, groups.sizes)
+        prices = self._prices(j, groups.sizes) + self._faked(fit.noise, groups)
         excess = groups.sums(rival.gains - fit.gains) - rival.complexity - prices
         shifted = (excess > 0)[self._codes]
         gains = torch.where(shifted, rival.gains, fit.gains) * column.observed
@@ -293,6 +293,17 @@ class EnvironmentScore(LocalScore):
         negligible = groups.sizes * _LEAST_REPORTED**2 * signal_to_noise / 2
         arrays = excess, prices, chosen == 0, groups.sizes > 1, negligible
         return Appraisal(whole, *(array.cpu().numpy() for array in arrays))
+
+    def _faked(self, noise: Tensor, groups: Groups) -> Tensor | float:
+        """The further nats that each environment's own level gains by chance on dependent rows."""
+        if not (dependence := self.table.dependence):
+            return 0.0
+        # A true shift makes an environment's rows alike too, so their means are taken out.
+        noise = noise - (groups.sums(noise) / groups.sizes.clamp(min=1))[self._codes]
+        within = noise.where(groups.weights > 0, torch.nan).cpu().numpy()[None]
+        members = self.environments.codes == np.arange(self._count)[:, None]
+        inflations = dependence.inflation(members.astype(float), within)[:, 0]
+        return self._shift_cost * noise.new_tensor(inflations - 1)
 
     def _prices(self, column: int, sizes: Tensor) -> Tensor:
         """Of a shift in each environment. It doubles where other columns are the known targets."""

@@ -4,19 +4,19 @@ It has three parts. The prior odds against an edge grow with the number of colum
 evidence that a false edge collects when a parent is measured with error or fitted imperfectly:
 some of that parent's effect stays in the noise, and its other relatives then seem to matter. It
 grows with the rows just as a true edge's does, so no significance level removes it, but it stays a
-small share of the dependences that it leaks from. Lastly, rows that persist fake dependence.
+small share of the dependences that it leaks from. Lastly, dependent rows inflate chance gains.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..inputs.symptoms import persistence
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..interop.job import Job
 from ..mechanisms.quick import Ridge, quick_scores
 from ..mechanisms.stack import ParentSet, parent_sets_of
+from .effective_rows import chance_gains, edge_inflations, refuse_few_effective_rows
 from .local_score import LocalScore
 from .scouts import scout
 
@@ -25,14 +25,15 @@ _OF_THE_PAIR, _OF_THE_STRONGEST = 0.03, 0.015
 # Up to the first share of weak edges occurs in simulations without any fault. The second is usual
 # with measurement error or hidden causes.
 _WEAK_SHARES = 0.05, 0.2
-# The log likelihood that a needless curve gains by chance, where rows are independent.
-_CHANCE_GAIN = 4.0
 
 
 def edge_prices(score: LocalScore, job: Job) -> Floats:
     """Shape (d, d). Leaks count as far as the table shows them, since a price drops true edges."""
-    faked = _faked_evidence(score)
-    base = np.log(max(2, len(faked))) + faked
+    inflations = edge_inflations(score, job.constraints)
+    refuse_few_effective_rows(score.table, inflations)
+    odds = np.log(max(2, len(inflations)))
+    faked = (inflations - 1) * (odds + chance_gains(score.columns))
+    base = odds + faked
     if not job.hidden:
         return base
     pairwise = pairwise_evidence(score.ridges)
@@ -77,18 +78,3 @@ def leaked_evidence(pairwise: Floats) -> Floats:
     """What each edge could collect from its neighbours."""
     strongest = pairwise.max(1)
     return _OF_THE_PAIR * pairwise + _OF_THE_STRONGEST * np.sqrt(np.outer(strongest, strongest))
-
-
-def _faked_evidence(score: LocalScore) -> Floats:
-    """What each edge could gain by chance, beyond the usual, if neighbouring rows are alike.
-
-    If a cause and its effect's noise both persist, chance gains grow by (1 + r) / (1 - r), where r
-    is the product of the two (Bartlett 1935). A column's own lags whiten its noise, and end that.
-    """
-    of_noises = score.persistence.copy()
-    blankets = [score.blankets[j] for j in np.flatnonzero(of_noises)]
-    blankets = [own for own in blankets if own.parents and score.fittable(own)]
-    for own, fit in zip(blankets, score.fits(blankets), strict=True):
-        of_noises[own.effect] = persistence(fit.noise[score.rows(own), None].cpu().numpy())[0]
-    shared = np.outer(score.persistence, of_noises)
-    return _CHANCE_GAIN * 2 * shared / (1 - shared)

@@ -10,6 +10,7 @@ from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..mechanisms.families import CURVE_COST
 from ..mechanisms.stack import ParentSet
+from .effective_rows import deflated_evidence
 from .local_score import LocalScore
 
 _MAX_ROUNDS = 12
@@ -70,9 +71,10 @@ def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float
     """
     without = [ParentSet(y, given) for _, y, given in queries]
     rivals = [(own.toggled(query.x), own) for own, query in zip(without, queries, strict=True)]
+    factors = np.array([gain.evidence + CURVE_COST for gain in score.gains(rivals)])
     return [
-        0.0 if any(score.columns[j].merges_classes for j in own.parents) else evidence + CURVE_COST
-        for own, (evidence, *_) in zip(without, score.gains(rivals), strict=True)
+        0.0 if any(score.columns[j].merges_classes for j in own.parents) else float(factor)
+        for own, factor in zip(without, deflated_evidence(score, queries, factors), strict=True)
     ]
 
 

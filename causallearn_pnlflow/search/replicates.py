@@ -10,11 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..independence.query import Query
 from ..inputs.kinds import Kind
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..mechanisms.stack import ParentSet
 from .climbs import Climb
+from .effective_rows import deflated_evidence
 from .local_score import LocalScore
 from .pool import Places, Pool
 
@@ -61,7 +63,11 @@ def replicate(climb: Climb, rng: np.random.Generator) -> Support:
         arrows[parents, effect] += counts[k]
         contexts |= {(i, effect): own for i in parents}
     commoner = {edge: own for edge, own in contexts.items() if arrows[edge] >= arrows.T[edge]}
-    gains, strengths = (np.fmax(own, own.T) for own in edge_gains(score, commoner))
+    gains, strengths = edge_gains(score, commoner)
+    queries = [Query(i, j, own.toggled(i).parents) for (i, j), own in commoner.items()]
+    at = tuple(np.array(list(commoner), dtype=int).reshape(-1, 2).T)
+    gains[at] = deflated_evidence(score, queries, gains[at])
+    gains, strengths = np.fmax(gains, gains.T), np.fmax(strengths, strengths.T)
     kinds = [column.kind for column in score.columns]
     return Support(arrows / N_REPLICATES, gains, strengths, kinds, score.table.observed)
 

@@ -11,6 +11,7 @@ from ..interop.constraints import Constraints, Mask
 from ..interop.job import Findings
 from ..mechanisms.stack import adjacency, parent_sets_of
 from ..results.ordered_graph import NEAR_MISS_PROBABILITY
+from .effective_rows import deflated_test
 from .hidden.causes import Cause
 from .local_score import LocalScore
 from .noise_tests import noise_p_values
@@ -29,10 +30,11 @@ def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Fin
     # Any other test alone decides which edges stay.
     eligible = likely if job.indep_test == "lcit" else kept
     if test := scored.test:
+        own_test = job.indep_test == "lcit"
+        test = corroborated(test, score, likely) if own_test else deflated_test(test, score)
         if job.indep_test == "cam":
             p_values = edge_p_values(complete, complete, test)
         else:
-            test = corroborated(test, score, likely) if job.indep_test == "lcit" else test
             start = parent_sets_of(likely)
             p_values = retested_p_values(complete, start, test, job.alpha, required, eligible)
         kept = eligible & (p_values <= job.alpha) | required

@@ -1,0 +1,111 @@
+"""What evidence is worth when rows repeat, persist or cluster.
+
+The log likelihood that a needless parent gains by chance grows by the `Dependence.inflation` of
+that parent with its effect's noise. The rows over that factor are the pair's effective rows.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from ..independence.query import Query, Tester
+from ..inputs.names import quoted
+from ..inputs.table import MIN_ROWS, Floats, Table
+from ..interop.constraints import Constraints
+from ..mechanisms.columns import Column
+from ..mechanisms.scales import SCORES
+from ..mechanisms.stack import ParentSet
+from .local_score import LocalScore
+from .stepwise import Choice, Stepwise
+
+# A curve has about this many free weights. By chance, each gains half a nat on independent rows,
+# and their sum seldom gains a whole nat for each.
+_CURVE_WEIGHTS = 6
+
+
+def edge_inflations(score: LocalScore, constraints: Constraints) -> Floats:
+    """Shape (d, d), the same both ways so that it favours no direction.
+
+    An effect's noise is what remains beside the parents that cannot be its children. In a series
+    those are the lags, which leave independent noise however slowly the columns move.
+    """
+    d = len(score.columns)
+    if not score.table.dependence:
+        return np.ones((d, d))
+    allowed = ~(constraints.forbidden | constraints.precedes.T | np.eye(d, dtype=bool))
+    stepwise, choices = Stepwise(score.ridges, constraints), []
+    for j, sources in enumerate((allowed & ~allowed.T).T):
+        start = ParentSet(j, constraints.required_parents(j))
+        choices.append(Choice(start, sum(1 << i for i in np.flatnonzero(sources).tolist())))
+    best = stepwise.best(choices)
+    noises = _noises(score, [best[choice] for choice in choices])
+    inflations = score.table.dependence.inflation(_scores(score.columns), noises)
+    inflations = np.where(allowed, inflations, 1)
+    return np.maximum(inflations, inflations.T)
+
+
+def chance_gains(columns: Sequence[Column]) -> Floats:
+    """The nats (d, d) that a needless edge seldom exceeds on independent rows."""
+    classes = np.array([own.n_levels - 1 if own.kind.categorical else 1 for own in columns])
+    return np.outer(classes, classes).clip(min=_CURVE_WEIGHTS)
+
+
+def deflated_evidence(score: LocalScore, queries: Sequence[Query], evidence: Floats) -> Floats:
+    """The evidence for each x as a further parent of y, as if on the effective rows."""
+    if not score.table.dependence or not queries:
+        return evidence
+    inflations = _query_inflations(score, queries)
+    by_chance = chance_gains(score.columns)[*np.array([query[:2] for query in queries]).T]
+    return (evidence - by_chance * (inflations - 1)) / inflations
+
+
+def deflated_test(tester: Tester, score: LocalScore) -> Tester:
+    """A test that assumes independent rows, with its normal deviates scaled down."""
+    if not score.table.dependence:
+        return tester
+
+    def test(queries: Sequence[Query]) -> list[float]:
+        deviates = ndtri(np.clip(tester(queries), 1e-300, 1) / 2)
+        return (2 * ndtr(deviates / np.sqrt(_query_inflations(score, queries)))).tolist()
+
+    return test
+
+
+def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
+    """Raise if columns persist so much that finding no edge between them would mean nothing."""
+    persistent = table.dependence.persistent
+    # Rows that sit in clusters look persistent too, but they are as many as the clusters.
+    least = min([MIN_ROWS, *(len(np.unique(own)) / 2 for own in table.dependence.groupings)])
+    effective = np.where(np.outer(persistent, persistent), len(table.values) / inflations, np.inf)
+    if (short := (effective < least) & (inflations > 1)).any():
+        names = sorted(table.names[j] for j in np.flatnonzero(short.any(0)))
+        raise ValueError(
+            f"In {quoted(names)}, each row follows the ones before so closely that the "
+            f"{len(table.values)} rows are worth about {effective.min():.0f} independent ones, and "
+            f"{MIN_ROWS} are needed. Series that drift or share a season look related by chance. "
+            "Use cafpono_series, with enough lags. If the rows are only stacked by site or "
+            "batch, pass those labels as environments or as a column."
+        )
+
+
+def _query_inflations(score: LocalScore, queries: Sequence[Query]) -> Floats:
+    scores, found = _scores(score.columns), {}
+    for own in sorted({ParentSet(y, given) for _, y, given in queries}):
+        causes = sorted({x for x, y, given in queries if (y, given) == own})
+        inflations = score.table.dependence.inflation(scores[causes], _noises(score, [own]))
+        found |= {Query(x, *own): f for x, f in zip(causes, inflations[:, 0], strict=True)}
+    return np.array([found[query] for query in queries])
+
+
+def _scores(columns: Sequence[Column]) -> Floats:
+    """Normal scores (d, n), with NaN at gaps. Ties stay tied, or repeats would seem less alike."""
+    return np.array([c.causes[SCORES].where(c.known > 0, np.nan).cpu().numpy() for c in columns])
+
+
+def _noises(score: LocalScore, parent_sets: Sequence[ParentSet]) -> Floats:
+    noises = _scores([score.columns[own.effect] for own in parent_sets])
+    fitted = [k for k, own in enumerate(parent_sets) if own.parents and score.fittable(own)]
+    for k, fit in zip(fitted, score.fits([parent_sets[k] for k in fitted]), strict=True):
+        noises[k] = fit.noise.clamp(-4, 4).where(score.rows(parent_sets[k]), np.nan).cpu().numpy()
+    return noises
