@@ -31,7 +31,6 @@ def test_sound_tables_get_no_warning(data):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d: d.sample(500, replace=True, random_state=0), "of 500 rows are repeated"),
         (lambda d: d.assign(X1=d.X1.where(d.X1.rank() > 980, 0)), r"one value in 'X1' \(98%\)"),
         (lambda d: d.assign(id=d.index + 1), "'id' counts the rows"),
     ],

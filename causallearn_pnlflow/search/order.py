@@ -122,7 +122,9 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins, clusters)
+    table, grouped = read_grouped_table(
+        data, node_names, missing, environments, targets, stand_ins, clusters
+    )
     screen_for_search(table)
     return learn_graph(
         table,
@@ -183,7 +185,9 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
-    table, grouped = read_grouped_table(data, node_names, missing, environments, targets, stand_ins, clusters)
+    table, grouped = read_grouped_table(
+        data, node_names, missing, environments, targets, stand_ins, clusters
+    )
     positions = read_order(order, table.names)
     screen_for_search(table)
     return learn_graph(

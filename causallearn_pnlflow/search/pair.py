@@ -13,6 +13,7 @@ from ..inputs.stand_ins import StandIns
 from ..mechanisms.fitting import MODELS
 from ..paper.settings import PaperRecipe
 from ..results.pair_graph import PairEvidence, PairGraph, Verdict
+from .effective_rows import refuse_few_effective_rows
 from .pair_probability import needed_probability
 from .recipes import read_recipe
 
@@ -33,8 +34,9 @@ def cafpono_pair(
     """Find which of two variables causes the other, or that the data cannot say.
 
     Fits ``effect = g(h(cause) + noise)`` or ``effect = m(cause) + s(cause) * noise`` in both
-    directions and weighs the evidence. Assumes independent rows, no hidden common cause, and
-    noise that is independent of the cause.
+    directions and weighs the evidence. Assumes no hidden common cause, and noise that is
+    independent of the cause. Rows that repeat, or that resemble their neighbours, count for less.
+    If too little is left to show a dependence, that is an error.
 
     Parameters
     ----------
@@ -91,6 +93,9 @@ def cafpono_pair(
         probability = None if probability is None else 1 - probability
 
     verdict = _verdict(found, alpha)
+    if verdict == "independent":
+        scores = table.ranked().values.T
+        refuse_few_effective_rows(table, table.dependence.inflation(scores, scores)[0, 1])
     graph = PairGraph(
         table.names, score, verdict, forward, backward, alpha, probability, found.rival_lead > 0
     )

@@ -46,7 +46,9 @@ class Subsampler(NamedTuple):
                 f"rows{where}."
             )
         if block_size > 1 and table.clusters is not None:
-            raise ValueError("Whole clusters are drawn, so clusters and block_size exclude each other.")
+            raise ValueError(
+                "Whole clusters are drawn, so clusters and block_size exclude each other."
+            )
         together = units(table) if block_size == 1 and table.dependence else None
         return cls(strata, sizes, int(block_size), together)
 
