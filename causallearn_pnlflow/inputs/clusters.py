@@ -39,8 +39,8 @@ def with_clusters(table: Table, labels: ArrayLike | None) -> Table:
     codes, names = read_labels("clusters", labels, len(table.values))
     if len(names) < MIN_CLUSTERS:
         raise ValueError(
-            f"clusters has {len(names)} different labels, and at least {MIN_CLUSTERS} are needed to "
-            "tell chance from dependence. Keep a few large groups as a column of labels, or pass "
-            "them as environments."
+            f"clusters has {len(names)} different labels, and at least {MIN_CLUSTERS} are needed "
+            "to tell chance from dependence. Keep a few large groups as a column of labels, or "
+            "pass them as environments."
         )
     return replace(table, clusters=codes) if np.bincount(codes).max() > 1 else table
