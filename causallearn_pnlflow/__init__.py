@@ -24,6 +24,7 @@ from .results.pair_graph import DirectionFit, PairGraph
 from .results.parent_graph import ParentGraph
 from .search.order import cafpono_order, prune_order
 from .search.pair import cafpono_pair
+from .search.series.lagged_search import cafpono_series
 from .search.stability import edge_stability
 from .structural.fit import fit_model
 from .structural.model import StructuralModel, load_model
@@ -48,6 +49,7 @@ __all__ = [
     "StructuralModel",
     "cafpono_order",
     "cafpono_pair",
+    "cafpono_series",
     "edge_stability",
     "fit_model",
     "invariant_parents",

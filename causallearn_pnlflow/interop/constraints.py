@@ -30,6 +30,18 @@ class Constraints(NamedTuple):
         """No knowledge at all."""
         return cls(*np.zeros((3, n_columns, n_columns), dtype=bool))
 
+    @classmethod
+    def checked(
+        cls, forbidden: Mask, required: Mask, earlier: Mask, names: Sequence[str]
+    ) -> "Constraints":
+        """Raise if the masks contradict each other. `earlier` compares the columns' tiers."""
+        if torn := _edges(required & forbidden, names):
+            raise ValueError(f"Required, but also forbidden by a rule or by the tiers: {torn}.")
+        refuse_cycle(required, names, "The required edges")
+        refuse_cycle(required | earlier, names, "The required edges and the tiers")
+        distances = shortest_path(required | earlier, unweighted=True)
+        return cls(forbidden, required, np.isfinite(distances) & (distances > 0))
+
     def among(self, columns: Sequence[int]) -> "Constraints":
         """The masks of some columns, in the given order."""
         return Constraints(*(mask[np.ix_(columns, columns)] for mask in self))
@@ -85,13 +97,7 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
     forbidden |= earlier.T | closed
     np.fill_diagonal(forbidden, False)
     required = _mask(knowledge.required_rules_specs, knowledge.required_pattern_rules_specs, names)
-
-    if torn := _edges(required & forbidden, names):
-        raise ValueError(f"Required, but also forbidden by a rule or by the tiers: {torn}.")
-    refuse_cycle(required, names, "The required edges")
-    refuse_cycle(required | earlier, names, "The required edges and the tiers")
-    distances = shortest_path(required | earlier, unweighted=True)
-    return Constraints(forbidden, required, np.isfinite(distances) & (distances > 0))
+    return Constraints.checked(forbidden, required, earlier, names)
 
 
 def refuse_contrary_order(

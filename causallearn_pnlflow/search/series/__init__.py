@@ -1,0 +1,1 @@
+"""Graphs of time series: the call, the context that columns may follow, and its seasons."""
