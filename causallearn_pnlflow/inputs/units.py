@@ -35,3 +35,17 @@ def variance_of_sum(values: Floats, table: Table) -> float:
     """Of a number for each row, from the spread of its sums over the `units`."""
     totals = np.bincount(units(table), values - values.mean())
     return len(totals) * float(totals.var(ddof=1))
+
+
+def repeats(table: Table) -> Floats:
+    """How many rows hold each cell's one measurement, shape (columns, rows).
+
+    A column that is constant within groups of rows, as after a join, was measured once for each.
+    """
+    counts = np.ones(table.levels.shape)
+    for codes in table.dependence.groupings:
+        values = pd.DataFrame(table.values).groupby(codes)
+        constant = ~(values.max() > values.min()).any().to_numpy()
+        copies = values.transform("count").to_numpy().T
+        counts[constant] = np.maximum(counts, copies)[constant]
+    return counts

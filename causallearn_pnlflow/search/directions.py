@@ -47,14 +47,15 @@ def compare_directions(pair: Table, model: str, seed: int, device: torch.device)
     )
     fits = score.fits(_BOTH_WAYS)
     floored = _at_least_a_line(score, fits)
-    statistic = _vuong(floored, pair)
+    statistic = _vuong(score, floored)
     if all(column.kind.categorical for column in score.columns):
         # Either direction can describe any table of counts, so only their priors differ.
         statistic *= _TIE_BREAK
     elif (matched := match_ties(pair, score.columns)) is not pair:
-        on_equal_ties = _vuong(_local_score(matched, "pnl", seed, device).fits(_BOTH_WAYS), pair)
+        evened = _local_score(matched, "pnl", seed, device)
+        on_equal_ties = _vuong(evened, evened.fits(_BOTH_WAYS))
         statistic = blend_scores(pair, statistic, on_equal_ties)
-    statistic = statistic or _TIE_BREAK * _vuong(fits, pair)
+    statistic = statistic or _TIE_BREAK * _vuong(score, fits)
 
     tests = _noise_tests(score, fits)
     forward, backward = (_direction(pair, score, cause, tests) for cause in (0, 1))
@@ -89,12 +90,12 @@ def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
     return Hsic(*(field.diagonal() for field in tests))
 
 
-def _vuong(fits: list[Fit], pair: Table) -> float:
+def _vuong(score: LocalScore, fits: list[Fit]) -> float:
     forward, backward = fits
-    leads = (forward.gains - backward.gains).cpu().numpy()
+    leads = (forward.gains * score.shares[1] - backward.gains * score.shares[0]).cpu().numpy()
     variance = len(leads) * leads.var(ddof=1)
-    if pair.dependence:
-        variance = max(variance, variance_of_sum(leads, pair))
+    if score.table.dependence:
+        variance = max(variance, variance_of_sum(leads, score.table))
     # A categorical effect has a row of weights for each class, and each adds to the chance error.
     n_curves = max(len(torch.atleast_2d(fit.parameters.weights)) for fit in fits)
     variance += (_CHANCE_ERROR * n_curves) ** 2
@@ -115,9 +116,15 @@ def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
         for a, b in product(first.scales, second.scales)
     )
     gains = max(lines, key=lambda line: float(line.sum()))
-    price = math.log(len(gains)) / 2
-    line = fits[0]._replace(gains=gains, complexity=price, evidence=float(gains.sum()) - price)
-    return [fit if fit.evidence >= line.evidence else line for fit in fits]
+    floored = []
+    for own, fit in zip(_BOTH_WAYS, fits, strict=True):
+        shares = score.shares[own.effect]
+        price = math.log(shares.sum()) / 2
+        line = fits[0]._replace(
+            gains=gains, complexity=price, evidence=float(gains @ shares) - price
+        )
+        floored.append(fit if fit.evidence >= line.evidence else line)
+    return floored
 
 
 def _normal_pair(first: Tensor, second: Tensor) -> Tensor:
@@ -136,7 +143,8 @@ def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
     ranked = score.columns[0].effects[SCORES].argsort().cpu().numpy()
     rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_ROWS)).round().astype(int)]
     best = max(float(fit.gains[rows].sum()) - fit.complexity for fit in fits)
-    return common_cause_evidence(score.columns, rows, to_beat=best) - best
+    share = max(float(own.mean()) for own in score.shares)
+    return share * (common_cause_evidence(score.columns, rows, to_beat=best) - best)
 
 
 def _independence(score: LocalScore, fits: list[Fit]) -> float:

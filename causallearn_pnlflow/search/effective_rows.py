@@ -41,7 +41,7 @@ def edge_inflations(score: LocalScore, constraints: Constraints) -> Floats:
     best = stepwise.best(choices)
     noises = _noises(score, [best[choice] for choice in choices])
     inflations = score.table.dependence.inflation(_scores(score.columns), noises)
-    inflations = np.where(allowed, inflations, 1)
+    inflations = np.where(allowed, inflations / _copies(score), 1).clip(min=1)
     return np.maximum(inflations, inflations.T)
 
 
@@ -55,7 +55,8 @@ def deflated_evidence(score: LocalScore, queries: Sequence[Query], evidence: Flo
     """The evidence for each x as a further parent of y, as if on the effective rows."""
     if not score.table.dependence or not queries:
         return evidence
-    inflations = _query_inflations(score, queries)
+    copies = _copies(score)[[query.y for query in queries]]
+    inflations = (_query_inflations(score, queries) / copies).clip(min=1)
     by_chance = chance_gains(score.columns)[*np.array([query[:2] for query in queries]).T]
     return (evidence - by_chance * (inflations - 1)) / inflations
 
@@ -96,6 +97,11 @@ def _query_inflations(score: LocalScore, queries: Sequence[Query]) -> Floats:
         inflations = score.table.dependence.inflation(scores[causes], _noises(score, [own]))
         found |= {Query(x, *own): f for x, f in zip(causes, inflations[:, 0], strict=True)}
     return np.array([found[query] for query in queries])
+
+
+def _copies(score: LocalScore) -> Floats:
+    """For each effect, the inflation that its fits' weights have allowed for already."""
+    return np.array([float((1 / own).mean()) for own in score.shares])
 
 
 def _scores(columns: Sequence[Column]) -> Floats:

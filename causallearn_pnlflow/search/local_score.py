@@ -16,7 +16,7 @@ from cachetools import LRUCache
 from torch import Tensor
 
 from ..inputs.table import MIN_ROWS, Floats, Table
-from ..inputs.units import units
+from ..inputs.units import repeats, units
 from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
@@ -71,6 +71,9 @@ class LocalScore:
         self.columns = prepare_columns(table, seed, device, logs=logs)
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
+        # Copies of one measurement share one row's weight, or a curve would learn them by heart.
+        self.shares = list(torch.as_tensor(1 / repeats(table), device=device))
+        self._mean_shares = [float(own.mean()) for own in self.shares]
         # Each row's group, if the quick scores must look only within groups.
         self.groups: Tensor | None = None
         self._totals: dict[ParentSet, tuple[float, Floats]] = {}
@@ -87,7 +90,8 @@ class LocalScore:
         ordered = sorted(steps, key=lambda parent_set: len(parent_set.parents))
         for larger, gain in zip(ordered, self.gains([(s, steps[s]) for s in ordered]), strict=True):
             evidence, blocks = self._totals.get(steps[larger], (0.0, np.zeros(self.n_blocks)))
-            scale = self._n_rows / max(MIN_ROWS, gain.n_rows)
+            n_rows = gain.n_rows / self._mean_shares[larger.effect]
+            scale = self._n_rows / max(MIN_ROWS, n_rows)
             self._totals[larger] = evidence + scale * gain.evidence, blocks + scale * gain.blocks
         return [self._totals[parent_set][0] for parent_set in parent_sets]
 
@@ -144,6 +148,7 @@ class LocalScore:
             vars(larger).pop(name, None)
         larger.table = self.table.extended(table.values, *table.names)
         larger.columns, larger._has_gaps = [*self.columns, column], [*self._has_gaps, False]
+        larger.shares, larger._mean_shares = [*self.shares, column.known], [*self._mean_shares, 1.0]
         larger._totals, larger._sums = dict(self._totals), dict(self._sums)
         larger._fits = LRUCache(self._fits.maxsize)
         larger._fits.update(self._fits)
@@ -201,7 +206,7 @@ class LocalScore:
 
     def _weights(self, term: Term) -> Tensor:
         """Rows where an experiment held the effect count too, with no gain: they are no gaps."""
-        weights = self.columns[term.parent_set.effect].known
+        weights = self.columns[term.parent_set.effect].known * self.shares[term.parent_set.effect]
         for j in term.needs:
             weights = weights * self.columns[j].known
         return weights
