@@ -15,9 +15,10 @@ from sklearn.metrics import roc_auc_score
 
 from .inputs.names import read_order
 from .interop.graphs import aligned, to_graph
+from .interop.summaries import aligned_summaries, are_summaries
 from .results.graph import Adjacency
 
-__all__ = ["Comparison", "compare", "order_divergence", "sid", "two_way_auc"]
+__all__ = ["Comparison", "SummaryComparison", "compare", "order_divergence", "sid", "two_way_auc"]
 
 
 class Comparison(NamedTuple):
@@ -50,12 +51,42 @@ class Comparison(NamedTuple):
     recall: float
 
 
-def compare(truth: object, estimate: object) -> Comparison:
+class SummaryComparison(NamedTuple):
+    """A time series' summary graph against the truth. Returned by `compare`.
+
+    Each arrow counts by itself, so a pair that act on each other are two arrows.
+
+    Attributes
+    ----------
+    shd : int
+        ``missing + extra``. A reversed arrow is one of each.
+    missing, extra : int
+        Arrows in the truth alone, and in the estimate alone.
+    precision, recall, f1 : float
+        The share of the estimate's arrows, and of the truth's, that the other graph has, and the
+        harmonic mean of the two. A share of no arrows is 1.
+    self_loops : bool
+        Whether self-loops were counted. They are if the truth has any: one that has none is taken
+        to be silent on whether a column follows its own past.
+    """
+
+    shd: int
+    missing: int
+    extra: int
+    precision: float
+    recall: float
+    f1: float
+    self_loops: bool
+
+
+def compare(truth: object, estimate: object) -> Comparison | SummaryComparison:
     """Score a graph against the truth.
 
     An undirected edge where the truth has a directed one is one error, as in causal-learn's SHD.
     To spare PC or GES that, pass ``dag2cpdag(truth)``. Of FCI's edges, ``o->`` counts as directed,
     and ``o-o`` and ``<->`` as undirected.
+
+    A `SeriesGraph` is scored by its summary, unless the other graph has lagged nodes too.
 
     Parameters
     ----------
@@ -64,7 +95,8 @@ def compare(truth: object, estimate: object) -> Comparison:
 
     Returns
     -------
-    Comparison
+    Comparison or SummaryComparison
+        The latter for summary graphs: a `SeriesGraph`'s, or any graph with a self-loop.
 
     Examples
     --------
@@ -73,6 +105,8 @@ def compare(truth: object, estimate: object) -> Comparison:
     >>> compare(truth, truth).shd
     0
     """
+    if are_summaries(truth, estimate):
+        return _compare_arrows(*aligned_summaries(truth, estimate))
     true, found = aligned(truth, estimate)
     in_truth, in_estimate = np.triu(true | true.T) > 0, np.triu(found | found.T) > 0
     shared = in_truth & in_estimate
@@ -156,6 +190,18 @@ def two_way_auc(labels: ArrayLike, scores: ArrayLike) -> float:
     if not {-1, 1} <= set(labels.tolist()) <= {-1, 0, 1}:
         raise ValueError("labels must be 1, -1 or 0, and must include both 1 and -1.")
     return float(roc_auc_score(labels == 1, scores) + roc_auc_score(labels == -1, -scores)) / 2
+
+
+def _compare_arrows(true: Adjacency, found: Adjacency) -> SummaryComparison:
+    if not (self_loops := bool(true.diagonal().any())):
+        np.fill_diagonal(found, 0)
+    right, missing, extra = (int(own.sum()) for own in (true & found, true > found, found > true))
+
+    def share(errors: float) -> float:
+        return right / (right + errors) if errors else 1.0
+
+    shares = share(extra), share(missing), share((missing + extra) / 2)
+    return SummaryComparison(missing + extra, missing, extra, *shares, self_loops)
 
 
 def _is_dag(adjacency: Adjacency) -> bool:

@@ -15,7 +15,7 @@ from .invariance.models import Gate, RegressionModel, SinglePrecision
 from .invariance.regressor import InvariantRegressor
 from .invariance.scaling import Scaler
 from .lcit import LCIT
-from .metrics import Comparison
+from .metrics import Comparison, SummaryComparison
 from .paper.settings import PaperRecipe
 from .results.consensus_graph import ConsensusGraph
 from .results.decided_graph import DecidedGraph
@@ -57,6 +57,7 @@ _CLASSES: dict[str, type] = {
     "SinglePrecision": SinglePrecision,
     "StructuralModel": StructuralModel,
     "Study": Study,
+    "SummaryComparison": SummaryComparison,
 }
 _KEYS = {kind: key for key, kind in _CLASSES.items()}
 

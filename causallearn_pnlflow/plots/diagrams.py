@@ -11,6 +11,7 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
+from ..inputs.table import Floats
 from .edges import Stroke
 from .layers import PORT_WIDTH, layered, positioned
 from .style import VERMILION, TickLabels, wrapped
@@ -26,7 +27,7 @@ HIDDEN: dict[str, Any] = {
     "linewidth": 0.9,
     "linestyle": "--",
 }
-_FONT_SIZE, _LINE_HEIGHT, _PADDING = 10.0, 0.17, 0.08
+FONT_SIZE, _LINE_HEIGHT, _PADDING = 10.0, 0.17, 0.08
 
 
 class Node(NamedTuple):
@@ -53,7 +54,7 @@ def draw_boxes(
 ) -> Axes:
     """On axes that are smaller than the drawing needs, the text and the lines shrink with it."""
     texts, edges = [wrapped(node.name, 16) for node in nodes], [stroke.ends for stroke in strokes]
-    sizes = np.array([_size(text, node.kind) for text, node in zip(texts, nodes, strict=True)])
+    sizes = np.array([box_size(text, node.kind) for text, node in zip(texts, nodes, strict=True)])
     for side in (0, 1):
         n_ports = np.bincount([edge[side] for edge in edges], minlength=len(nodes))
         sizes[:, 0] = np.maximum(sizes[:, 0], PORT_WIDTH * n_ports)
@@ -64,11 +65,7 @@ def draw_boxes(
         else positioned(edges, sizes, positions, names, latent)
     )
     corners = np.vstack([centres - sizes / 2, centres + sizes / 2, *(p.vertices for p in paths)])
-    low, high = corners.min(0) - 0.06, corners.max(0) + 0.06
-    ax = canvas(*(high - low))
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
-    scale = min(1.3, *(np.array(ax.get_window_extent().size) / ax.figure.dpi / (high - low)))
+    ax, scale = frame_drawing(corners.min(0) - 0.06, corners.max(0) + 0.06, canvas)
     boxes = []
     for node, text, (x, y), (width, height) in zip(nodes, texts, centres, sizes, strict=True):
         corner = x - width / 2, y - height / 2
@@ -81,7 +78,7 @@ def draw_boxes(
             "parse_math": False,
             "zorder": 5,
         }
-        ax.text(x, y + 0.06 * bool(node.kind), text, size=_FONT_SIZE * scale, **place)
+        ax.text(x, y + 0.06 * bool(node.kind), text, size=FONT_SIZE * scale, **place)
         if node.kind:
             ax.text(
                 x, corner[1] + 0.1, node.kind, size=7 * scale, style="italic", color="0.3", **place
@@ -115,8 +112,17 @@ def draw_arcs(
     return ax
 
 
-def _size(text: str, kind: str) -> tuple[float, float]:
-    font, lines = FontProperties(size=_FONT_SIZE), text.split("\n")
+def frame_drawing(low: Floats, high: Floats, canvas: Canvas) -> tuple[Axes, float]:
+    """Bare axes between two corners, in inches, and the scale at which the drawing fits them."""
+    ax = canvas(*(high - low))
+    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    return ax, min(1.3, *(np.array(ax.get_window_extent().size) / ax.figure.dpi / (high - low)))
+
+
+def box_size(text: str, kind: str) -> tuple[float, float]:
+    """The inches that a node's box needs."""
+    font, lines = FontProperties(size=FONT_SIZE), text.split("\n")
     width = max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in lines)
     height = _LINE_HEIGHT * len(lines) + 0.12 * bool(kind)
     return max(width / 72, 0.42 if kind else 0.2) + 2 * _PADDING, height + 1.6 * _PADDING

@@ -4,18 +4,22 @@ from collections.abc import Callable, Mapping
 
 import matplotlib.pyplot as plt
 import networkx as nx
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..inputs.options import check_choice
 from ..interop.graphs import matched, to_graph
+from ..interop.lags import lagged_nodes
+from ..interop.summaries import is_summary
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
 from .diagrams import HIDDEN, MISFITTING, Node, draw_arcs, draw_boxes
 from .edges import strokes_of
 from .style import axes_or_new
+from .time_steps import draw_time_steps
 
 
 def plot_graph(
@@ -32,6 +36,9 @@ def plot_graph(
     Every end mark is drawn as it is, FCI's circles and double heads included. An arrow with a
     probability under 0.9 has an open head, and a node whose mechanism does not fit is outlined.
     Hidden causes and other latent nodes are grey, with dashed outlines.
+
+    A `SeriesGraph`, or any graph on the nodes of `with_lags`, has a row for each column, and its
+    layers are time steps, from left to right. Squares mark what follows a trend, season or group.
 
     Parameters
     ----------
@@ -55,6 +62,11 @@ def plot_graph(
     check_choice("layout", layout, ("layered", "arcs"))
     if layout == "arcs" and positions is not None:
         raise ValueError("positions cannot be used with layout='arcs'.")
+    if is_summary(graph) or is_summary(truth):
+        raise ValueError(
+            "A summary graph, or a node that causes itself, cannot be drawn. Pass the SeriesGraph "
+            "itself, and score it against a summary with metrics.compare."
+        )
     ours, true = (to_graph(graph), None) if truth is None else matched(graph, truth)
     target = plt.figure if ax is None else axes_or_new(ax)
     return draw_graph(ours, target, true, stability, layout, positions)
@@ -98,8 +110,12 @@ def draw_graph(
         corner = 0.1 / size[0], 1 - (height + 0.1) / size[1]
         return target(figsize=size).add_axes((*corner, width / size[0], height / size[1]))
 
+    places = places_in_time(graph)
     if layout == "arcs":
         ax = draw_arcs(nodes, strokes, order, canvas)
+    elif positions is None and len({lag for _, lag in places} | {0}) > 1:
+        context = getattr(graph, "context", pd.DataFrame())
+        ax = draw_time_steps(nodes, strokes, places, context, canvas)
     else:
         ax = draw_boxes(nodes, strokes, positions, canvas)
     if entries:
@@ -107,6 +123,13 @@ def draw_graph(
             handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9
         )
     return ax
+
+
+def places_in_time(graph: ResultGraph) -> list[tuple[str, int]]:
+    """Each node's column and lag."""
+    names = graph.get_node_names()
+    known = getattr(graph, "lagged_nodes", None) or lagged_nodes(names)
+    return [known.get(name, (name, 0)) for name in names]
 
 
 def _order(graph: ResultGraph) -> list[int]:

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
-from .graph import draw_graph
+from .graph import draw_graph, places_in_time
 from .stability import plot_stability
 
 # A larger picture could not be read in a cell.
@@ -20,7 +20,10 @@ _MAX_NODES, _MAX_EDGES = 50, 120
 
 def graph_html(graph: ResultGraph, remarks: Sequence[str]) -> str:
     """The figure never enters pyplot, which would show it a second time."""
-    small = 0 < graph.get_num_nodes() <= _MAX_NODES and graph.get_num_edges() <= _MAX_EDGES
+    # Arrows from a column's own past stay in its row, and crowd nothing.
+    columns = [column for column, _ in places_in_time(graph)]
+    links = sum(columns[i] != columns[j] for i, j, _ in graph._edges())
+    small = 0 < len(set(columns)) <= _MAX_NODES and links <= _MAX_EDGES
     return _html(graph, draw_graph(graph, Figure) if small else None, graph.to_frame(), remarks)
 
 

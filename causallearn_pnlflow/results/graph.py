@@ -301,16 +301,21 @@ class ResultGraph(HostGraph):
         return np.nan
 
     def __repr__(self) -> str:
-        names = self.get_node_names()
-        edges = [
-            f"{names[i]} {self._link(i, j)} {names[j]}{self._doubt(names[i], names[j])}"
-            for i, j, _ in self._edges()
-        ]
-        header = f"{type(self).__name__}: {len(names)} nodes, {len(edges)} edge"
-        header += "" if len(edges) == 1 else "s"
+        edges, count = self._edge_lines(), len(self._edges())
+        header = f"{type(self).__name__}: {self._extent()}, {count} edge" + "s" * (count != 1)
         if (more := len(edges) - _MAX_EDGES_SHOWN) > 0:
             edges[_MAX_EDGES_SHOWN:] = [f"... and {more} more; see to_frame()"]
         return "\n  ".join([header, *edges, *self._notes()])
+
+    def _extent(self) -> str:
+        return f"{self.num_vars} nodes"
+
+    def _edge_lines(self) -> list[str]:
+        names = self.get_node_names()
+        return [
+            f"{names[i]} {self._link(i, j)} {names[j]}{self._doubt(names[i], names[j])}"
+            for i, j, _ in self._edges()
+        ]
 
     def _link(self, i: int, j: int) -> str:
         left = {ARROW: "<", CIRCLE: "o"}.get(self.graph[i, j], "-")
@@ -337,12 +342,15 @@ class ResultGraph(HostGraph):
         lines = [
             f"{kind}: {', '.join(names)}"
             for kind in ("binary", "nominal", "ordinal")
-            if (names := [name for name, own in self.kinds.items() if own == kind])
+            if (names := [name for name, own in self._column_kinds().items() if own == kind])
         ]
         if self.settings.get("missing") == "drop" and (counts := self.rows_used.values()):
             span = " to ".join(f"{count:,}" for count in sorted({min(counts), max(counts)}))
             lines.append(f"rows used: {span}")
         return lines
+
+    def _column_kinds(self) -> dict[str, str]:
+        return self.kinds
 
     def _edges(self) -> list[tuple[int, int, bool]]:
         adjacency = self.to_numpy()

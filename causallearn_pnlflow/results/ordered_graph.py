@@ -138,8 +138,8 @@ class OrderedGraph(ResultGraph):
         current = probabilities.reindex(index=names, columns=names, fill_value=0)
         graph = DecidedGraph(names, self.to_numpy(), current, float(level))
         graph.__dict__.update(self._context(), _hidden=self._hidden)
-        roots = self._known_roots()
-        marks = np.where(roots | roots[:, None], self.graph, graph.graph)
+        tiers = self._tiers()
+        marks = np.where(tiers != tiers[:, None], self.graph, graph.graph)
         graph._set_edges(names, marks, latent_names(self))
         return graph
 
@@ -221,9 +221,10 @@ class OrderedGraph(ResultGraph):
             "eligible": self._eligible,
         }
 
-    def _known_roots(self) -> np.ndarray:
-        """The nodes that are roots by definition, so that their arrows are never in doubt."""
-        return self._latent()
+    def _tiers(self) -> np.ndarray:
+        """A label for each node. An arrow between two tiers has its direction by definition."""
+        # Each hidden cause is a tier of its own.
+        return np.where(self._latent(), -1 - np.arange(self.num_vars), 0)
 
     def _known_probabilities(self) -> Floats:
         if self.probabilities is None:
@@ -243,7 +244,10 @@ class OrderedGraph(ResultGraph):
         return f"  (in doubt: {min(chance, 0.89):.2f})" if chance < DECIDED_LEVEL else ""
 
     def _remarks(self) -> list[str]:
-        remarks = [f"order: {', '.join(self.order)}"]
+        return [f"order: {', '.join(self.order)}", *self._about_mechanisms()]
+
+    def _about_mechanisms(self) -> list[str]:
+        remarks = []
         if (shifts := self.shifts) is not None:
             remarks += [
                 f"{name} shifts in: {listed(shifts.index[shifted].tolist())}"

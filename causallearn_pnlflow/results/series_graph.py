@@ -7,9 +7,11 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 
+from ..inputs.names import abridged
 from .ordered_graph import OrderedGraph
 
 CONTEXT = ("trend", "season", "group")
+_MAX_NAMES_SHOWN = 12
 
 
 class SeriesGraph(OrderedGraph):
@@ -75,7 +77,7 @@ class SeriesGraph(OrderedGraph):
             among those lags' arrows. That is a lower bound on the chance that any of them is
             true. Nodes carry their row of `context`.
         """
-        graph, context = nx.DiGraph(), self.context.to_dict("index")
+        graph, context = nx.DiGraph(summary=True), self.context.to_dict("index")
         for name in self.get_node_names():
             column = self._place(name)[0]
             graph.add_node(column, **context.get(column, {}))
@@ -112,9 +114,43 @@ class SeriesGraph(OrderedGraph):
     def _lag(self, source: str, target: str) -> int:
         return self._place(source)[1] - self._place(target)[1]
 
-    def _known_roots(self) -> np.ndarray:
-        past = [self._place(name)[1] > 0 for name in self.get_node_names()]
-        return np.logical_or(super()._known_roots(), past)
+    def _tiers(self) -> np.ndarray:
+        """Static columns, the present, and each step of the past."""
+        varying = {column for column, lag in self.lagged_nodes.values() if lag}
+        steps = [lag + (own in varying) for own, lag in map(self._place, self.get_node_names())]
+        return np.where(self._latent(), super()._tiers(), steps)
+
+    def _extent(self) -> str:
+        count, lags = len(self.context), sorted({lag for _, lag in self.lagged_nodes.values()})
+        span = f"0 to {lags[-1]}" if lags[-1] == len(lags) - 1 else ", ".join(map(str, lags))
+        return f"{count} column{'s' * (count != 1)} at lags {span}"
+
+    def _edge_lines(self) -> list[str]:
+        """A line for each pair of columns. Those of a column's own past come last."""
+        names, pairs = self.get_node_names(), dict[tuple[str, str, str], list[str]]()
+        for i, j, _ in sorted(self._edges(), key=lambda e: self._lag(names[e[0]], names[e[1]])):
+            ends = names[i], names[j]
+            pair = self._place(ends[0])[0], self._link(i, j), self._place(ends[1])[0]
+            doubt = self._doubt(*ends).replace("  ", " ")
+            pairs.setdefault(pair, []).append(f"{self._lag(*ends)}{doubt}")
+        place = {column: k for k, column in enumerate(self.summary())}
+        return [
+            f"{' '.join(pair)}  at lag{'s' * (len(pairs[pair]) > 1)} {', '.join(pairs[pair])}"
+            for pair in sorted(pairs, key=lambda p: (p[0] == p[2], place[p[0]], place[p[2]]))
+        ]
+
+    def _remarks(self) -> list[str]:
+        periods = " or ".join(f"{period:g}" for period in self.periods)
+        season = f"a season of {periods} steps" if periods else "a season"
+        labels = {"trend": "a trend", "season": season, "group": "a level in each group"}
+        return [
+            f"with {labels[kind]}: {abridged(columns, _MAX_NAMES_SHOWN)}"
+            for kind, columns in self._followers.items()
+            if columns
+        ] + self._about_mechanisms()
+
+    def _column_kinds(self) -> dict[str, str]:
+        return {name: kind for name, kind in self.kinds.items() if not self._place(name)[1]}
 
     def _arguments(self) -> dict[str, Any]:
         own = {"nodes": self.lagged_nodes, "context": self._followers, "periods": self.periods}
