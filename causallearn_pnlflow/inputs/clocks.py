@@ -40,9 +40,14 @@ def read_clock(stamps: pd.Index, local: pd.Index, series: Codes) -> Clock:
         steps = np.busday_count(days.min(), days, weekmask=working)
         return Clock(steps, pd.offsets.CustomBusinessDay(weekmask=working))
     # When the clocks change, a logger keeps its interval, and a schedule keeps its local hours.
-    passed, shown = (_seconds(own) for own in (local if _is_naive(stamps) else stamps, local))
-    scheduled = len(set(intervals(shown, series))) < len(set(intervals(passed, series)))
+    passed, shown = (
+        _seconds(local if isinstance(stamps, pd.PeriodIndex) else stamps),
+        _seconds(local),
+    )
+    scheduled = _regularity(shown, series) > _regularity(passed, series)
     steps, seconds = _count(shown if scheduled else passed, series, stamps)
+    if _regularity(passed, series) < 0.5:
+        seconds = _round_interval(seconds)
     step = pd.Timedelta(seconds=seconds)
     if step % DAY:
         return Clock(steps, pd.DateOffset(seconds=round(seconds)) if scheduled else step)
@@ -93,9 +98,9 @@ def _working_days(local: pd.DatetimeIndex, series: Codes) -> str | None:
     """For daily rows that always skip the same day or two of the week, numpy's mask of the rest."""
     days = local.to_numpy().astype("datetime64[D]").astype(np.int64)
     gaps = intervals(days, series)
-    if not gaps.all() or np.mean(gaps == 1) < 0.5:
+    if not (gaps.size and gaps.all()) or np.mean(gaps == 1) < 0.5:
         return None
-    working = np.isin(np.arange(7), local.dayofweek)
+    working = np.isin(np.arange(7), local.day_of_week)
     if np.ptp(days) < 14:
         # A day that is skipped once may be a hole, unless it is a whole weekend.
         crosses = local.isocalendar().week.nunique() > 1
@@ -103,8 +108,15 @@ def _working_days(local: pd.DatetimeIndex, series: Codes) -> str | None:
     return "".join(map(str, working.astype(int))) if working.sum() in (5, 6) else None
 
 
-def _is_naive(stamps: pd.Index) -> bool:
-    return getattr(stamps, "tz", None) is None
+def _regularity(seconds: Floats, series: Codes) -> float:
+    """The share of the intervals that have the commonest length."""
+    return float(pd.Series(intervals(seconds, series)).value_counts(normalize=True).max())
+
+
+def _round_interval(seconds: float) -> float:
+    """The whole days, hours, minutes or seconds that a jittery logger was probably set to."""
+    rounded = (unit * round(seconds / unit) for unit in (86_400, 3600, 60, 1))
+    return next((own for own in rounded if abs(own - seconds) < 0.02 * seconds), seconds)
 
 
 def _seconds(stamps: pd.DatetimeIndex) -> Floats:

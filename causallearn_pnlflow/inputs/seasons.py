@@ -22,11 +22,11 @@ def calendar_seasons(local: pd.Index, step: Step) -> dict[float, Floats]:
         seasons = {12 / months: (local.month.to_numpy() - 1) / 12}
     else:
         hour = np.asarray((local - local.normalize()) / DAY)
-        week = (local.dayofweek.to_numpy() + hour) / 7
-        year = (local.dayofyear.to_numpy() - 1 + hour) / (365 + local.is_leap_year)
+        week = (local.day_of_week.to_numpy() + hour) / 7
+        year = (local.day_of_year.to_numpy() - 1 + hour) / (365 + local.is_leap_year)
         if isinstance(step, pd.offsets.CustomBusinessDay):
             working = np.array(list(step.weekmask), dtype=int)
-            week = (working.cumsum() - 1)[local.dayofweek] / working.sum()
+            week = (working.cumsum() - 1)[local.day_of_week] / working.sum()
             seasons = {float(working.sum()): week, _DAYS_IN_A_YEAR * working.mean(): year}
         else:
             days = (step if isinstance(step, pd.Timedelta) else pd.Timedelta(**step.kwds)) / DAY

@@ -16,6 +16,7 @@ _TIME_NAME = re.compile(
     r"|step|period|wave)s?([ _.].*)?",
     re.IGNORECASE,
 )
+_SAMPLED_ROWS = 20
 _SAY_WHICH = (
     "Pass time=data.index if it counts time steps, or data.reset_index(drop=True) if each row "
     "follows the one before it."
@@ -77,16 +78,33 @@ def read_times(values: pd.Index, series: Codes) -> Timeline:
 
 def read_index(index: pd.Index, series: Codes) -> Timeline:
     """The timeline of rows that have only their index. Mere labels leave them in their order."""
-    levels = [index.get_level_values(k) for k in range(index.nlevels)]
+    levels = [_as_numbers(index.get_level_values(k)) for k in range(index.nlevels)]
     named = [own for own in levels if _is_numeric(own) and _TIME_NAME.fullmatch(str(own.name))]
     timed = [own for own in levels if look_like_times(own)] or named
     if len(timed) > 1:
         raise ValueError("Several levels of the index hold times. Pass one stamp a row as time.")
     if timed:
         return read_times(timed[0], series)
-    if _is_numeric(index):
-        return _from_numbered_rows(index, series)
+    if len(levels) == 1 and _is_numeric(levels[0]):
+        return _from_numbered_rows(levels[0], series)
     return _in_row_order(series)
+
+
+def refuse_other_times(frame: pd.DataFrame, timeline: Timeline) -> None:
+    """Raise if a column of dates puts the rows in another order than they were taken in."""
+    for name, column in frame.items():
+        if not look_like_times(pd.Index(column.iloc[:_SAMPLED_ROWS])):
+            continue
+        try:
+            dated = read_times(pd.Index(column), timeline.series)
+        except ValueError:
+            # Such as dates of birth, which make no timeline.
+            continue
+        if (dated.earlier(1) != timeline.earlier(1)).any():
+            raise ValueError(
+                f"By the dates in {name!r}, the rows are out of order or have holes. Pass "
+                f"time={name!r}, or drop that column if it is not the rows' time."
+            )
 
 
 def _clock(reading: Reading, series: Codes) -> Clock:
@@ -150,6 +168,14 @@ def _from_numbered_rows(index: pd.Index, series: Codes) -> Timeline:
 def _in_row_order(series: Codes) -> Timeline:
     steps = pd.Series(series).groupby(series).cumcount().to_numpy()
     return Timeline(series, steps, pd.Index(steps), {}, 1)
+
+
+def _as_numbers(labels: pd.Index) -> pd.Index:
+    """Years come as text from a transposed table, and as categories from a grouped one."""
+    if labels.dtype.kind not in "OU" or isinstance(labels, pd.PeriodIndex):
+        return labels
+    numbers = pd.to_numeric(labels.map(str).astype(object), errors="coerce")
+    return labels if numbers.isna().any() else numbers
 
 
 def _is_numeric(index: pd.Index) -> bool:

@@ -18,7 +18,7 @@ from ..inputs.readers import MAX_COLUMNS
 from ..inputs.row_labels import RowLabels, read_labels, split_labels
 from ..inputs.stand_ins import StandIns, with_gaps
 from ..inputs.table import Codes
-from ..inputs.times import Timeline, read_index, read_times
+from ..inputs.times import Timeline, read_index, read_times, refuse_other_times
 from .named_knowledge import named_knowledge
 
 # Four gigabytes of numbers. A table that is too wide for our searches gets far less.
@@ -162,7 +162,10 @@ def read_series(
     if groups is not None:
         series = read_labels("groups", groups, len(frame))[0]
     if time is None:
-        return frame, read_index(frame.index, series)
+        timeline = read_index(frame.index, series)
+        if timeline.stamps.dtype.kind in "iuf":
+            refuse_other_times(frame, timeline)
+        return frame, timeline
     if np.shape(time := as_pandas(time)) != (len(frame),):
         raise ValueError(f"time must be a column, or one stamp for each of the {len(frame)} rows.")
     return frame, read_times(pd.Index(time), series)

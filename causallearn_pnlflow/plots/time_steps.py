@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import PatchCollection
 from matplotlib.patches import FancyBboxPatch
 from matplotlib.path import Path
-from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from ..inputs.table import Floats
 from .diagrams import FONT_SIZE, Canvas, Node, box_size, frame_drawing
@@ -20,7 +18,7 @@ from .style import wrapped
 # In inches.
 _ROW_GAP, _CONTEXT_WIDTH, _MIN_STEP = 0.1, 0.55, 0.5
 # With more rows than this, short arrows matter more than finding a column in its usual place.
-_MAX_ROWS_IN_DATA_ORDER = 8
+_MAX_ROWS_IN_DATA_ORDER, _SWEEPS = 8, 3
 _CURVE = [Path.MOVETO, *[Path.CURVE4] * 3]
 
 
@@ -90,19 +88,18 @@ def draw_time_steps(
 
 def _rows(places: Sequence[tuple[str, int]], strokes: Sequence[Stroke]) -> list[str]:
     """The columns from top to bottom, with linked ones near each other if there are many."""
-    links = nx.Graph()
-    links.add_nodes_from(column for column, _ in places)
-    links.add_edges_from((places[i][0], places[j][0]) for i, j in (s.ends for s in strokes))
-    columns = list(links)
-    if len(columns) <= _MAX_ROWS_IN_DATA_ORDER:
-        return columns
-    matrix = nx.to_scipy_sparse_array(links)
-    nearby = reverse_cuthill_mckee(matrix, symmetric_mode=True)
-    ends = np.array(matrix.nonzero())
-    order = min(
-        np.arange(len(columns)), nearby, key=lambda own: np.ptp(np.argsort(own)[ends], axis=0).sum()
-    )
-    return [columns[k] for k in order]
+    codes, columns = pd.Index([column for column, _ in places]).factorize()
+    rows = np.arange(len(columns))
+    if len(columns) > _MAX_ROWS_IN_DATA_ORDER and strokes:
+        ends, slots = codes[np.array([stroke.ends for stroke in strokes])], rows[:, None]
+        for k in list(range(len(columns))) * _SWEEPS:
+            # Each column in turn moves to the row where the arrows are shortest, or stays.
+            rest = rows - (rows > rows[k])
+            trials = rest + (rest >= slots)
+            trials[:, [k]] = slots
+            lengths = np.ptp(trials[:, ends], axis=2).sum(axis=1)
+            rows = trials[np.argmin(lengths + 0.5 * (slots[:, 0] != rows[k]))]
+    return list(columns[np.argsort(rows)])
 
 
 def _path(start: Floats, end: Floats, width: float, pitch: float, last: float) -> Path:
@@ -114,10 +111,10 @@ def _path(start: Floats, end: Floats, width: float, pitch: float, last: float) -
         # Within a step, arcs run to the right. Longer ones reach further, so that they nest.
         x, shift = start[0] or width, np.sign(rise) * 0.15 * pitch
         first, second = start[1] + shift, end[1] - shift
-        far = x + 0.3 + 0.22 * (abs(rise) / pitch) ** 0.7
+        far = x + 0.1 + 0.3 * (abs(rise) / pitch) ** 0.75
         return Path([(x, first), (far, first), (far, second), (x, second)], _CURVE)
     # Arrows reach a box in the order of their slopes, and bow around the dots of later steps.
-    bow = 0.55 * pitch * (end[0] - start[0] > 1.01 * last)
+    bow = (-0.55 if rise > 0 else 0.55) * pitch * (end[0] - start[0] > 1.01 * last)
     port = 0.3 * pitch * np.tanh((2 * bow - rise) / (2.5 * pitch))
     corners = np.linspace(start, (end[0], end[1] + port), 4)
     corners[1:3, 1] += bow

@@ -123,7 +123,7 @@ class SeriesGraph(OrderedGraph):
     def _extent(self) -> str:
         count, lags = len(self.context), sorted({lag for _, lag in self.lagged_nodes.values()})
         span = f"0 to {lags[-1]}" if lags[-1] == len(lags) - 1 else ", ".join(map(str, lags))
-        return f"{count} column{'s' * (count != 1)} at lags {span}"
+        return f"{count} column{'s' * (count != 1)} (lags {span})"
 
     def _edge_lines(self) -> list[str]:
         """A line for each pair of columns. Those of a column's own past come last."""

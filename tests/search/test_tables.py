@@ -212,7 +212,7 @@ def test_lags_stay_within_interleaved_groups_and_keep_dtypes():
         ({"a": [1, 2]}, 2, "leaves no rows"),
         (np.zeros(50_000), 10_000, "10,001 columns from 50,000 rows"),
         ({"a": [1, 2], "a_lag1": [0, 1]}, 1, "already has the columns 'a_lag1'"),
-        (pd.Series([1, 2], pd.to_datetime(["2020-02", "2020-01"])), 1, "do not increase"),
+        (pd.Series([1, 2], pd.to_datetime(["2020-01", "2020-01"])), 1, "Pass groups"),
     ],
 )
 def test_bad_lags_are_explained(data, lags, message):
