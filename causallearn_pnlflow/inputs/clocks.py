@@ -1,13 +1,13 @@
 """The step between time stamps, and each stamp's count of steps."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from .table import Codes, Floats
 
-Step = pd.DateOffset | pd.Timedelta | float
+Step: TypeAlias = pd.DateOffset | pd.Timedelta | float
 
 DAY = pd.Timedelta(days=1)
 # A logged interval may be off by this share of a step. At a half, no count would ever be in doubt.
@@ -32,7 +32,7 @@ def read_clock(stamps: pd.Index, local: pd.Index, series: Codes) -> Clock:
         return Clock(*_count((stamps - stamps.min()).to_numpy(float), series, stamps))
     if _is_monthly(local, series):
         steps, months = _count((12 * local.year + local.month).to_numpy(float), series, stamps)
-        at_ends = local.is_month_end.all()
+        at_ends = (local.day == local.days_in_month).all()
         size = round(months)
         return Clock(steps, pd.offsets.MonthEnd(size) if at_ends else pd.DateOffset(months=size))
     if working := _working_days(local, series):

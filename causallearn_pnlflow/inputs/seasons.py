@@ -29,6 +29,6 @@ def calendar_seasons(local: pd.Index, step: Step) -> dict[float, Floats]:
             week = (working.cumsum() - 1)[local.day_of_week] / working.sum()
             seasons = {float(working.sum()): week, _DAYS_IN_A_YEAR * working.mean(): year}
         else:
-            days = (step if isinstance(step, pd.Timedelta) else pd.Timedelta(**step.kwds)) / DAY
+            days = (pd.Timedelta(**step.kwds) if hasattr(step, "kwds") else step) / DAY
             seasons = {1 / days: hour, 7 / days: week, _DAYS_IN_A_YEAR / days: year}
     return {round(float(period), 2): phase for period, phase in seasons.items() if period >= 2}

@@ -11,7 +11,11 @@ _QUARTER = r"\d{4}[ -]?Q[1-4]|Q[1-4][ -]?\d{4}"
 _WEEK = r"\d{4}-?W\d\d"
 _HOUR = r"\d{1,2}:\d\d(?::\d\d(?:\.\d+)?)?"
 _MONTH_NAME = r"(?<![a-z])(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_DATE = rf"^\d{{4}}[./M-]\d\d?(?!\d)|^\d\d?[./-]\d{{4}}$|^\d{{8}}T|^(?=.*\d{{4}}).*{_MONTH_NAME}"
+_DATE = rf"^\d{{4}}[./M_-]\d\d?(?!\d)|^\d\d?[./-]\d{{4}}$|^\d{{8}}T|^(?=.*\d{{4}}).*{_MONTH_NAME}"
+_SHORT_YEAR = rf"^(\d\d?[ -]{_MONTH_NAME}[a-z]*[ -])(\d\d)((?: .*)?)$"
+# In Jan-20, the number may be a day or a year. It is a time all the same, and no mere label.
+_PARTIAL = rf"{_MONTH_NAME}[ -]\d\d?$|\d\d?[ -]{_MONTH_NAME}$"
+_SAMPLED = 200
 _WAY_OUT = "Convert them with pandas.to_datetime(..., format=...)."
 
 
@@ -24,12 +28,12 @@ class Reading(NamedTuple):
 
 def look_like_times(values: pd.Index) -> bool:
     """Whether most of the values are dates or durations, or text in the shape of them."""
-    values = _plain(values).dropna()
+    values = _plain(values[:: len(values) // _SAMPLED + 1]).dropna()
     if isinstance(values, pd.DatetimeIndex | pd.PeriodIndex | pd.TimedeltaIndex):
         return True
     if pd.api.types.is_numeric_dtype(values) or values.empty:
         return False
-    shapes = f"{_DAY_AND_MONTH}|{_DATE}|(?:{_QUARTER}|{_WEEK}|{_HOUR})$"
+    shapes = f"{_DAY_AND_MONTH}|{_DATE}|{_SHORT_YEAR}|{_PARTIAL}|(?:{_QUARTER}|{_WEEK}|{_HOUR})$"
     return bool(_text(values).str.match(shapes, case=False).mean() > 0.5)
 
 
@@ -60,7 +64,11 @@ def readings(values: pd.Index) -> dict[str, Reading]:
         return readings(pd.Index(pd.to_timedelta(whole)))
     if text.str.match(_DAY_AND_MONTH).all():
         return _either_way(text)
-    return {"dates": _from_text(text.str.replace(r"^(\d{4})M", r"\1-", regex=True))}
+    if text.str.match(_SHORT_YEAR, case=False).all():
+        parts = text.str.lower().str.extract(_SHORT_YEAR)
+        years = _with_century(parts[1].astype(int)).astype(str).astype(object)
+        text = parts[0] + years + parts[2]
+    return {"dates": _from_text(text.str.replace(r"(?<=\d)[M_](?=\d)", "-", regex=True))}
 
 
 def _plain(values: pd.Index) -> pd.Index:

@@ -16,7 +16,6 @@ _TIME_NAME = re.compile(
     r"|step|period|wave)s?([ _.].*)?",
     re.IGNORECASE,
 )
-_SAMPLED_ROWS = 20
 _SAY_WHICH = (
     "Pass time=data.index if it counts time steps, or data.reset_index(drop=True) if each row "
     "follows the one before it."
@@ -81,6 +80,9 @@ def read_index(index: pd.Index, series: Codes) -> Timeline:
     levels = [_as_numbers(index.get_level_values(k)) for k in range(index.nlevels)]
     named = [own for own in levels if _is_numeric(own) and _TIME_NAME.fullmatch(str(own.name))]
     timed = [own for own in levels if look_like_times(own)] or named
+    fields = {str(own.name).lower(): own for own in timed}
+    if fields.keys() in ({"year", "month"}, {"year", "month", "day"}):
+        timed = [pd.Index(pd.to_datetime(pd.DataFrame({"day": 1} | fields)))]
     if len(timed) > 1:
         raise ValueError("Several levels of the index hold times. Pass one stamp a row as time.")
     if timed:
@@ -93,7 +95,7 @@ def read_index(index: pd.Index, series: Codes) -> Timeline:
 def refuse_other_times(frame: pd.DataFrame, timeline: Timeline) -> None:
     """Raise if a column of dates puts the rows in another order than they were taken in."""
     for name, column in frame.items():
-        if not look_like_times(pd.Index(column.iloc[:_SAMPLED_ROWS])):
+        if not look_like_times(pd.Index(column)):
             continue
         try:
             dated = read_times(pd.Index(column), timeline.series)

@@ -119,7 +119,7 @@ def lag_table(
     _refuse_huge(len(frame), frame.shape[1] + len(varying) * len(steps_back), lags)
     earlier = np.array([timeline.earlier(lag) for lag in steps_back])
     rows = np.lexsort((timeline.steps, timeline.series))
-    if not (rows := rows[(earlier >= 0).all(0)[rows]]).size:
+    if not (rows := rows[earlier.min(0)[rows] >= 0]).size:
         raise ValueError(
             f"lags={lags} leaves no rows: each has a hole, or the start of its series, in that "
             "past. Use fewer lags, or pass each row's step as time if the holes are none."
@@ -158,7 +158,7 @@ def read_series(
     )
     measured, (time, groups) = split_labels(data, names, stand_ins, time=time, groups=groups)
     frame = with_gaps(*measured).set_axis(measured.names, axis=1)
-    series = np.zeros(len(frame), dtype=np.int64)
+    series: Codes = np.zeros(len(frame), dtype=np.int64)
     if groups is not None:
         series = read_labels("groups", groups, len(frame))[0]
     if time is None:

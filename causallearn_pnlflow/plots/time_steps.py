@@ -41,7 +41,7 @@ def draw_time_steps(
     step = max(_MIN_STEP, last / np.sqrt(len(lags) - 1))
     xs = {lag: -last - (len(lags) - 2 - k) * step for k, lag in enumerate(lags[:-1])} | {0: 0.0}
     points = np.array([(xs[lag], ys[column]) for column, lag in places])
-    paths = [_path(*points[list(stroke.ends)], width, pitch, last) for stroke in strokes]
+    paths = [_path(points[i], points[j], width, pitch, last) for i, j in (s.ends for s in strokes)]
 
     kinds = [kind for kind in context if context[kind].any()]
     left = xs[lags[0]] - 0.15
@@ -62,7 +62,7 @@ def draw_time_steps(
         label = f"t \N{MINUS SIGN} {lag}" if lag else "t"
         ax.text(x if lag else width / 2, top, label, ha="center", **style)
     for kind, x in beside.items():
-        ax.text(x, top, kind, ha="center", color="0.3", **style | {"size": 9 * scale})
+        ax.text(x, top, kind, ha="center", color="0.3", **style)
         marked = [y for column, y in ys.items() if context[kind].get(column, False)]
         ax.plot([x] * len(marked), marked, "s", color="0.45", ms=5 * scale)
     ax.hlines(list(ys.values()), left, 0, color="0.92", linewidth=0.6, zorder=0)

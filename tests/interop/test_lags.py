@@ -23,6 +23,8 @@ STAMPS = {
     "short years": (DAYS.strftime("%m/%d/%y"), DAILY),
     "short years first": (DAYS.strftime("%y/%m/%d"), DAILY),
     "named months": (DAYS.strftime("%d %b %Y"), DAILY),
+    "named months, short years": (DAYS.strftime("%d-%b-%y"), DAILY),
+    "underscores": (DAYS.strftime("%Y_%m_%d"), DAILY),
     "digits": (DAYS.strftime("%Y%m%d").astype(int), DAILY),
     "date objects": (pd.Index(DAYS.date), DAILY),
     "categories": (pd.CategoricalIndex(DAYS.strftime("%Y-%m-%d")), DAILY),
@@ -82,6 +84,11 @@ def test_the_steps_ahead_are_those_that_follow(name):
 def test_an_index_that_runs_newest_first_is_sorted(name):
     data = counted(STAMPS[name][0].rename("year" if "year" in name else None))
     assert with_lags(data[::-1], 2)[0].equals(with_lags(data, 2)[0])
+
+
+def test_levels_of_year_and_month_make_one_time():
+    index = pd.MultiIndex.from_arrays([MONTHS.year, MONTHS.month], names=["Year", "Month"])
+    assert lag_table(counted(index)[::-1], 1).timeline.stamps.tolist() == MONTHS[1:].tolist()
 
 
 def test_phases_follow_the_local_calendar():
@@ -144,6 +151,7 @@ def test_row_numbers_show_holes_and_labels_keep_the_order(index, groups, pairs):
         (counted(DAYS.insert(3, pd.NaT)), None, "missing in 1 rows"),
         (counted(DAYS.insert(3, pd.Timestamp("2024-01-01 02:00"))), None, "not evenly spaced"),
         (counted(), np.random.default_rng(0).exponential(size=N).cumsum(), "not evenly spaced"),
+        (counted(MONTHS.strftime("%b-%y")), None, "Cannot read 'Jan-66'"),
         (counted(), ["March"] * N, "Cannot read 'March'"),
         (counted(), DAYS[:5], "each of the 60 rows"),
         (counted(range(2020, 1990, -1)), None, "may or may not be time"),
