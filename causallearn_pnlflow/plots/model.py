@@ -11,8 +11,7 @@ from ..inputs.names import read_columns
 from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..structural.model import StructuralModel
-from ..structural.rows import read_rows, read_values
-from ..structural.stand_ins import rows_with_gaps
+from ..structural.rows import read_values
 from ..structural.variables import Variable
 from .style import BLUE, GREY, VERMILION, axes_or_new, label_axes, scatter, wrapped
 
@@ -111,7 +110,7 @@ def plot_mechanism(
         raise ValueError(f"{effect.name!r} has no parents, so its mechanism has no curve.")
     rows = None
     if data is not None:
-        rows = rows_with_gaps(*read_rows(data, system.variables), system, stand_ins)[1]
+        rows = model._read(data, stand_ins)[2]
     if axes is None:
         shape = -(-len(parents) // 3), min(len(parents), 3)
         figure = plt.figure(figsize=(1 + 3.2 * shape[1], 3.1 * shape[0]), layout="constrained")

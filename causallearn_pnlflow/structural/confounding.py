@@ -1,6 +1,6 @@
 """Which of a system's answers stay right when some of its columns share hidden causes."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import networkx as nx
 import numpy as np
@@ -8,21 +8,21 @@ import numpy as np
 from .system import System
 
 # The node that says whether columns are set or only observed. Columns are numbers, and hidden
-# causes are names.
+# causes are text.
 _REGIME = -1
 
 
 class Confounding:
-    """A system's DAG, with a root for each hidden cause. `causes` maps names to their children.
+    """A system's DAG, with a root for each hidden cause. `causes` has names and children.
 
     A mechanism is fitted to a column's distribution given its parents, as observed. Each check is
     a d-separation under which that distribution is also the one that a question needs. They
     suffice, but another estimator may identify an answer that fails them.
     """
 
-    def __init__(self, system: System, causes: Mapping[str, Sequence[int]]) -> None:
+    def __init__(self, system: System, causes: Sequence[tuple[str, Sequence[int]]]) -> None:
         self._order, self._causes, self._dag = system.order, causes, system.dag.copy()
-        self._dag.add_edges_from((name, j) for name, own in causes.items() for j in own)
+        self._dag.add_edges_from((str(k), j) for k, (_, own) in enumerate(causes) for j in own)
 
     def joint_dag(self) -> np.ndarray:
         """The DAG (d, d), with edges for the dependences that the hidden causes leave."""
@@ -36,7 +36,7 @@ class Confounding:
 
     def causes_of(self, columns: Collection[int]) -> list[str]:
         """The hidden causes that have a child among some columns."""
-        return [name for name, own in self._causes.items() if set(own).intersection(columns)]
+        return list(dict.fromkeys(name for name, own in self._causes if set(own) & set(columns)))
 
     def biased(self, system: System, do: Collection[int], columns: Iterable[int]) -> list[int]:
         """The columns whose distribution given their parents changes when those in `do` are set.

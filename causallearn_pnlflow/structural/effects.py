@@ -12,18 +12,22 @@ from .system import System
 # Draws for the estimate, and for each replicate, whose spread then includes this simulation's
 # error.
 _N_DRAWS, _N_REPLICATE_DRAWS = 20_000, 2_000
+# A series with long lags has thousands of variables.
+_MAX_CELLS = 2 * 10**7
 
 
 def mean_outcomes(
     system: System, treatment: int, outcome: int, values: Floats, n_draws: int, seed: int
 ) -> Floats:
     """At each value. All values share their draws, which are a Latin hypercube."""
+    n_draws = min(n_draws, _MAX_CELLS // len(system.variables))
     rng, relevant = np.random.default_rng(seed), nx.ancestors(system.dag, outcome) | {outcome}
     order = [j for j in system.order if j in relevant]
     shares = {j: (rng.permutation(n_draws) + 0.5) / n_draws for j in order}
-    affected, drawn = system.below([treatment]), np.zeros((len(system.variables), n_draws))
+    affected = system.below([treatment])
+    drawn = system.started(np.full((len(system.variables), n_draws), np.nan), rng)
     for j in order:
-        if j not in affected:
+        if j not in affected and np.isnan(drawn[j, 0]):
             drawn[j] = system.quantile(j, shares[j], drawn)
     means = []
     for value in values:
@@ -66,7 +70,7 @@ def undetectable(system: System, treatment: int, outcome: int, values: Floats) -
 
     It is that of a regression on the treatment alone, or of a difference between its classes.
     """
-    drawn = system.filled(np.full((len(system.variables), 2000), np.nan), np.random.default_rng(0))
+    drawn = system.sample(2000, {}, np.random.default_rng(0))
     n_rows = min(system.equations[j].n_rows or np.inf for j in (treatment, outcome))
     if system.variables[treatment].kind == "nominal":
         shares = (drawn[treatment] == values[:, None]).mean(1).clip(min=1 / n_rows)

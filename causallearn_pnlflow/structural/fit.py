@@ -1,6 +1,7 @@
 """From a table and a DAG to a structural model."""
 
 import warnings
+from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
@@ -8,20 +9,28 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
+from ..inputs.clusters import with_clusters
 from ..inputs.counters import IF_NO_COUNTER, row_counters
 from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed
 from ..inputs.readers import read_table
+from ..inputs.row_labels import RowLabels, read_labels, split_labels
 from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..inputs.table import Floats
 from ..interop.constraints import refuse_cycle
 from ..interop.graphs import named_like
+from ..interop.lags import lagged_nodes
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import through_latent
+from ..results.series_graph import SeriesGraph
+from .association import Association
+from .confounding import Confounding
 from .fitting import Fitter
+from .lagged import Rows, laid_out, series_rows, stamped
 from .model import StructuralModel
+from .unrolled import Dynamics
 
 # An absent edge whose test gave a p-value below this is in at least this share of the refits.
 _SUGGESTIVE, _SUGGESTIVE_CHANCE = 0.05, 0.5
@@ -33,20 +42,23 @@ def fit_model(
     *,
     missing: str = "raise",
     stand_ins: StandIns = None,
+    clusters: RowLabels | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
 ) -> StructuralModel:
     """Fit each node's mechanism given its parents, to ask what interventions would do.
 
-    Assumes that the graph is right, that it has every hidden cause of two columns, and that rows
-    are independent. Each node gets the family of mechanisms with the most evidence, as in a search.
-    The model refuses the questions whose answers a hidden cause would bias.
+    Assumes that the graph is right, and that it has every hidden cause of two columns. Each node
+    gets the family of mechanisms with the most evidence, as in a search. The model refuses the
+    questions whose answers a hidden cause would bias. With a lagged graph, each earlier step
+    follows the present's mechanisms, and the model can `forecast`.
 
     Parameters
     ----------
     data : array-like or DataFrame of shape (n, d)
         A row per observation, with columns of any kind. Those that are no node are ignored. A
-        constant column, or one that counts the rows, is left isolated.
+        constant column, or one that counts the rows, is left isolated. A lagged graph takes the
+        table that `with_lags` makes, and `cafpono_series`'s result also takes the series.
     graph : graph
         A DAG, in any form that `to_graph` takes. Nodes are matched to columns by name, or by
         position if they have no names. The probabilities of `cafpono_order`'s result carry over
@@ -59,6 +71,9 @@ def fit_model(
         so they need ``missing="drop"``. By default, a conventional code such as -999 or "?" is an
         error where it does not belong among its column's values. ``()`` says that there are none.
         The model does not keep them: its methods that read rows take their own.
+    clusters : array-like of shape (n,), str or int, optional
+        A label per row, or the column that holds them. Rows that share one may be dependent, and
+        intervals count the clusters. Rows that repeat or persist are allowed for without it.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -77,38 +92,81 @@ def fit_model(
     >>> model.effect("dose", "response", [0.8], reference=0.3)["mean"].round().tolist()
     [5.0]
     """
+    graph, nodes, rows = _read(data, graph, stand_ins, clusters)
+    names = [name for name in rows.frame if name in nodes]
+    declared = rows.stand_ins and {name: rows.stand_ins[name] for name in names}
+    table = with_clusters(read_table(rows.frame[names], names, missing, declared), rows.clusters)
+    dag, chances = _edges(graph, table.names)
+    if cut := [table.names[j] for j in row_counters(table) if (dag | dag.T)[j].any()]:
+        message = f"{quoted(cut)} counts the rows, so its edges are left out. {IF_NO_COUNTER}"
+        warnings.warn(message, DataWarning, stacklevel=2)
+    presents, dynamics, learnt = {}, None, chances is not None
+    if layout := laid_out(table, dag, nodes, rows, graph):
+        table, added = layout.table, (0, len(layout.nodes) - len(dag))
+        presents = {j: column for j, (column, lag) in enumerate(layout.nodes) if lag}
+        dag = np.pad(dag, added) | layout.edges
+        if chances is not None:
+            chances = np.pad(chances, added) * layout.allowed + layout.edges
+    fitter = Fitter(table, dag, chances, as_seed(random_state), as_device(device), presents)
+    if layout:
+        association = Association.of(fitter.variables, table.values.T)
+        dynamics = Dynamics(layout.nodes, layout.static, association, layout.context)
+    system = fitter.system()
+    model = StructuralModel(system, fitter.replicates, learnt, graph._named_causes(), dynamics)
+    joint_dag = Confounding(system, system.repeated(model._children)).joint_dag()
+    if layout:
+        joint_dag &= layout.allowed
+        joint_dag[:, len(names) :] = False
+    if joint_dag.sum() > system.dag.number_of_edges():
+        joint = fitter.with_more_parents(joint_dag)
+        model._joint = StructuralModel(joint.system(), joint.replicates, learnt, {}, dynamics)
+    return model
+
+
+def _read(
+    data: ArrayLike, graph: object, stand_ins: StandIns, clusters: RowLabels | None
+) -> tuple[ResultGraph, dict[str, tuple[str, int]], Rows]:
+    """The graph, each node's column and lag, and the rows that have those nodes."""
     frame = as_frame(data)
     names = choose_names(frame.columns, None)
-    graph = named_like(graph, names)
-    everything, latent = choose_names(pd.Index(graph.get_node_names()), None), graph._latent()
-    nodes = list(compress(everything, ~latent))
-    if unknown := [node for node in nodes if node not in names]:
+    frame, codes = frame.set_axis(names, axis=1), None
+    declared = None if stand_ins is None else read_stand_ins(stand_ins, names)
+    rest, (labels,) = split_labels(data, None, stand_ins, clusters=clusters)
+    if labels is not None:
+        codes = read_labels("clusters", labels, len(frame))[0]
+    if isinstance(graph, SeriesGraph):
+        rows = series_rows(frame, graph, declared, codes)
+        places = lagged_nodes(rows.frame) | graph.lagged_nodes
+    else:
+        rows = Rows(frame, declared, codes, stamped(frame.index, required=False))
+        graph, places = named_like(graph, rest.names), lagged_nodes(names)
+    everything = choose_names(pd.Index(graph.get_node_names()), None)
+    nodes = list(compress(everything, ~graph._latent()))
+    if unknown := [node for node in nodes if node not in rows.frame]:
         raise ValueError(
             f"The graph has nodes that the data lacks: {quoted(unknown)}. Its columns are "
             f"{quoted(names)}."
         )
     _refuse_undirected(graph)
-    kept = [j for j, name in enumerate(names) if name in nodes]
-    if stand_ins is not None:
-        declared = read_stand_ins(stand_ins, names)
-        stand_ins = {name: declared[name] for name in nodes}
-    table = read_table(frame.iloc[:, kept], [names[j] for j in kept], missing, stand_ins)
-    places = np.ix_(*[[everything.index(name) for name in table.names]] * 2)
-    dag, chances = through_latent(graph.to_numpy(), latent)[places], _chances(graph)
-    refuse_cycle(dag, table.names, "The graph's edges")
-    if chances is not None:
-        indirect = dag & (graph.to_numpy()[places] == 0)
-        chances = np.where(indirect | indirect.T, indirect, chances[places])
-    if cut := [table.names[j] for j in row_counters(table) if (dag | dag.T)[j].any()]:
-        message = f"{quoted(cut)} counts the rows, so its edges are left out. {IF_NO_COUNTER}"
-        warnings.warn(message, DataWarning, stacklevel=2)
-    fitter = Fitter(table, dag, chances, as_seed(random_state), as_device(device))
-    learnt = chances is not None
-    model = StructuralModel(fitter.system(), fitter.replicates, learnt, graph._named_causes())
-    if ((joint_dag := model._confounding.joint_dag()) != model.graph.to_numpy()).any():
-        joint = fitter.with_more_parents(joint_dag)
-        model._joint = StructuralModel(joint.system(), joint.replicates, learnt, {})
-    return model
+    # A lag's earlier steps need its column, whether or not the graph names that.
+    return graph, {name: places[name] for n in nodes for name in (n, places[n][0])}, rows
+
+
+def _edges(graph: ResultGraph, names: Sequence[str]) -> tuple[np.ndarray, Floats | None]:
+    """The DAG on some columns, and its edges' probabilities if it has any."""
+    nodes = choose_names(pd.Index(graph.get_node_names()), None)
+    places = pd.Index(nodes).get_indexer(pd.Index(names))
+
+    def among(matrix: np.ndarray) -> np.ndarray:
+        # A column that is no node has the place -1, which is that of the padding.
+        return np.pad(matrix, (0, 1))[np.ix_(places, places)]
+
+    dag = among(through_latent(graph.to_numpy(), graph._latent()))
+    refuse_cycle(dag, names, "The graph's edges")
+    if (chances := _chances(graph)) is None:
+        return dag, None
+    indirect = dag & (among(graph.to_numpy()) == 0)
+    return dag, np.where(indirect | indirect.T, indirect, among(chances))
 
 
 def _refuse_undirected(graph: ResultGraph) -> None:

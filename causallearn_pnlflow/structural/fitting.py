@@ -1,6 +1,6 @@
 """Fit a system of equations to a table, and refit it on halves of the rows for intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 
 import networkx as nx
@@ -10,7 +10,9 @@ from torch import Tensor
 
 from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
-from ..inputs.table import MIN_ROWS, Floats, Table
+from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
+from ..mechanisms.codings import ClassCoding
+from ..mechanisms.columns import Column
 from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
@@ -25,7 +27,10 @@ N_SPLITS = 12
 
 
 class Fitter:
-    """For a table and a DAG (d, d) on its columns. `chances` (d, d) are edges' probabilities."""
+    """For a table and a DAG (d, d) on its columns. `chances` (d, d) are edges' probabilities.
+
+    `presents` maps each column that holds past values to the one that holds the present's.
+    """
 
     def __init__(
         self,
@@ -34,6 +39,7 @@ class Fitter:
         chances: Floats | None,
         seed: int,
         device: torch.device,
+        presents: Mapping[int, int],
     ) -> None:
         counts = zip(table.names, table.observed.sum(0), strict=True)
         if empty := [name for name, count in counts if count < MIN_ROWS]:
@@ -58,9 +64,16 @@ class Fitter:
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
         self._score = with_labels_as_classes(score, scorer, sets)
-        self._columns = Shared(map(pooled, self._score.columns, self._score.table.values.T))
-        codings = {j: self._columns[k].codings for k, j in enumerate(self._varying)}
-        self.variables = [Variable.of(table, j, codings.get(j)) for j in range(len(table.names))]
+        pools = map(pooled, self._score.columns, self._score.table.values.T)
+        columns = dict(zip(self._varying, pools, strict=True))
+        presents = {j: i for j, i in presents.items() if i in columns and j in columns}
+        columns |= {j: _as_past(columns[i], table.values[:, j]) for j, i in presents.items()}
+        self._columns = Shared(columns.values())
+        codings = {j: own.codings for j, own in columns.items()}
+        self.variables = [
+            Variable.of(table, presents.get(j, j), codings.get(j))._replace(name=name)
+            for j, name in enumerate(table.names)
+        ]
 
     def with_more_parents(self, dag: np.ndarray) -> "Fitter":
         """For a DAG that holds this one. A column keeps its parents if gaps leave too few rows."""
@@ -127,7 +140,8 @@ class Fitter:
         systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
         # A column at a time, since a fit holds numbers for every row.
         for k, j in enumerate(self._varying):
-            sets, weights = [graph[k] for graph in graphs], [own[k].double() for own in rows]
+            sets = [graph[k] for graph in graphs]
+            weights = [own[k] * columns[k].observed for own in rows]
             fits = fit_all(columns, sets, weights)
             for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
                 parents = [self._varying[i] for i in in_block_order(own, columns)]
@@ -136,3 +150,21 @@ class Fitter:
                     parents, fit.parameters, n_rows, fit.signal_to_noise(n_rows)
                 )
         return [System(self.variables, equations) for equations in systems]
+
+
+def _as_past(present: Column, values: Floats) -> Column:
+    """The column with its past values as causes. As an effect, it stays the present's.
+
+    One step's effect is the next one's cause, so both need one coding. Two codings of nearly the
+    same rows would also give away the rows in which they differ.
+    """
+    coding, known = present.coding, ~np.isnan(values)
+    # A gap takes a harmless value, and a class that the present never has takes the next one.
+    values = np.where(known, values, coding.span[0])
+    values = (
+        values.clip(*coding.span)
+        if isinstance(coding, ClassCoding)
+        else pull_in_wild_values(values[:, None])[:, 0]
+    )
+    tensor = present.causes.new_tensor
+    return present._replace(causes=tensor(coding.causes(values)), known=tensor(known))

@@ -18,9 +18,10 @@ from ..results.envelope import Record
 from ..results.files import FilePath
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import HiddenCause, as_hidden_causes
-from . import anomalies, effects
+from . import anomalies, effects, forecasts
 from .confounding import Confounding
-from .model_file import MODEL_FILE, read_systems, systems_record
+from .history import in_context
+from .model_file import MODEL_FILE, dynamics_record, read_dynamics, read_systems, systems_record
 from .rows import (
     Intervention,
     check_sample_size,
@@ -30,6 +31,7 @@ from .rows import (
 )
 from .stand_ins import rows_with_gaps
 from .system import System
+from .unrolled import Dynamics, Unrolled
 
 _N_DEFAULT_VALUES = 11
 
@@ -58,28 +60,31 @@ class StructuralModel:
         replicates: Callable[[], Sequence[System]],
         learnt: bool,
         causes: Mapping[str, HiddenCause],
+        dynamics: Dynamics | None,
     ) -> None:
-        self._system, self._learnt, self._variables = system, learnt, system.variables
-        self._names = [variable.name for variable in system.variables]
+        self._system, self._learnt, self._dynamics = system, learnt, dynamics
+        self._variables = system.variables[: dynamics.n_shown if dynamics else None]
+        self._names = [variable.name for variable in self._variables]
+        # Interventions act on this system, which for a time series has the earlier steps too.
+        self._whole = self._unrolled(system)
         # The refits wait until an interval or a file needs them. Until then they hold the data.
         self._replicates, self._refitting = replicates, Lock()
         edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
-        self.graph = ResultGraph(self._names, np.array(edges).T)
-        places = {self._names[j]: j for j in system.mechanisms}
+        self.graph = ResultGraph(self._names, np.array(edges[: len(self._names)]).T)
+        places = {name: j for j, name in enumerate(self._names) if j in system.mechanisms}
         self.graph._hidden = {
             name: HiddenCause(tuple(filter(places.__contains__, children)), chance)
             for name, (children, chance) in causes.items()
         }
         self._causes = self.graph._named_causes()
-        self._confounding = Confounding(
-            system, {name: [places[c] for c in own.children] for name, own in self._causes.items()}
-        )
+        self._children = {n: [places[c] for c in own.children] for n, own in self._causes.items()}
+        self._confounding = Confounding(self._whole, self._whole.repeated(self._children))
         # Hidden causes leave columns dependent given their parents. This second model gives such
         # columns further parents, which are no causes, and answers where that is what it takes.
         self._joint: StructuralModel | None = None
-        self.kinds = {variable.name: variable.kind for variable in system.variables}
+        self.kinds = {variable.name: variable.kind for variable in self._variables}
         self.graph.kinds = self.kinds
-        self.rows_used = dict(zip(self._names, (e.n_rows for e in system.equations), strict=True))
+        self.rows_used = {name: system.equations[j].n_rows for j, name in enumerate(self._names)}
 
     def sample(
         self, n: int, do: Intervention | None = None, *, random_state: RandomState = 0
@@ -99,15 +104,12 @@ class StructuralModel:
         -------
         DataFrame of shape (n, d)
         """
-        n = check_sample_size(n, len(self._names))
+        n = check_sample_size(n, len(self._whole.variables))
         chosen = read_intervention(do, self._variables, pd.DataFrame(index=range(n)))
-        values = np.full((len(self._names), n), np.nan)
-        for j, own in chosen.items():
-            values[j] = own
         question = f"sample with {self._quoted(chosen)} set" if chosen else "sample"
-        system = self._answering(question, chosen, range(len(self._names)))._system
-        drawn = system.filled(values, np.random.default_rng(as_seed(random_state)))
-        columns = zip(self._variables, drawn, strict=True)
+        system = self._answering(question, chosen, range(len(self._names)))._whole
+        drawn = system.sample(n, chosen, np.random.default_rng(as_seed(random_state)))
+        columns = zip(self._variables, drawn, strict=False)
         return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
 
     def counterfactual(
@@ -141,14 +143,15 @@ class StructuralModel:
         DataFrame
             With the rows' index. Only the set columns and their descendants change.
         """
-        frame, places = read_rows(rows, self._variables)
-        frame, factual = rows_with_gaps(frame, places, self._system, stand_ins)
-        chosen = read_intervention(do, self._variables, frame)
-        if biased := self._confounding.biased(self._system, chosen, self._system.below(chosen)):
+        frame, places, factual, positions = self._read(rows, stand_ins)
+        chosen, system = read_intervention(do, self._variables, frame), self._whole
+        if biased := self._confounding.biased(system, chosen, system.below(chosen)):
             self._refuse(f"counterfactual with {self._quoted(chosen)} set", biased)
         rng = np.random.default_rng(as_seed(random_state))
-        values, result = self._system.counterfactual(factual, chosen, rng), frame.copy()
-        for j in (*chosen, *self._system.below(chosen)):
+        unknown = np.full((len(system.variables) - len(factual), len(frame)), np.nan)
+        before = system.started(np.r_[factual, unknown], rng, positions)
+        values, result = system.counterfactual(before, chosen, rng), frame.copy()
+        for j in (j for j in (*chosen, *system.below(chosen)) if j < len(places)):
             own = values[j] if j in chosen else np.where(np.isnan(factual[j]), np.nan, values[j])
             result.isetitem(places[j], self._variables[j].decoded(own).set_axis(frame.index))
         return result
@@ -205,9 +208,9 @@ class StructuralModel:
         if reference is not None:
             at = np.r_[at, read_values("reference", [reference], variable)]
         # Without a path, every difference is 0, whatever the bias in the outcome's mean.
-        asked = [target] if reference is None or target in self._system.below([cause]) else []
+        asked = [target] if reference is None or target in self._whole.below([cause]) else []
         question = f"effect of {self._quoted([cause])} on {self._quoted([target])}"
-        systems = self._answering(question, [cause], asked)._systems()
+        systems = list(map(self._unrolled, self._answering(question, [cause], asked)._systems()))
         mean, replicates = (
             offset + unit * found for found in effects.estimates(systems, cause, target, at)
         )
@@ -217,15 +220,55 @@ class StructuralModel:
             beyond |= beyond[-1]
         low, high = effects.interval(mean, replicates, level)
         unlinked = not (
-            cause in self._system.below([target]) or target in self._system.below([cause])
+            cause in self._whole.below([target]) or target in self._whole.below([cause])
         )
         if reference is not None and self._learnt and unlinked:
-            reach = effects.undetectable(self._system, cause, target, at) * ndtri((1 + level) / 2)
+            reach = effects.undetectable(self._whole, cause, target, at) * ndtri((1 + level) / 2)
             low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
         columns = {"mean": mean, "low": low, "high": high, "extrapolated": beyond}
         frame = pd.DataFrame({"value": variable.decoded(at)} | columns)[:count]
         frame.attrs["outcome"] = label
         return frame
+
+    def forecast(
+        self, history: ArrayLike, steps: int, do: Intervention | None = None, *, level: float = 0.95
+    ) -> pd.DataFrame:
+        """The steps that follow a history, as they would come or after an intervention.
+
+        For a model of a lagged graph. Assumes that the mechanisms, and any trend or season, carry
+        on. The bands hold the noise and the doubt about the mechanisms, from `effect`'s refits.
+
+        Parameters
+        ----------
+        history : DataFrame
+            The series, without lags, and with no gap in the last steps that the mechanisms need.
+            Times and groups are in the columns that `cafpono_series` was given, or in the index.
+            Rows that have times may be in any order.
+        steps : int
+            How many steps to go ahead.
+        do : dict, optional
+            For each column that is set, a value, or one for each step.
+        level : float
+            The chance that a band holds its step's value.
+
+        Returns
+        -------
+        DataFrame
+            A row for each step, indexed by its time, and first by its group if there are groups.
+            The columns are (name, "mean" | "low" | "high"). Labels count as in `effect`, and each
+            unordered class is a 0/1 column "name = label", whose mean is its chance.
+        """
+        if not (dynamics := self._dynamics):
+            raise ValueError(
+                "forecast needs a model of a time series. Fit cafpono_series's graph, or one whose "
+                "edges all end in the present to the table that with_lags makes."
+            )
+        steps, level = forecasts.check_steps(steps), check_alpha(level, "level")
+        chosen = forecasts.read_paths(do, self._variables, dynamics, steps)
+        question = f"forecast with {self._quoted(chosen)} set" if chosen else "forecast"
+        held = self._whole.at_every_step(chosen)
+        systems = self._answering(question, held, range(len(self._names)))._systems()
+        return forecasts.forecast(systems, dynamics, history, steps, chosen, level)
 
     def root_causes(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
         """How surprising each value is, given its parents' values in the same row.
@@ -270,7 +313,7 @@ class StructuralModel:
     def to_dowhy(self) -> Any:  # noqa: ANN401
         """These mechanisms as a fitted model for DoWhy's ``gcm`` functions. Needs the extra.
 
-        A model with hidden causes is refused, since DoWhy would answer as if it had none.
+        A model with hidden causes or earlier steps is refused: DoWhy would answer without them.
 
         Returns
         -------
@@ -281,6 +324,11 @@ class StructuralModel:
         if self._causes:
             children = {child for own in self._causes.values() for child in own.children}
             self._refuse("to_dowhy", [j for j, name in enumerate(self._names) if name in children])
+        if self._dynamics:
+            raise ValueError(
+                "to_dowhy takes no time series, since DoWhy would not run through its earlier "
+                "steps. Use this model's own effect, counterfactual or forecast."
+            )
         if not find_spec("dowhy"):
             raise ImportError("to_dowhy needs DoWhy, the 'dowhy' extra: run pip install dowhy.")
         from .dowhy_model import invertible_model
@@ -304,6 +352,7 @@ class StructuralModel:
         """What a file holds, so that pickles share its format and hold no rows either."""
         joint = self._joint and systems_record(self._joint._systems())
         record = {"learnt": self._learnt, "hidden_causes": self._causes, "joint": joint}
+        record["dynamics"] = self._dynamics and dynamics_record(self._dynamics)
         record |= systems_record(self._systems())
         return {"version": MODEL_FILE.version, "record": record}
 
@@ -312,9 +361,10 @@ class StructuralModel:
 
     def __repr__(self) -> str:
         lines = [f"StructuralModel: {len(self._names)} nodes"]
-        for j in self._system.order:
+        names = [variable.name for variable in self._system.variables]
+        for j in (j for j in self._system.order if j < len(self._names)):
             parents, parameters, n_rows, _ = self._system.equations[j]
-            given = ", ".join(self._names[i] for i in sorted(parents))
+            given = ", ".join(dict.fromkeys(names[i] for i in sorted(parents)))
             family = f"{parameters.family} in {given}" if parameters and given else "no parents"
             lines.append(f"{self._names[j]}: {self._variables[j].kind}, {family}, {n_rows:,} rows")
         return "\n  ".join([*lines, *self.graph._about_hidden()])
@@ -328,18 +378,19 @@ class StructuralModel:
     def _restore(self, record: Record) -> None:
         system, *replicates = read_systems(record)
         causes = as_hidden_causes(record["hidden_causes"])
-        StructuralModel.__init__(self, system, replicates.copy, record["learnt"], causes)
+        dynamics = record["dynamics"] and read_dynamics(record["dynamics"])
+        StructuralModel.__init__(self, system, replicates.copy, record["learnt"], causes, dynamics)
         if record["joint"]:
             system, *replicates = read_systems(record["joint"])
-            self._joint = StructuralModel(system, replicates.copy, record["learnt"], {})
+            self._joint = StructuralModel(system, replicates.copy, record["learnt"], {}, dynamics)
 
     def _answering(
         self, question: str, do: Collection[int], outcomes: Sequence[int]
     ) -> "StructuralModel":
         """The model that draws the outcomes rightly when some columns are set."""
-        if not (faults := self._confounding.misdrawn(self._system, do, outcomes)):
+        if not (faults := self._confounding.misdrawn(self._whole, do, outcomes)):
             return self
-        if not self._joint or self._confounding.misdrawn(self._joint._system, do, outcomes):
+        if not self._joint or self._confounding.misdrawn(self._joint._whole, do, outcomes):
             self._refuse(question, faults)
         return self._joint
 
@@ -356,7 +407,7 @@ class StructuralModel:
         )
 
     def _quoted(self, columns: Collection[int]) -> str:
-        return quoted(self._names[j] for j in sorted(columns))
+        return quoted(dict.fromkeys(self._whole.variables[j].name for j in sorted(columns)))
 
     def _systems(self) -> list[System]:
         with self._refitting:
@@ -367,9 +418,23 @@ class StructuralModel:
     def _by_cell(
         self, measure: Callable[[System, Floats], Floats], rows: ArrayLike, stand_ins: StandIns
     ) -> pd.DataFrame:
+        frame, places, values, _ = self._read(rows, stand_ins)
+        return pd.DataFrame(
+            measure(self._system, values)[: len(places)].T, frame.index, self._names
+        )
+
+    def _unrolled(self, system: System) -> System:
+        return Unrolled(system, self._dynamics) if self._dynamics else system
+
+    def _read(
+        self, rows: ArrayLike, stand_ins: StandIns
+    ) -> tuple[pd.DataFrame, list[int], Floats, Floats | None]:
+        """The frame, the nodes' places in it, all variables' values, and any positions in time."""
         frame, places = read_rows(rows, self._variables)
-        values = rows_with_gaps(frame, places, self._system, stand_ins)[1]
-        return pd.DataFrame(measure(self._system, values).T, frame.index, self._names)
+        frame, values = rows_with_gaps(frame, places, self._system, stand_ins, range(len(places)))
+        if not self._dynamics:
+            return frame, places, values, None
+        return frame, places, *in_context(frame, values, self._dynamics)
 
 
 def load_model(path: FilePath) -> StructuralModel:

@@ -12,13 +12,17 @@ from ..mechanisms.scales import NormalScores, Standardised
 from ..mechanisms.stack import Parameters
 from ..results.envelope import FileFormat, Record
 from ..results.labels import plain_label
+from .association import Association
+from .calendars import Calendar
+from .context import Context
 from .system import Equation, System
+from .unrolled import Dynamics
 from .variables import Variable
 
 
 def _to_version_2(record: Record) -> Record:
     """Nothing is hidden, so the model's own mechanisms give the joint distribution."""
-    return record | {"hidden_causes": {}, "joint": None}
+    return record | {"hidden_causes": {}, "joint": None, "dynamics": None}
 
 
 MODEL_FILE = FileFormat("causallearn_pnlflow model", [_to_version_2])
@@ -36,6 +40,42 @@ def read_systems(record: Record) -> list[System]:
     """The inverse of `systems_record`."""
     variables = list(map(_variable, record["variables"]))
     return [System(variables, list(map(_equation, own))) for own in record["systems"]]
+
+
+def dynamics_record(own: Dynamics) -> Record:
+    """What makes the systems one step of a time series."""
+    (classes, mean, covariance), context = own.association, own.context
+    return {
+        "nodes": own.nodes,
+        "static": own.static,
+        "association": {"classes": classes, "mean": mean, "covariance": covariance},
+        "time": context.time,
+        "groups": context.groups,
+        "calendar": context.calendar and tuple(context.calendar),
+        "last": context.last,
+        "group_labels": context.labels,
+        "group_levels": context.levels,
+        "trend": context.trend,
+        "seasons": context.seasons,
+    }
+
+
+def read_dynamics(record: Record) -> Dynamics:
+    """The inverse of `dynamics_record`."""
+    moments = record["association"]
+    mean, covariance = (np.array(moments[field], float) for field in ("mean", "covariance"))
+    context = Context(
+        record["time"],
+        record["groups"],
+        record["calendar"] and Calendar(*record["calendar"]),
+        record["last"],
+        list(map(plain_label, record["group_labels"])),
+        list(map(tuple, record["group_levels"])),
+        record["trend"],
+        list(map(tuple, record["seasons"])),
+    )
+    association = Association(moments["classes"], mean, covariance)
+    return Dynamics(list(map(tuple, record["nodes"])), record["static"], association, context)
 
 
 def _variable_record(own: Variable) -> Record:

@@ -18,7 +18,7 @@ from ..mechanisms.columns import Column
 from ..mechanisms.scales import KNOT_SPACING, NormalScores, is_atom
 
 # Of two values and their mean, either value would give away the other.
-_MIN_POOLED = 3
+MIN_POOLED = 3
 # An empty stretch between two atoms counts as this many rows, as under Jeffreys's prior.
 _UNSEEN_ROWS = 0.5
 # An end of the range is rounded to the length of this much of the tail, in normal scores.
@@ -95,10 +95,10 @@ def _groups(scores: Floats, atoms: np.ndarray) -> list[slice]:
     for before, stop in pairwise([-1, *np.flatnonzero(atoms), len(atoms)]):
         start = before + 1
         for cut in candidates:
-            if start + _MIN_POOLED <= cut <= stop - _MIN_POOLED:
+            if start + MIN_POOLED <= cut <= stop - MIN_POOLED:
                 groups.append(slice(start, cut))
                 start = cut
-        if stop - start >= _MIN_POOLED:
+        if stop - start >= MIN_POOLED:
             groups.append(slice(start, stop))
     return groups
 

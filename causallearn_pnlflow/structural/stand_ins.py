@@ -22,9 +22,13 @@ _MAX_QUANTILES = 10_000
 
 
 def rows_with_gaps(
-    frame: pd.DataFrame, places: Sequence[int], system: System, stand_ins: StandIns
+    frame: pd.DataFrame,
+    places: Sequence[int],
+    system: System,
+    stand_ins: StandIns,
+    columns: Sequence[int],
 ) -> tuple[pd.DataFrame, Floats]:
-    """The rows with gaps for their stand-ins, as a frame and as numbers (variables, n).
+    """The rows with gaps for their stand-ins, as a frame and as numbers (columns, n).
 
     Raises if a column with none declared has a code. A label that the model never saw is an error
     in any case, so only numbers need judging.
@@ -33,10 +37,11 @@ def rows_with_gaps(
     declared = read_stand_ins(stand_ins, names)
     blanked = {name: (declared[name] or ()) if j in places else () for j, name in enumerate(names)}
     frame = with_gaps(frame, names, blanked)
-    values, found = encoded_rows(frame, places, system.variables), {}
-    for j, (variable, place) in enumerate(zip(system.variables, places, strict=True)):
+    variables = [system.variables[j] for j in columns]
+    values, found = encoded_rows(frame, places, variables), {}
+    for j, own, place in zip(columns, values, places, strict=True):
         if declared[names[place]] is None and (
-            codes := _codes(values[j], variable, system.equations[j].n_rows)
+            codes := _codes(own, system.variables[j], system.equations[j].n_rows)
         ):
             found[names[place]] = codes
     if found:

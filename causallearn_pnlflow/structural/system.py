@@ -52,6 +52,14 @@ class System:
         reached = {i for j in columns for i in nx.descendants(self.dag, j) if i not in columns}
         return [j for j in self.order if j in reached]
 
+    def at_every_step(self, columns: Collection[int]) -> list[int]:
+        """Some columns, and their copies if the system repeats them over steps of time."""
+        return list(columns)
+
+    def repeated(self, causes: Mapping[str, Sequence[int]]) -> list[tuple[str, Sequence[int]]]:
+        """Each hidden cause's name and children, once for each step of time."""
+        return list(causes.items())
+
     def quantile(self, column: int, shares: Floats, values: Floats) -> Floats:
         """A column's values, for uniform `shares` and its parents' values."""
         variable, parents = self.variables[column], self.equations[column].parents
@@ -63,6 +71,15 @@ class System:
         found = [self.mechanisms[column].quantile(shares[p], values[parents, p]) for p in parts]
         return variable.recordable(np.concatenate(found))
 
+    def started(
+        self, values: Floats, rng: np.random.Generator, positions: Floats | None = None
+    ) -> Floats:
+        """With the gaps filled in the roots that must be drawn together. Here none must.
+
+        `positions` are the rows' places in time, for the systems that have one.
+        """
+        return values
+
     def filled(self, values: Floats, rng: np.random.Generator) -> Floats:
         """With each gap drawn from its mechanism."""
         values = values.copy()
@@ -72,6 +89,14 @@ class System:
             if gaps.any():
                 values[j, gaps] = self.quantile(j, shares[gaps], values[:, gaps])
         return values
+
+    def sample(self, n_rows: int, do: Mapping[int, Floats], rng: np.random.Generator) -> Floats:
+        """New rows. Roots are drawn before any column is set, which thus says nothing of them."""
+        values = self.started(np.full((len(self.variables), n_rows), np.nan), rng)
+        values[self.below(do)] = np.nan
+        for j, own in do.items():
+            values[j] = own
+        return self.filled(values, rng)
 
     def counterfactual(
         self, factual: Floats, do: Mapping[int, Floats], rng: np.random.Generator

@@ -110,7 +110,7 @@ def test_no_answer_that_is_allowed_is_wrong_in_exact_linear_systems():
         edges[d, causes["G"]] = edges[d + 1, causes["H"]] = True
         true = edges * rng.uniform(0.5, 1.5, edges.shape)
         seen = moments(true, np.ones(d + 2), -1)[1][:d, :d]
-        confounding = Confounding(system_of(dag), causes)
+        confounding = Confounding(system_of(dag), list(causes.items()))
         joint = confounding.joint_dag()
         assert not confounding.misdrawn(system_of(joint), [], range(d))
         for fitted in (dag, joint):

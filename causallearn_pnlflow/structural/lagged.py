@@ -1,0 +1,283 @@
+"""Read the data of a lagged graph, and add the context that its columns follow."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from pandas.util import hash_pandas_object
+
+from ..inputs.clusters import MIN_CLUSTERS, with_clusters
+from ..inputs.names import quoted
+from ..inputs.row_labels import read_labels
+from ..inputs.stamps import look_like_times
+from ..inputs.table import Codes, Table
+from ..inputs.times import Timeline, read_index, read_times
+from ..interop.lags import lag_table
+from ..mechanisms.quick import N_UNITS
+from ..results.labels import plain_label
+from ..results.series_graph import SeriesGraph
+from ..search.series.periods import MAX_CLASSES
+from .calendars import Calendar, with_true_stamps
+from .context import Context
+from .pooling import MIN_POOLED
+from .unrolled import Node
+
+# In a table of lags, at least this share of the rows have a past that is another row's present.
+# A survey's two waves may be named as lags are, but do not pass this.
+_LEAST_LINKED = 0.25
+
+# Each column's stand-ins.
+Declared = dict[str, Any]
+
+
+class Rows(NamedTuple):
+    """The nodes' columns, and what is known of each row."""
+
+    frame: pd.DataFrame
+    stand_ins: Declared | None
+    clusters: Codes | None
+    timeline: Timeline | None = None
+    groups: tuple[Codes, list[Hashable]] | None = None
+
+
+class Layout(NamedTuple):
+    """A table whose last columns are the context, and each column's place in time."""
+
+    table: Table
+    nodes: list[Node]
+    static: list[int]
+    context: Context
+    edges: np.ndarray  # (d, d), from the context to the columns that follow it
+
+    @property
+    def allowed(self) -> np.ndarray:
+        """The edges (d, d) that time allows."""
+        static = np.isin(range(len(self.nodes)), self.static)
+        return np.array([not lag for _, lag in self.nodes]) & (static[:, None] | ~static)
+
+
+def series_rows(
+    frame: pd.DataFrame, graph: SeriesGraph, stand_ins: Declared | None, clusters: Codes | None
+) -> Rows:
+    """From the series that the graph was found in, or from their lagged table."""
+    time, groups = (labels_of(frame, graph.settings.get(own)) for own in ("time", "groups"))
+    lagged = [name for name, (_, lag) in graph.lagged_nodes.items() if lag]
+    is_table, follows = bool(set(lagged) & set(frame)), graph.context.any()
+    wanted = {"time": follows["trend"] or follows["season"], "groups": follows["group"]}
+    if groups is None and (follows["group"] or graph.settings.get("groups")):
+        groups = clusters
+    if groups is None and follows["group"]:
+        raise ValueError(
+            "The graph's columns follow their group, but the data does not say each row's. Pass "
+            "the series with the column that cafpono_series had as groups, or give it as clusters."
+        )
+    if time is None and any(map(look_like_times, _levels(frame.index))):
+        wanted["time"] = False
+    for option, found in (("time", time), ("groups", groups)):
+        given = graph.settings.get(option)
+        if found is None and given is not None and (wanted[option] or not is_table):
+            raise ValueError(
+                f"The graph was found with {option}={given!r}, which the data lacks. Pass the "
+                f"series as cafpono_series had them, with the {option} in a named column."
+            )
+    coded = None if groups is None else read_labels("groups", groups, len(frame))
+    if is_table:
+        timed = follows["trend"] or follows["season"]
+        timeline = stamped(frame.index if time is None else time, required=timed)
+        return Rows(frame, stand_ins, clusters, timeline, coded)
+    columns = [name for name, (_, lag) in graph.lagged_nodes.items() if not lag]
+    if absent := [name for name in columns if name not in frame]:
+        raise ValueError(f"The graph has columns that the data lacks: {quoted(absent)}.")
+    table, timeline, rows, *_ = lag_table(
+        frame[columns],
+        sorted({graph.lagged_nodes[name][1] for name in lagged}),
+        time=time,
+        groups=groups,
+        static=_declared_static(graph),
+        stand_ins={name: stand_ins[name] for name in columns} if stand_ins else None,
+    )
+    return Rows(
+        table,
+        None if stand_ins is None else dict.fromkeys(table, ()),
+        None if clusters is None else clusters[rows],
+        with_true_stamps(timeline),
+        coded and (coded[0][rows], coded[1]),
+    )
+
+
+def labels_of(frame: pd.DataFrame, name: object) -> pd.Index | None:
+    """The column or the level of the index that has a name, if there is one."""
+    if isinstance(name, str) and name in frame:
+        return pd.Index(frame[name])
+    named = isinstance(name, str) and name in frame.index.names
+    return frame.index.get_level_values(name) if named else None
+
+
+def stamped(index: pd.Index, *, required: bool) -> Timeline | None:
+    """The times of rows whose groups are unknown, so that stamps may repeat."""
+    dated = [own for own in _levels(index) if look_like_times(own)]
+    if not dated and not required:
+        return None
+    codes, distinct = (dated or _levels(index))[-1].factorize(use_na_sentinel=False)
+    read = read_index if distinct.name is None and not dated else read_times
+    try:
+        return read(distinct, np.zeros(len(distinct), dtype=np.int64)).take(codes)
+    except ValueError:
+        # A model that does not follow the time can do without it.
+        if required:
+            raise
+        return None
+
+
+def laid_out(
+    table: Table, dag: np.ndarray, places: Mapping[str, tuple[str, int]], rows: Rows, graph: object
+) -> Layout | None:
+    """None unless the table holds time series, and all of the graph's edges end in the present."""
+    nodes = [(table.names.index(places[name][0]), places[name][1]) for name in table.names]
+    past, declared = [j for j, (_, lag) in enumerate(nodes) if lag], isinstance(graph, SeriesGraph)
+    if declared and (caused := [table.names[j] for j in past if dag[:, j].any()]):
+        raise ValueError(
+            f"The graph has edges into the past: {quoted(caused)}. Each earlier step repeats the "
+            "present's edges, so give those alone."
+        )
+    if not past or dag[:, past].any():
+        return None
+    table = _with_shared_labels(table, nodes)
+    later, earlier = _continuations(table, nodes)
+    if not declared and len(later) < _LEAST_LINKED * len(table.values):
+        return None
+    varying = {column for column, lag in nodes if lag}
+    static = [j for j, (column, _) in enumerate(nodes) if column not in varying]
+    # A holiday has no lags either, but it changes from step to step.
+    if rows.groups:
+        changes = pd.DataFrame(table.values).groupby(rows.groups[0]).diff().to_numpy()
+    else:
+        changes = (table.values[later] - table.values[earlier])[earlier >= 0]
+    static = [j for j in static if len(changes) and not np.nan_to_num(changes[:, j]).any()]
+    arrows = nx.DiGraph(dag)
+    static = [j for j in static if nx.ancestors(arrows, j) <= set(static)]
+    layout = Layout(table, nodes, static, Context(), np.zeros_like(dag))
+    if rows.timeline:
+        calendar = Calendar.of(rows.timeline)
+        last = float(calendar.positions(rows.timeline.stamps).max())
+        layout = layout._replace(context=Context(calendar=calendar, last=last))
+    return _with_context(layout, dag, rows, graph) if isinstance(graph, SeriesGraph) else layout
+
+
+def _levels(index: pd.Index) -> list[pd.Index]:
+    return [index.get_level_values(k) for k in range(index.nlevels)]
+
+
+def _declared_static(graph: SeriesGraph) -> list[str]:
+    varying = {column for column, lag in graph.lagged_nodes.values() if lag}
+    return [name for name, (column, _) in graph.lagged_nodes.items() if column not in varying]
+
+
+def _with_shared_labels(table: Table, nodes: Sequence[Node]) -> Table:
+    """Labels are numbered as they appear, so a column and its lag may number them differently."""
+    values = table.values.copy()
+    for j, (column, lag) in enumerate(nodes):
+        if lag and (labels := table.types[j].labels):
+            numbers = {label: k for k, label in enumerate(table.types[column].labels or ())}
+            recoded = np.array([numbers.get(label, np.nan) for label in labels] + [np.nan])
+            values[:, j] = recoded[np.nan_to_num(values[:, j], nan=-1).astype(int)]
+    return replace(table, values=values, types=tuple(table.types[column] for column, _ in nodes))
+
+
+def _continuations(table: Table, nodes: Sequence[Node]) -> tuple[Codes, Codes]:
+    """The rows whose past is some row's present, and that row, or -1 if several would do."""
+    least = min(lag for _, lag in nodes if lag)
+    past = [j for j, (_, lag) in enumerate(nodes) if lag == least]
+    before, now = (
+        hash_pandas_object(pd.DataFrame(table.values[:, own]), index=False)
+        for own in (past, [nodes[j][0] for j in past])
+    )
+    later, sources = np.flatnonzero(before.isin(now)), now.drop_duplicates(keep=False)
+    return later, np.r_[sources.index, -1][pd.Index(sources).get_indexer(before.iloc[later])]
+
+
+def _with_context(layout: Layout, dag: np.ndarray, rows: Rows, graph: SeriesGraph) -> Layout:
+    table, nodes, static, context, _ = layout
+    time, groups = (graph.settings.get(option) for option in ("time", "groups"))
+    context = context._replace(time=time, groups=groups)
+    follow = {
+        kind: [j for j, name in enumerate(table.names) if own.get(name, False)]
+        for kind, own in graph.context.items()
+    }
+    added: list[_Parent] = []
+    if rows.groups and follow["group"]:
+        context, added = _group_parents(
+            layout._replace(context=context), dag, rows, follow["group"]
+        )
+    static = [*static, *range(len(nodes), len(nodes) + len(added))]
+    if rows.timeline and context.calendar:
+        positions = context.calendar.positions(rows.timeline.stamps)
+        periods = graph.periods if follow["season"] else ()
+        seasons = [(period, _has_classes(positions, period)) for period in periods]
+        # Two steps would be two classes, with none to follow them.
+        context = context._replace(trend=bool(follow["trend"]) and context.last > 1)
+        for values in context.of_time(positions):
+            added.append(_Parent("trend", values, False, follow["trend"]))
+        for period, as_classes in seasons:
+            for values in Context(seasons=[(period, as_classes)]).of_time(positions):
+                added.append(_Parent(f"season of {period:g}", values, as_classes, follow["season"]))
+        context = context._replace(seasons=seasons)
+    d = len(nodes)
+    edges = np.zeros((d + len(added),) * 2, dtype=bool)
+    for j, own in enumerate(added, d):
+        table = table.extended(own.values[:, None], f"({own.name})").with_nominal([j] * own.nominal)
+        edges[j, own.children] = True
+    if rows.groups and table.clusters is None and len(set(rows.groups[0])) >= MIN_CLUSTERS:
+        table = with_clusters(table, rows.groups[0])
+    return Layout(table, nodes + [(j, 0) for j in range(d, len(edges))], static, context, edges)
+
+
+class _Parent(NamedTuple):
+    name: str
+    values: np.ndarray
+    nominal: bool
+    children: list[int]
+
+
+def _group_parents(
+    layout: Layout, dag: np.ndarray, rows: Rows, followers: list[int]
+) -> tuple[Context, list[_Parent]]:
+    """A column takes its own level and its parents', whose lags would otherwise stand in for it."""
+    assert rows.groups
+    table, nodes, _, context, _ = layout
+    codes, labels = rows.groups
+    series, seen = pd.factorize(codes)
+    if len(seen) <= N_UNITS:
+        context = context._replace(labels=[plain_label(labels[k]) for k in seen])
+        return context, [_Parent("group", series.astype(float), True, followers)]
+    by_lag = sorted(enumerate(nodes), key=lambda node: -node[1][1])
+    latest = {column: j for j, (column, lag) in by_lag if lag}
+    children = {
+        column: [j for j in followers if j == column or column in _parents(nodes, dag, j)]
+        for column in sorted(latest)
+        if table.kinds[column].name != "nominal"
+    }
+    columns = [column for column, own in children.items() if own]
+    centres = np.nanmean(table.values[:, columns], 0).tolist()
+    context = context._replace(levels=list(zip(columns, centres, strict=True)))
+    order = np.argsort(rows.timeline.steps if rows.timeline else series, kind="stable")
+    means = context.of_levels(series[order], table.values[order][:, [latest[j] for j in columns]])
+    return context, [
+        _Parent(f"level of {table.names[j]}", own[order.argsort()], False, children[j])
+        for j, own in zip(columns, means, strict=True)
+    ]
+
+
+def _parents(nodes: Sequence[Node], dag: np.ndarray, child: int) -> set[int]:
+    return {nodes[i][0] for i in np.flatnonzero(dag[:, child]).tolist()}
+
+
+def _has_classes(positions: np.ndarray, period: float) -> bool:
+    """Whether each step of a season was seen often enough to have a level of its own."""
+    if period % 1 or period > MAX_CLASSES:
+        return False
+    counts = np.bincount((np.unique(positions) % period).astype(int), minlength=int(period))
+    return bool(counts.min() >= MIN_POOLED)
