@@ -28,8 +28,9 @@ from ..results.series_graph import SeriesGraph
 from .association import Association
 from .confounding import Confounding
 from .fitting import Fitter
-from .lagged import Rows, laid_out, series_rows, stamped
+from .layout import laid_out
 from .model import StructuralModel
+from .series_rows import Rows, series_rows, stamped
 from .unrolled import Dynamics
 
 # An absent edge whose test gave a p-value below this is in at least this share of the refits.

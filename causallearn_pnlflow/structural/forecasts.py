@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from ..inputs.names import quoted
 from ..inputs.options import check_count
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from .history import read_history
 from .paths import needed, paths
@@ -66,6 +67,7 @@ def forecast(
     n_steps: int,
     do: Mapping[int, Floats],
     level: float,
+    stand_ins: StandIns,
 ) -> pd.DataFrame:
     """The mean is the first system's. The bands are those of its refits, which follow it.
 
@@ -73,7 +75,7 @@ def forecast(
     """
     measures = [own for j in dynamics.present for own in _measures(systems[0].variables[j], j)]
     wanted = needed(systems, dynamics, n_steps, do)
-    start, index = read_history(history, systems[0], dynamics, wanted, n_steps)
+    start, index = read_history(history, systems[0], dynamics, wanted, n_steps, stand_ins)
     n_series, tails = len(start.positions), [(1 - level) / 2, (1 + level) / 2]
     counts = [_N_PATHS] + [_N_REPLICATE_PATHS] * (len(systems) - 1)
     size = max(1, _MAX_CELLS // (sum(counts) * len(dynamics.nodes) * dynamics.depth))

@@ -12,14 +12,15 @@ from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted
 from ..inputs.row_labels import read_labels
 from ..inputs.stamps import look_like_times
+from ..inputs.stand_ins import StandIns
 from ..inputs.table import Codes, Floats
 from ..inputs.times import Timeline, read_index
 from ..interop.lags import lagged_nodes, read_series
 from ..results.labels import plain_label
 from .calendars import with_true_stamps
 from .context import Context
-from .lagged import labels_of, stamped
 from .paths import Start
+from .series_rows import labels_of, stamped
 from .stand_ins import rows_with_gaps
 from .system import System
 from .unrolled import Dynamics, Node
@@ -35,7 +36,12 @@ class History(NamedTuple):
 
 
 def read_history(
-    history: ArrayLike, system: System, dynamics: Dynamics, needed: Sequence[Node], n_steps: int
+    history: ArrayLike,
+    system: System,
+    dynamics: Dynamics,
+    needed: Sequence[Node],
+    n_steps: int,
+    stand_ins: StandIns,
 ) -> History:
     """Each series goes on from its own latest row."""
     frame, context, present = as_frame(history), dynamics.context, dynamics.present
@@ -47,7 +53,8 @@ def read_history(
     series, steps = timeline.series, timeline.steps
     labels = [None] if groups is None else read_labels("groups", groups, len(frame))[1]
     values = np.full((len(dynamics.nodes), len(frame)), np.nan)
-    values[present] = rows_with_gaps(frame[names], range(len(names)), system, None, present)[1]
+    places = [frame.columns.get_loc(name) for name in names]
+    values[present] = rows_with_gaps(frame, places, system, stand_ins, present)[1]
     order = np.lexsort((steps, series))
     if context.labels:
         values[dynamics.n_shown] = group_codes(context, labels, required=True)[series]
@@ -147,6 +154,15 @@ def _positions(timeline: Timeline, context: Context) -> Floats:
             "history's rows are not one step apart, as the model counts steps. Its step is "
             f"{calendar.step}, and history's is {timeline.step}."
         )
+    if context.timed and calendar.stamps == "numbers" and timeline.stamps.name is None:
+        # An array's last rows are numbered from 0, and one group's numbers follow the others'.
+        restarted = positions.min() <= 0 and positions.max() < context.last
+        if restarted or (context.groups and positions.min() > context.last):
+            raise ValueError(
+                "The model follows a trend or a season, but history's row numbers may not be its "
+                "times. Pass the whole series, or number its steps as the data's were and name the "
+                "index, as in history.rename_axis('step')."
+            )
     return positions
 
 

@@ -231,7 +231,13 @@ class StructuralModel:
         return frame
 
     def forecast(
-        self, history: ArrayLike, steps: int, do: Intervention | None = None, *, level: float = 0.95
+        self,
+        history: ArrayLike,
+        steps: int,
+        do: Intervention | None = None,
+        *,
+        level: float = 0.95,
+        stand_ins: StandIns = None,
     ) -> pd.DataFrame:
         """The steps that follow a history, as they would come or after an intervention.
 
@@ -250,6 +256,8 @@ class StructuralModel:
             For each column that is set, a value, or one for each step.
         level : float
             The chance that a band holds its step's value.
+        stand_ins : list or dict, optional
+            The values that mean "no value", as in `fit_model`. They become gaps.
 
         Returns
         -------
@@ -268,7 +276,7 @@ class StructuralModel:
         question = f"forecast with {self._quoted(chosen)} set" if chosen else "forecast"
         held = self._whole.at_every_step(chosen)
         systems = self._answering(question, held, range(len(self._names)))._systems()
-        return forecasts.forecast(systems, dynamics, history, steps, chosen, level)
+        return forecasts.forecast(systems, dynamics, history, steps, chosen, level, stand_ins)
 
     def root_causes(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
         """How surprising each value is, given its parents' values in the same row.

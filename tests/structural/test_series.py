@@ -99,6 +99,8 @@ def test_a_history_is_read_by_its_times_and_groups(days, daily):
     ahead = daily.forecast(days, 2)
     assert daily.forecast(days[::-1].rename(lambda day: f"{day:%Y-%m-%d}"), 2).equals(ahead)
     assert daily.forecast(days[-1:], 2).equals(ahead)
+    coded = days.assign(y=[-999, *days["y"][1:]])
+    assert daily.forecast(coded, 2, stand_ins=[-999]).equals(ahead)
     both = daily.forecast(
         pd.concat({"old": days[:9], "new": days}).sample(frac=1, random_state=0), 2
     )
@@ -146,6 +148,14 @@ def test_trend_season_and_group_carry_on_and_are_saved(tmp_path):
     assert not any(f"{value:.12f}"[:-3] in path.read_text() for value in data["y"])
     with pytest.raises(ValueError, match="has the groups 'c'"):
         fitted.forecast(data[:3].assign(shop="c"), 1)
+
+
+def test_a_trend_needs_the_numbers_of_the_steps():
+    data = pd.DataFrame({"y": np.arange(100) / 10 + np.random.default_rng(8).normal(size=100)})
+    fitted = fit_model(data, series_graph(["y"], [], trend="y"))
+    assert fitted.forecast(data[-3:], 1).loc[100, ("y", "mean")] == pytest.approx(10, abs=0.5)
+    with pytest.raises(ValueError, match="row numbers may not be its times"):
+        fitted.forecast(data[-3:].reset_index(drop=True), 1)
 
 
 def test_each_of_many_groups_keeps_its_level():
