@@ -1,5 +1,6 @@
 """LCIT behind causal-learn's interface for conditional independence tests."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
@@ -12,9 +13,11 @@ from numpy.typing import ArrayLike
 
 from .independence.gaps import OnCompleteRows
 from .independence.query import Query, Tester
+from .inputs.clusters import read_table_in_place
 from .inputs.names import quoted, read_columns
 from .inputs.options import RandomState, as_device, as_seed
-from .inputs.readers import read_table, refuse_few_rows
+from .inputs.readers import refuse_few_rows
+from .inputs.row_labels import RowLabels
 from .inputs.stand_ins import StandIns
 from .inputs.table import Table
 from .paper.settings import PaperRecipe
@@ -34,9 +37,9 @@ class LCIT(CIT_Base):
     """Latent conditional independence test, registered with causal-learn as ``"lcit"``.
 
     Maps x and y through their conditional distributions given z, and tests the two latents for
-    dependence. Assumes independent rows, and that x or y depends on z smoothly enough to be
-    learnt from the rows at hand. Columns may be of any kind. ``pc`` passes a plain array,
-    so name its categories with `nominal`.
+    dependence. Assumes that x or y depends on z smoothly enough to be learnt from the rows at hand.
+    Rows that persist, repeat or share a cluster count for less, so keep a series in time order.
+    Columns may be of any kind. ``pc`` passes a plain array, so name its categories with `nominal`.
 
     Parameters
     ----------
@@ -54,6 +57,9 @@ class LCIT(CIT_Base):
     nominal : list of int or str, optional
         Columns whose numbers stand for unordered categories. A frame's text and ``Categorical``
         columns need no mention.
+    clusters : array-like of shape (n,), str or int, optional
+        A label for each row, or the column that holds them. Rows that share one may depend on each
+        other, as a patient's visits do. Such a column keeps its position, and counts as constant.
     cache_path : str or Path, optional
         An SQLite file that keeps every result, for this data and these settings alone. A file
         from another revision of the test is left as it is, and results are kept beside it.
@@ -87,6 +93,7 @@ class LCIT(CIT_Base):
         missing: str = "raise",
         stand_ins: StandIns = None,
         nominal: Sequence[int | str] = (),
+        clusters: RowLabels | None = None,
         cache_path: str | os.PathLike[str] | None = None,
         random_state: RandomState = 0,
         device: str | torch.device = "cpu",
@@ -95,11 +102,11 @@ class LCIT(CIT_Base):
         if unknown := sorted(kwargs.keys() - _SEARCH_OPTIONS):
             raise TypeError(
                 f"LCIT has no option {quoted(unknown)}. Its options are recipe, missing, "
-                "stand_ins, nominal, cache_path, random_state and device."
+                "stand_ins, nominal, clusters, cache_path, random_state and device."
             )
         method, self._recipe = read_recipe(recipe), recipe
         self._seed, self._device = as_seed(random_state), as_device(device)
-        self._table = read_table(data, missing=missing, stand_ins=stand_ins, nominal=nominal)
+        self._table = read_table_in_place(data, missing, stand_ins, clusters, nominal)
         method.check(self._table, nominal=len(nominal) > 0)
         # The inherited file cache stays off: it can serve another data set's p-values.
         super().__init__(self._table.values)
@@ -117,6 +124,8 @@ class LCIT(CIT_Base):
         }
         if classes := [j for j, kind in enumerate(self._table.kinds) if kind.name == "nominal"]:
             self._cache_settings["nominal"] = classes
+        if (codes := self._table.clusters) is not None:
+            self._cache_settings["clusters"] = hashlib.sha256(codes.astype("<i8")).hexdigest()
         # Opening the file now refuses a bad one before any search begins.
         self._cache  # noqa: B018
 

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ..inputs.dependence import Dependence
 from ..numerics.passes import sum_over_rows
+from .effective_rows import inflation
 
 _SPACING = 0.45
 _MARGIN = 1.6
@@ -20,11 +22,11 @@ class Hsic(NamedTuple):
     p_value: Tensor
 
 
-def hsic(a: Tensor, b: Tensor) -> Hsic:
+def hsic(a: Tensor, b: Tensor, dependence: Dependence | None = None) -> Hsic:
     """Test each of m standardised variables (m, n) against each of k (k, n), in time linear in n.
 
     Under independence the statistic is a weighted sum of chi-squares. The p-value comes from the
-    gamma law with the same first three cumulants.
+    gamma law with the same first three cumulants, at the effective number of rows.
     """
     n_rows = a.shape[-1]
     steps = math.ceil((max(float(a.abs().max()), float(b.abs().max())) + _MARGIN) / _SPACING)
@@ -35,8 +37,15 @@ def hsic(a: Tensor, b: Tensor) -> Hsic:
     traces = _power_traces(own - means[:, :, None] * means[:, None])
     first, second, third = traces[:, : len(a), None] * traces[:, None, len(a) :]
     shape = second**3 / third**2 / 2
-    position = shape + (n_rows * statistic - first) * second / third / 2
+    effective = n_rows / _largest_inflation(dependence, a, b) if dependence else n_rows
+    position = shape + (effective * statistic - first) * second / third / 2
     return Hsic(statistic, torch.special.gammaincc(shape, position.clamp(min=0)))
+
+
+def _largest_inflation(dependence: Dependence, a: Tensor, b: Tensor) -> Tensor:
+    """Of the values and of their sizes, which are the slowest features and so persist the most."""
+    factors = inflation(dependence, torch.cat([a, a.abs()]), torch.cat([b, b.abs()]))
+    return factors.view(2, len(a), 2, len(b)).amax((0, 2))
 
 
 def _moments(centres: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .column_types import ColumnType
+from .frames import as_frame
+from .names import choose_names, read_columns
 from .readers import read_table
 from .row_labels import RowLabels, read_labels, split_labels
 from .stand_ins import StandIns
@@ -30,6 +34,24 @@ def read_clustered_table(
     return with_clusters(
         read_table(rest.frame, rest.names, missing, rest.stand_ins, nominal), labels
     )
+
+
+def read_table_in_place(
+    data: ArrayLike,
+    missing: str,
+    stand_ins: StandIns,
+    clusters: RowLabels | None,
+    nominal: Sequence[int | str],
+) -> Table:
+    """For callers that go by position: a column of labels stays where it is, as a constant."""
+    if not isinstance(clusters, str | Integral):
+        return read_clustered_table(data, None, missing, stand_ins, clusters, nominal)
+    names = choose_names(as_frame(data).columns, None)
+    (place,) = read_columns("clusters", [clusters], names)
+    classes = [names[j] for j in read_columns("nominal", nominal, names) if j != place]
+    rest = read_clustered_table(data, None, missing, stand_ins, clusters, classes)
+    types = (*rest.types[:place], ColumnType(), *rest.types[place:])
+    return Table(np.insert(rest.values, place, 0, axis=1), tuple(names), types, rest.clusters)
 
 
 def with_clusters(table: Table, labels: ArrayLike | None) -> Table:

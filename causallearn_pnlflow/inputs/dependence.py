@@ -5,6 +5,7 @@ a's covariance times b's. Pairs at each lag give Bartlett's (1935) formula, and 
 group give Moulton's (1986). The number of rows over that inflation is the effective number.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -17,31 +18,44 @@ from ..numerics.series import Floats, centred, lagged_sums
 
 Codes = NDArray[np.int64]
 
+# As a share of the rows. A cycle is then compared with the waves nearest to it.
+_REACH = 1 / 16
+
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
     """The ways in which a table's rows depend on each other. It is false if there are none."""
 
     persistent: NDArray[np.bool_]  # for each column: it follows earlier rows, and not by sorting
+    cyclic: NDArray[np.bool_]  # for each column: its values come round in a fixed order
     groupings: list[Codes]  # each numbers the rows, and those that share a number go together
     positions: Codes  # of the rows in the whole table, so that lags survive dropping some
+    reach: float = math.inf  # the lag by which a taper has fallen to zero
 
     def __bool__(self) -> bool:
         return bool(self.groupings) or bool(self.persistent.any())
 
     def select(self, columns: Sequence[int]) -> "Dependence":
         """Among some columns. Lags count only if one of these persists."""
-        return replace(self, persistent=self.persistent[list(columns)])
+        own = list(columns)
+        return replace(self, persistent=self.persistent[own], cyclic=self.cyclic[own])
 
-    def extended(self, n_columns: int) -> "Dependence":
-        """With more columns, which are taken not to persist."""
-        return replace(self, persistent=np.pad(self.persistent, (0, n_columns)))
+    def between(self, x: int, y: int, given: Sequence[int] = ()) -> "Dependence":
+        """For a test of two columns given others.
+
+        What follows an exact cycle, such as the month or a design's settings, is its effect and no
+        coincidence of two seasons. Tapering the lags leaves that effect standing.
+        """
+        among = self.select([x, y, *given])
+        if not among.cyclic[:2].any():
+            return among
+        return replace(among, reach=_REACH * (np.ptp(self.positions) + 1))
 
     def on(self, rows: NDArray[np.bool_] | Codes) -> "Dependence":
         """Among some rows, in any order."""
         groupings = [pd.factorize(codes[rows])[0] for codes in self.groupings]
         groupings = [codes for codes in groupings if codes.max(initial=-1) + 1 < len(codes)]
-        return Dependence(self.persistent, groupings, self.positions[rows])
+        return replace(self, groupings=groupings, positions=self.positions[rows])
 
     def inflation(self, a: Floats, b: Floats) -> Floats:
         """For variables (m, n) and (k, n) with NaN at gaps: factors (m, k), each at least 1.
@@ -54,7 +68,7 @@ class Dependence:
         units = _unit_length(a), _unit_length(b)
         excesses = [_within_groups(codes, *units) for codes in self.groupings]
         if self.persistent.any():
-            excesses.append(_across_lags(self.positions, *units))
+            excesses.append(_across_lags(self.positions, self.reach, *units))
         # A gap counts as zero, which thins the pairs of rows once for each variable. Where both
         # have the same gaps, that is once too often.
         seen_a, seen_b = (1.0 - np.isnan(own) for own in (a, b))
@@ -80,13 +94,14 @@ def _within_groups(codes: Codes, a: Floats, b: Floats) -> Floats:
     return np.outer(of_a, of_b) / max(1.0, sizes @ (sizes - 1.0))
 
 
-def _across_lags(positions: Codes, a: Floats, b: Floats) -> Floats:
+def _across_lags(positions: Codes, reach: float, a: Floats, b: Floats) -> Floats:
     """The same over pairs at each lag.
 
-    No lag is cut off, so seasons and interleaved panels count. Chance correlations at the other
+    All lags enter, so seasons and interleaved panels count. Chance correlations at the other
     lags have independent signs in a and b, and cancel.
     """
     stacked = np.vstack([np.ones(len(positions)), a, b])
     sums = lagged_sums(group_sums(positions - positions.min(), stacked))[:, 1:]
     pairs, of_a, of_b = np.split(sums, [1, 1 + len(a)])
-    return 2 * (of_a / pairs.clip(min=1)) @ of_b.T
+    taper = (1 - np.arange(1, 1 + sums.shape[1]) / reach).clip(min=0)
+    return 2 * (of_a * taper / pairs.clip(min=1)) @ of_b.T

@@ -1,19 +1,19 @@
 """Which columns follow their earlier rows, as in a time series.
 
-A sorted table's columns also drift along its rows, yet those rows are independent. So two accounts
-of each column compete, by the Bayesian information criterion. One predicts it from its own past.
-The other has independent noise about what sorting gives: curves in the columns that the rows are
-sorted by, or a few steps where a label was sorted by and then dropped.
+A sorted table's columns also drift along its rows, yet those rows are independent. So what sorting
+explains is taken out first: smooth curves in the columns that the rows are sorted by, and a few
+steps that the columns share, where a label was sorted by and then dropped. A column persists if its
+own past still forecasts what is left.
 """
 
 import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import rfft
+from scipy.interpolate import BSpline
 from scipy.signal import lfilter
 
 from ..numerics.series import Floats, centred, lagged_sums
@@ -22,32 +22,32 @@ from .dependence import Codes
 # Persistence that matters shows within this many rows.
 _MAX_ROWS = 20_000
 # Moving averages forget at these rates. The slow ones find a walk under observation noise.
-_RATES = 1.0, 0.5, 0.2, 0.05
+_RATES = 1.0, 0.5, 0.2, 0.05, 0.01
 # The square of a z-score that chance exceeds about once in a thousand times.
 _CHANCE = 11.0
-# Ten blocks of rows or more are clusters, and fewer are classes.
-_MAX_STEPS = 8
-_KNOTS = 2, 4, 8, 16, 32, 64
+# Ten blocks of rows or more are clusters, and fewer are classes. So are blocks this long.
+_MAX_STEPS, _ROWS_PER_CLASS = 8, 500
+# A curve with knots any closer would follow a random walk too.
+_ROWS_PER_KNOT = 12
+_MAX_KNOTS = 100
 _MAX_KEYS = 6
 
 
 def persistent_columns(scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
     """From the columns' normal scores, values and levels, each (d, n)."""
     scores, values, levels = (own[:, :_MAX_ROWS] for own in (scores, values, levels))
-    series, n_rows = centred(scores), scores.shape[1]
+    series = centred(scores)
     gains = _gains_from_the_past(series)
-    if not gains.any():
-        return gains > 0
-    keys = sort_keys(levels)
-    gains[keys] = 0
-    followers = np.flatnonzero(gains)
-    if keys and len(followers):
-        left, price = _less_curves(series[followers], values[keys[:_MAX_KEYS]])
-    else:
-        left, price = series[followers], np.zeros(len(followers))
-    for j, own, paid in zip(followers, left, price, strict=True):
-        by_curves = n_rows * math.log(series[j] @ series[j] / max(own @ own, 1e-12)) - paid
-        gains[j] -= max(by_curves + _gain_from_steps(own), _gain_from_steps(series[j]))
+    if gains.any() and (keys := sort_keys(levels)):
+        gains[keys] = 0
+        series = _less_curves(series, values[keys[:_MAX_KEYS]])
+        gains = _gains_from_the_past(series) * (gains > 0)
+    if gains.any():
+        # Steps can mimic any series, so they must do better than the forecasts.
+        followers = np.flatnonzero(gains)
+        left, by_steps = _less_steps(series[followers])
+        if by_steps.sum() > gains.sum():
+            gains[followers] = np.minimum(gains[followers] - by_steps, _gains_from_the_past(left))
     return gains > 0
 
 
@@ -68,11 +68,11 @@ def sort_keys(levels: Codes) -> list[int]:
     moves = np.abs(steps).sum(1)
     mostly = np.abs(steps.sum(1)) > np.maximum(0.6 * moves, 4 * np.sqrt(moves))
     return keys + [
-        j for j, own in enumerate(levels) if j not in keys and (mostly[j] or _cycles(own))
+        j for j, own in enumerate(levels) if j not in keys and (mostly[j] or cycles(own))
     ]
 
 
-def _cycles(levels: Codes) -> bool:
+def cycles(levels: Codes) -> bool:
     """Whether a few values come round in a fixed order."""
     runs = levels[np.diff(levels, prepend=-2) != 0]
     period = levels.max() + 1
@@ -85,14 +85,14 @@ def _cycles(levels: Codes) -> bool:
 def _gains_from_the_past(series: Floats) -> Floats:
     """Twice the log likelihood that the best forecast gains, or 0 if chance explains them all."""
     n_columns, n_rows = series.shape
-    total, gains = (series**2).sum(1).clip(min=1e-100), np.zeros(n_columns)
+    total, gains = _squares(series), np.zeros(n_columns)
     for forecast, n_tried in _forecasts(series):
         products = series * forecast
-        squared = products.sum(1) ** 2
+        squared = products.sum(1).clip(min=0) ** 2
         # The products' own spread keeps a few meetings of rare values from counting for much.
         beyond = _CHANCE + 2 * math.log(n_columns * n_tried)
         real = squared > beyond * (products**2).sum(1)
-        explained = squared / total / (forecast**2).sum(1).clip(min=1e-100)
+        explained = squared / total / _squares(forecast)
         gain = -n_rows * np.log1p(-explained.clip(max=1 - 1e-9)) - math.log(n_rows * n_tried**2)
         gains = np.maximum(gains, gain * real)
     return gains
@@ -114,48 +114,49 @@ def _forecasts(series: Floats) -> Iterator[tuple[Floats, int]]:
     yield np.cos(np.pi * peaks * times / n_rows + phases), 2 * n_rows
 
 
-def _gain_from_steps(series: Floats) -> float:
-    """Of the best few steps, found by splitting in turn. Each pays for its place and height."""
-    n_rows, sums = len(series), np.r_[0, series.cumsum()]
+def _less_steps(series: Floats) -> tuple[Floats, Floats]:
+    """What the best few shared steps leave of each column, and twice the log likelihood gained.
 
-    @cache
-    def split(start: int, stop: int) -> tuple[float, int]:
-        size, before = stop - start, np.arange(1, stop - start)
-        if size < 2:
-            return 0.0, start
-        excess = sums[start + 1 : stop] - sums[start] - before * (sums[stop] - sums[start]) / size
-        explained = excess**2 * size / (before * (size - before))
-        return explained.max(), start + 1 + int(explained.argmax())
-
-    total = left = max(series @ series, 1e-12)
-    edges, best = [0, n_rows], 0.0
-    for count in range(1, _MAX_STEPS + 1):
-        explained, place = max(map(split, edges, edges[1:]))
-        edges, left = sorted([*edges, place]), max(left - explained, 1e-12)
-        best = max(best, n_rows * math.log(total / left) - 2 * count * math.log(n_rows))
+    Steps are found by splitting in turn. Each pays the Bayesian information criterion's price for
+    its place, and for its height in every column.
+    """
+    (n_columns, n_rows), left, edges = series.shape, series.copy(), [0, series.shape[1]]
+    total, best = _squares(series), (series, np.zeros(n_columns))
+    for count in range(1, max(_MAX_STEPS, n_rows // _ROWS_PER_CLASS) + 1):
+        # Each stretch has mean zero, so these sums start afresh in each.
+        explained, sizes = left.cumsum(1) ** 2, np.diff(edges)
+        size, before = sizes.repeat(sizes), np.arange(1, n_rows + 1) - np.repeat(edges[:-1], sizes)
+        explained *= size / (before * (size - before)).clip(min=1)
+        shares = (explained / _squares(left)[:, None]).clip(max=1 - 1e-9)
+        edges = sorted({*edges, int(np.log1p(-shares).sum(0).argmin()) + 1})
+        sizes = np.diff(edges)
+        left = series - (np.add.reduceat(series, edges[:-1], 1) / sizes).repeat(sizes, 1)
+        price = count * (1 + 2 / n_columns) * math.log(n_rows)
+        gains = n_rows * np.log(total / _squares(left)) - price
+        if gains.sum() > best[1].sum():
+            best = left, gains
     return best
 
 
-def _less_curves(series: Floats, keys: Floats) -> tuple[Floats, Floats]:
-    """What the best curves in the keys leave of each column, and the price of their weights."""
+def _less_curves(series: Floats, keys: Floats) -> Floats:
+    """What is left of each column by a curve in each key, and coarser surfaces in pairs of them."""
     n_rows = series.shape[1]
     keys = centred(keys / np.nanmax(np.abs(keys), axis=1, keepdims=True))
-    left, prices, costs = series.copy(), np.zeros(len(series)), np.full(len(series), np.inf)
-    coarse = [_hats(key, 3) for key in keys[:3]]
+    n_knots = min(n_rows // _ROWS_PER_KNOT, _MAX_KNOTS)
+    coarse = [_splines(key, math.isqrt(n_knots) // 2) for key in keys[:3]]
     crossed = [(a[:, None] * b).reshape(-1, n_rows) for a, b in combinations(coarse, 2)]
-    for n_knots in (count for count in _KNOTS if count <= n_rows / 4):
-        curves = [_hats(key, n_knots) for key in keys]
-        for units in map(np.vstack, [curves, curves + crossed] if crossed else [curves]):
-            weights, _, rank, _ = np.linalg.lstsq(units @ units.T, units @ series.T, rcond=1e-10)
-            residuals, price = series - weights.T @ units, (rank - 1) * math.log(n_rows)
-            cost = n_rows * np.log((residuals**2).sum(1).clip(min=1e-12)) + price
-            better = cost < costs
-            left[better], prices[better], costs[better] = residuals[better], price, cost[better]
-    return left, prices
+    units = np.vstack([_splines(key, n_knots) for key in keys] + crossed)
+    return series - np.linalg.lstsq(units @ units.T, units @ series.T, rcond=1e-10)[0].T @ units
 
 
-def _hats(key: Floats, n_knots: int) -> Floats:
-    """The units (knots, n) of a broken line, with knots at quantiles of the distinct values."""
-    knots = np.unique(np.quantile(np.unique(key), np.linspace(0, 1, n_knots), method="nearest"))
-    place = np.interp(key, knots, np.arange(len(knots)))
-    return (1 - np.abs(place - np.arange(len(knots))[:, None])).clip(min=0)
+def _splines(key: Floats, n_knots: int) -> Floats:
+    """Cubic units (k, n), with knots at quantiles of the distinct values."""
+    distinct = np.unique(key)
+    if len(distinct) <= n_knots + 2:
+        return 1.0 * (key == distinct[:, None])
+    knots = np.quantile(distinct, np.linspace(0, 1, max(2, n_knots)))
+    return BSpline.design_matrix(key, np.pad(knots, 3, "edge"), 3).toarray().T
+
+
+def _squares(series: Floats) -> Floats:
+    return (series**2).sum(1).clip(min=1e-12)

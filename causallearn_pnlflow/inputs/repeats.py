@@ -16,6 +16,7 @@ from .kinds import Kind
 _MIN_GROUPS = 10
 # Third differences leave next to nothing of a smooth curve.
 _DIFFERENCE = np.array([1.0, -3.0, 3.0, -1.0])
+_WINDOW = np.ones(len(_DIFFERENCE))
 # The least shares of a column's variance, within groups and in all, that their own levels must add.
 _OF_THE_NOISE, _OF_THE_TOTAL = 0.1, 0.02
 # The median of a squared standard normal.
@@ -50,18 +51,20 @@ def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> I
 def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarray:
     """Whether each column's group means (d, groups) are rougher than its noise makes them."""
     n_columns, sizes = len(counts), counts.clip(min=1)
-    freedom = (sizes - 1).sum(1).clip(min=1)
-    noise = ((squares - sums**2 / sizes).sum(1) / freedom).clip(min=1e-9)[:, None]
+    spreads, freedom = (squares - sums**2 / sizes).clip(min=0), (sizes - 1).sum(1).clip(min=1)
     total = squares.sum(1, keepdims=True) / sizes.sum(1, keepdims=True)
 
-    def along(values: Floats, weights: Floats) -> Floats:
+    def along(values: Floats, weights: Floats = _WINDOW) -> Floats:
         return convolve(values, weights[None], "valid", "direct")
 
-    rough = along(sums / sizes, _DIFFERENCE) ** 2
-    by_chance = noise * along(1 / sizes, _DIFFERENCE**2)
+    nearby = along(spreads) / along(sizes - 1).clip(min=1)
+    noise = np.maximum(nearby, (spreads.sum(1) / freedom)[:, None]).clip(min=1e-9)
+    rough, variance = along(sums / sizes, _DIFFERENCE) ** 2, along(1 / sizes, _DIFFERENCE**2)
+    by_chance = noise * variance
     least = np.maximum(_OF_THE_NOISE * noise, _OF_THE_TOTAL * total) * (_DIFFERENCE**2).sum()
-    # Most groups must show it, since a threshold or a heap at round numbers moves only a few.
-    large = (rough > _MEDIAN_SQUARE * (by_chance + least)).mean(1) > 0.5
+    # Most rows must show it, since a threshold or a sparse tail moves only a few.
+    shown = rough > _MEDIAN_SQUARE * (by_chance + least)
+    large = np.average(shown, 1, 1 / variance) > 0.5
     # Differences overlap, so about 0.4 of them count. A ceiling keeps single groups from deciding.
     ratio = np.minimum(rough / by_chance, 12).mean(1).clip(min=1e-9)
     own = 0.4 * rough.shape[1]
@@ -79,6 +82,11 @@ def _by_whole_rows(levels: Codes, kinds: Sequence[Kind]) -> Codes | None:
     copies = np.bincount(whole)
     if (copies > 1).sum() < max(_MIN_GROUPS, 0.01 * len(copies)):
         return None
+    if len(copies) >= 2 * _MIN_GROUPS and (times := np.gcd.reduce(copies)) > 1:
+        # The whole table was stacked on itself, and any further ties are its own.
+        return _numbered(
+            whole * len(whole) + pd.Series(whole).groupby(whole).cumcount().to_numpy() // times
+        )
     for half, other in (halves, halves[::-1]):
         sizes, others = np.bincount(half), np.bincount(other)
         # Each group counts once, or rows of zeros alone would decide.
@@ -100,5 +108,6 @@ def _row_codes(levels: Codes) -> Codes:
 
 def _numbered(levels: Codes) -> Codes:
     """Groups in order of appearance. Gaps, and the rows of a very common value, stand alone."""
-    alone = (levels < 0) | (np.bincount(levels + 1)[levels + 1] > len(levels) / _MIN_GROUPS)
+    _, codes, sizes = np.unique(levels, return_inverse=True, return_counts=True)
+    alone = (levels < 0) | (sizes[codes] > len(levels) / _MIN_GROUPS)
     return pd.factorize(np.where(alone, -1 - np.arange(len(levels)), levels))[0]

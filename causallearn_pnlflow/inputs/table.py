@@ -16,7 +16,7 @@ from scipy.stats import rankdata
 from .column_types import ColumnType
 from .dependence import Dependence
 from .kinds import Kind, kind_of
-from .persistence import persistent_columns
+from .persistence import cycles, persistent_columns
 from .repeats import repeated_groups
 
 Floats = NDArray[np.float64]
@@ -55,7 +55,12 @@ class Table:
         added = Table(values, (name,) * values.shape[1])
         joined = np.column_stack([self.values, values])
         table = Table(joined, self.names + added.names, self.types + added.types, self.clusters)
-        return table._with(self.dependence.extended(values.shape[1]))
+        own = self.dependence
+        persistent, cyclic = np.pad([own.persistent, own.cyclic], ((0, 0), (0, values.shape[1])))
+        if persistent.any():
+            # The rows may turn out to be sorted by one of the new columns.
+            persistent &= table.dependence.persistent
+        return table._with(replace(own, persistent=persistent, cyclic=cyclic))
 
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
@@ -117,12 +122,14 @@ class Table:
         """The declared clusters, and the persistence and repeats that the values show."""
         declared, positions = [self.clusters], np.arange(len(self.values))
         groupings = [codes for codes in declared if codes is not None]
+        none = np.zeros(len(self.names), bool)
         if len(self.values) < MIN_ROWS or not self.names:
-            return Dependence(np.zeros(len(self.names), bool), groupings, positions)
+            return Dependence(none, none, groupings, positions)
         scores = np.array([_normal_scores(own) for own in self.levels])
         groupings += repeated_groups(scores, self.levels, self.kinds)
         persistent = persistent_columns(scores, self.values.T, self.levels)
-        return Dependence(persistent, groupings, positions)
+        cyclic = np.array([cycles(own) for own in self.levels]) if persistent.any() else none
+        return Dependence(persistent, cyclic, groupings, positions)
 
     @cached_property
     def observed(self) -> NDArray[np.bool_]:

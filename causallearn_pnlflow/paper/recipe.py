@@ -31,6 +31,8 @@ class PublishedRecipe:
         """The paper models complete numbers alone."""
         if nominal:
             raise ValueError("The option nominal needs recipe='fast'.")
+        if table.clusters is not None:
+            raise ValueError("clusters needs recipe='fast'; the paper has independent rows.")
         refuse_labels(table, "The published recipe", "Use recipe='fast'.")
         if missing != "raise":
             raise ValueError(f"missing={missing!r} needs recipe='fast' in a search.")

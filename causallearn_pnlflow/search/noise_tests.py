@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..independence.hsic import hsic
+from ..inputs.dependence import Dependence
 from ..inputs.table import Floats
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
@@ -24,7 +25,9 @@ def noise_p_values(
     def task(own: ParentSet, fit: Fit) -> partial[Floats]:
         rows = score.rows(own)
         causes = torch.stack([score.columns[j].effects[SCORES] for j in own.parents])
-        return partial(_hsic_p_values, fit.noise[rows], causes[:, rows])
+        among = score.table.dependence.select([own.effect, *own.parents])
+        among = among.on(rows.cpu().numpy())
+        return partial(_hsic_p_values, fit.noise[rows], causes[:, rows], among)
 
     fittable = [own for own in graph if own.parents and score.fittable(own)]
     tests = run_tasks(map(task, fittable, score.fits(fittable)), n_jobs)
@@ -32,5 +35,5 @@ def noise_p_values(
     return [p_values.get(own, np.full(len(own.parents), np.nan)) for own in graph]
 
 
-def _hsic_p_values(noise: Tensor, causes: Tensor) -> Floats:
-    return hsic(normal_scores(noise[None]), causes).p_value[0].cpu().numpy()
+def _hsic_p_values(noise: Tensor, causes: Tensor, dependence: Dependence) -> Floats:
+    return hsic(normal_scores(noise[None]), causes, dependence).p_value[0].cpu().numpy()

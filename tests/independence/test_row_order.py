@@ -49,7 +49,8 @@ def test_rows_columns_labels_and_units_change_nothing(factorial, rows_per_fit, r
 
 def test_columns_outside_a_query_break_no_tie(factorial):
     (among_all,) = p_values(factorial, [("ward", "outcome", ["batch"])])
-    assert LCIT(factorial[:, [2, 6, 3]], nominal=[0, 2])(0, 1, [2]) == pytest.approx(among_all)
+    # The design stays, since it shows which rows repeat together.
+    assert LCIT(factorial[:, [2, 6, 3, 4]], nominal=[0, 2])(0, 1, [2]) == pytest.approx(among_all)
 
 
 def test_sorted_designs_keep_the_level_and_the_power(rng):

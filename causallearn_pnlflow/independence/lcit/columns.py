@@ -35,6 +35,7 @@ class Column(NamedTuple):
     levels: Tensor  # each row's position among the distinct values
     n_levels: int
     crowded: bool  # whether many distinct values share nearly one angle
+    may_be_label: bool = True  # whether, in z, each of its values may get a unit of its own
 
     def on(self, rows: Tensor) -> "Column":
         """The same views at some rows."""

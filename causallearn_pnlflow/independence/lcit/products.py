@@ -19,9 +19,13 @@ _BERNSTEIN = 1 / 3
 
 
 class Products:
-    """Each method gives sums over the weighted rows (q,), and their covariance (q, q)."""
+    """Each method gives sums over the weighted rows (q,), and their covariance (q, q).
 
-    def __init__(self, x: Latent, y: Latent, weights: Tensor) -> None:
+    Where rows are dependent, each sum is shrunk by the root of its pair of functions' `inflation`.
+    """
+
+    def __init__(self, x: Latent, y: Latent, weights: Tensor, inflation: Tensor) -> None:
+        self._shrinkage = inflation.rsqrt()
         self._a, self._b = x.functions * weights, y.functions
         self._tied = x.covariances is not None or y.covariances is not None
         if self._tied:
@@ -38,10 +42,10 @@ class Products:
         for row, (i, k) in enumerate(pairs):
             torch.mul(self._a[i], self._b[k], out=products[row])
         covariance = gram(products)
+        of_x, of_y = torch.tensor(pairs, device=products.device).T
         if self._tied:
-            of_x, of_y = torch.tensor(pairs, device=products.device).T
             covariance = self._at_least(self._implied[of_x, of_y][:, of_x, of_y], covariance)
-        return products.sum(-1), covariance
+        return products.sum(-1) * self._shrinkage[of_x, of_y], covariance
 
     def first_times(self, factors: Tensor) -> tuple[Tensor, Tensor]:
         """For the first pair, times each of some functions (q, n) of z."""
@@ -49,7 +53,7 @@ class Products:
         covariance = gram(products)
         if self._tied:
             covariance = self._at_least((factors * self._first_variances) @ factors.T, covariance)
-        return products.sum(-1), covariance
+        return products.sum(-1) * self._shrinkage[0, 0], covariance
 
     def _at_least(self, implied: Tensor, observed: Tensor) -> Tensor:
         """The implied covariance, raised in the directions where the observed one exceeds it."""

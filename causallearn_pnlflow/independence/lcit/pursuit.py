@@ -90,7 +90,7 @@ def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
 
 def _labels(column: Column, residual: Tensor) -> Units | None:
     """A unit for each value of a column that acts as a label, such as a site's number."""
-    if column.n_levels > min(_MAX_LABELS, len(residual) / 2):
+    if not column.may_be_label or column.n_levels > min(_MAX_LABELS, len(residual) / 2):
         return None
     if _chance_of_agreement(column.levels, residual) > _LABEL_LEVEL:
         return None

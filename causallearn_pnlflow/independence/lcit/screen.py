@@ -12,8 +12,10 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
+from ...inputs.dependence import Dependence
 from ...inputs.table import Floats
 from ...numerics.cosines import cosines
+from ..effective_rows import inflation
 from .columns import Column
 from .latents import Latent
 from .regression import Conditioning
@@ -22,14 +24,17 @@ from .statistic import SHARES
 _MAX_CELLS = 2**17
 
 
-def screened_p_values(xs: Sequence[Column], y: Latent, parts: Iterable[Conditioning]) -> Floats:
+def screened_p_values(
+    xs: Sequence[Column], y: Latent, parts: Iterable[Conditioning], dependence: Dependence
+) -> Floats:
     """For ordered x and y. y's latent holds the rows of each part in turn."""
     sums, start = [], 0
     for part in parts:
         rows, size = slice(start, start + len(part.rows)), max(1, _MAX_CELLS // len(part.rows))
         start = rows.stop
         own = Latent(y.functions[:, rows], y.leverage[rows], y.fitted_rank[rows], None, None)
-        batches = [_sums(xs[at : at + size], own, part) for at in range(0, len(xs), size)]
+        among = dependence.on(part.rows.cpu().numpy())
+        batches = [_sums(xs[at : at + size], own, part, among) for at in range(0, len(xs), size)]
         sums.append([torch.cat(kind, 1) for kind in zip(*batches, strict=True)])
     p_values = []
     for totals, variances in (torch.stack(kind).sum(0) for kind in zip(*sums, strict=True)):
@@ -39,7 +44,9 @@ def screened_p_values(xs: Sequence[Column], y: Latent, parts: Iterable[Condition
     return -np.expm1(-waits.min(0))
 
 
-def _sums(xs: Sequence[Column], y: Latent, conditioning: Conditioning) -> list[Tensor]:
+def _sums(
+    xs: Sequence[Column], y: Latent, conditioning: Conditioning, dependence: Dependence
+) -> list[Tensor]:
     """For each kind of dependence in `statistic`, sums and their variances: (2, xs, products)."""
     given = torch.stack([column.scores for column in conditioning.given])
     smoother = conditioning.plain_smoother
@@ -57,6 +64,10 @@ def _sums(xs: Sequence[Column], y: Latent, conditioning: Conditioning) -> list[T
     sloped = b[0] * torch.cat([given, cosines(math.pi * y.fitted_rank, 3)])
     pairs, slopes = _products(a, b), _products(a[:, :1], sloped)[..., 0, :]
     curved = _products(fitted * a[:, :1], b[:1])[..., 0]
+    factors = inflation(dependence, a.flatten(0, 1), b).view_as(pairs[1])
+    pairs[1] *= factors
+    slopes[1] *= factors[:, 0, :1]
+    curved[1] *= factors[:, 0, :1]
     kinds = (
         [pairs[..., 0, :1]],
         [pairs[..., 0, 1:2], pairs[..., 1, :1]],

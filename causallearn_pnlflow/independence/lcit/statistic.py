@@ -7,7 +7,9 @@ import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
+from ...inputs.dependence import Dependence
 from ...numerics.cosines import cosines
+from ..effective_rows import inflation
 from .classes import agreement
 from .latents import Latent
 from .products import Products
@@ -24,14 +26,22 @@ _ALL_TOGETHER = 0.11
 # Added where classes had to be grouped. Groups hide most of an effect that is spread over many
 # classes, so it gets as much as the main kind.
 _WITHIN_CLASSES = _MONOTONE
+# Regressions are shrunk, so they leave at least about this share of the effective rows.
+_LEAST_LEFT = 0.25
 
 
-def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
+def latent_p_value(x: Latent, y: Latent, given: Tensor | None, dependence: Dependence) -> float:
     """Test that functions of two latents are uncorrelated, given the scores (k, n) of z."""
     # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
     # and both regressions are least sure.
     weights = (1 - x.leverage) * (1 - y.leverage)
-    products = Products(x, y, weights)
+    # Residuals of a regression are correlated across rows, which their products' spread hides.
+    retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
+    overfit = float(retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum())
+    factors = inflation(dependence, x.functions, y.functions)
+    if dependence and given is not None:
+        factors *= _further_overfit(overfit, factors, _inflation_of_curves(dependence, x, y, given))
+    products = Products(x, y, weights, factors)
     (a, a_even, a_wavy), (b, b_even, b_wavy) = _roles(x), _roles(y)
     pairs = [
         (_MONOTONE, [*product(a, b)]),
@@ -48,22 +58,30 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None) -> float:
             (_SIGN_FLIPS, products.first_times(given)),
         ]
 
-    # Residuals of a regression are correlated across rows, which their products' spread hides.
-    retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
-    inflation = float(
-        retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum()
-    )
-    tests = [(share, _p_value(*sums, inflation)) for share, sums in kinds]
+    tests = [(share, _p_value(*sums, overfit)) for share, sums in kinds]
     fishers = -2 * sum(math.log(max(p_value, 1e-300)) for _, p_value in tests)
     tests.append((_ALL_TOGETHER, float(chdtrc(2 * len(tests), fishers))))
     for one, other, main in ((x, y, b), (y, x, a)):
         if one.classes is not None and one.classes.max() > len(one.functions):
             values = other.functions[: len(main)] * weights
-            tests.append((_WITHIN_CLASSES, _agreement_p_value(one.classes, values, inflation)))
+            alike = float(factors[: len(a), : len(b)].max())
+            tests.append((_WITHIN_CLASSES, _agreement_p_value(one.classes, values, overfit, alike)))
     # Weighted Sidak: for independent p-values, the least of these waits is standard exponential,
     # and the overlap of the last test with the others only errs on the safe side.
     total = sum(share for share, _ in tests)
     return -math.expm1(-min(_wait(p_value) * total / share for share, p_value in tests))
+
+
+def _inflation_of_curves(dependence: Dependence, x: Latent, y: Latent, given: Tensor) -> Tensor:
+    """How many rows' worth of the latents a typical unit of the regressions takes."""
+    units = cosines(math.pi * torch.special.ndtr(given), 6).flatten(0, 1)
+    return inflation(dependence, units, torch.cat([x.functions[:1], y.functions[:1]])).mean(0).min()
+
+
+def _further_overfit(overfit: float, factors: Tensor, of_curves: Tensor) -> Tensor:
+    """A unit takes one effective row, which is a larger share than its leverage says."""
+    taken = (1 - 1 / overfit) * torch.minimum(factors, of_curves)
+    return (1 / overfit / (1 - taken).clamp(min=_LEAST_LEFT)).clamp(min=1)
 
 
 def _roles(latent: Latent) -> tuple[range, range, range]:
@@ -73,7 +91,7 @@ def _roles(latent: Latent) -> tuple[range, range, range]:
     return places[:n_main], places[n_main : n_main + 1], places[n_main + 1 :]
 
 
-def _agreement_p_value(classes: Tensor, values: Tensor, inflation: float) -> float:
+def _agreement_p_value(classes: Tensor, values: Tensor, overfit: float, inflated: float) -> float:
     """Test that rows of one class have values (k, n) no more alike than other rows have."""
     alikeness, variances = agreement(classes, values)
     if (total := float(variances.sum())) < 1e-20:
@@ -81,16 +99,16 @@ def _agreement_p_value(classes: Tensor, values: Tensor, inflation: float) -> flo
     # The fewer classes carry the variance, the more skewed the sum is. A chi-square with these
     # degrees of freedom has the same skew.
     freedom = total**3 / float(variances.pow(1.5).sum()) ** 2
-    excess = float(alikeness.sum()) * math.sqrt(freedom / total) / inflation
-    return float(chdtrc(freedom, max(0.0, freedom + excess)))
+    excess = float(alikeness.sum()) * math.sqrt(freedom / total) / overfit
+    return float(chdtrc(freedom, max(0.0, freedom + excess) / inflated))
 
 
-def _p_value(totals: Tensor, covariance: Tensor, inflation: float) -> float:
+def _p_value(totals: Tensor, covariance: Tensor, overfit: float) -> float:
     """Hotelling's test that sums (q,) have mean zero."""
     variances, directions = torch.linalg.eigh(covariance)
     usable = variances > 1e-10 * variances[-1] + 1e-20
     statistic = ((totals @ directions).square() / variances)[usable].sum()
-    return float(chdtrc(int(usable.sum()), float(statistic) / inflation)) if usable.any() else 1.0
+    return float(chdtrc(int(usable.sum()), float(statistic) / overfit)) if usable.any() else 1.0
 
 
 def _wait(p_value: float) -> float:

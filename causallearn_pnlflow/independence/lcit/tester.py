@@ -6,10 +6,12 @@ from functools import lru_cache
 import torch
 from cachetools import LRUCache
 
+from ...inputs.dependence import Dependence
+from ...inputs.kinds import kind_of
 from ...inputs.table import MIN_ROWS, Table
 from ...numerics.shared import Shared
 from ..query import Query
-from .columns import prepare_column
+from .columns import Column, prepare_column
 from .latents import Latent, concatenated, conditional_latent, marginal_latent
 from .layout import Layout
 from .screen import screened_p_values
@@ -33,24 +35,41 @@ class FastLcit:
             prepare_column(values, levels, kind, device)
             for values, levels, kind in zip(table.values.T, table.levels, table.kinds, strict=True)
         )
-        self._screen_level = screen_level
+        self._dependence, self._screen_level = table.dependence, screen_level
+        # Classes that a query's columns cannot tell apart may still differ in their rows' groups.
+        self._groups = [
+            prepare_column(1.0 * codes, codes, kind_of(1.0 * codes, unordered=True), device)
+            for codes in table.dependence.groupings
+        ]
         self._store = _empty_store()
 
     @torch.inference_mode()
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
-        by_given: dict[tuple[int, ...], list[Query]] = {}
+        by_given: dict[tuple[Places, Places], list[Query]] = {}
         for query in queries:
-            by_given.setdefault(query.given, []).append(query)
+            by_given.setdefault((query.given, self._joined(query)), []).append(query)
         p_values: dict[Query, float] = {}
-        for given, group in by_given.items():
-            test = self._test_conditionally if given else self._test_marginally
-            p_values.update(zip(group, test(group), strict=True))
+        for (given, joined), group in by_given.items():
+            found = (
+                self._test_conditionally(group, joined) if given else self._test_marginally(group)
+            )
+            p_values.update(zip(group, found, strict=True))
         return [p_values[query] for query in queries]
 
     def __getstate__(self) -> dict[str, object]:
         # pc copies its test twice, and the store is only there to save time.
         return self.__dict__ | {"_store": _empty_store()}
+
+    def _joined(self, query: Query) -> Places:
+        """The given columns whose values repeat together with those of x or y, as after a join.
+
+        A unit for each of their values would leave nothing to test, so they get only curves.
+        """
+        if not self._dependence.groupings:
+            return ()
+        tested = self._columns[query.x], self._columns[query.y]
+        return tuple(j for j in query.given if any(_fixes(self._columns[j], own) for own in tested))
 
     def _test_marginally(self, queries: Sequence[Query]) -> list[float]:
         shared = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
@@ -59,15 +78,16 @@ class FastLcit:
             columns = [self._columns[j] for j in tested]
             if Layout([]).settles(columns):
                 return [shared(j) for j in tested]
-            return list(map(marginal_latent, map(Layout([], columns).numbered, columns)))
+            return list(
+                map(marginal_latent, map(Layout([], columns + self._groups).numbered, columns))
+            )
 
-        pairs = (latents(query.x, query.y) for query in queries)
-        return [latent_p_value(x, y, None) for x, y in pairs]
+        return [latent_p_value(*latents(q.x, q.y), None, self._among(q)) for q in queries]
 
-    def _test_conditionally(self, queries: Sequence[Query]) -> list[float]:
+    def _test_conditionally(self, queries: Sequence[Query], joined: Places) -> list[float]:
         """For queries that share their conditioning set."""
         given = queries[0].given
-        columns = [self._columns[j] for j in given]
+        columns = [self._columns[j]._replace(may_be_label=j not in joined) for j in given]
         shared = Layout(columns)
 
         def tie_breakers(*tested: int) -> Places:
@@ -76,7 +96,8 @@ class FastLcit:
 
         @lru_cache(1)
         def layout(breakers: Places) -> Layout:
-            return Layout(columns, [self._columns[j] for j in breakers]) if breakers else shared
+            own = [self._columns[j] for j in breakers]
+            return Layout(columns, own + self._groups) if breakers else shared
 
         def too_few_rows(breakers: Places) -> bool:
             # Where nearly every row has a class to itself, z leaves nothing to compare.
@@ -85,21 +106,21 @@ class FastLcit:
         @lru_cache(2)
         def latent(j: int, breakers: Places) -> Latent:
             own = layout(breakers)
-            found = self._store.get((j, given, breakers)) or concatenated(
+            found = self._store.get((j, given, joined, breakers)) or concatenated(
                 [
                     conditional_latent(own.numbered(self._columns[j]), own.conditioning(k))
                     for k in range(len(own.parts))
                 ]
             )
             if _size_in_bytes(found) <= self._store.maxsize:
-                self._store[j, given, breakers] = found
+                self._store[j, given, joined, breakers] = found
             return found
 
         def p_value(query: Query) -> float:
             if too_few_rows(breakers := tie_breakers(*sorted(query[:2]))):
                 return 1.0
-            x, y = latent(query.x, breakers), latent(query.y, breakers)
-            return latent_p_value(x, y, layout(breakers).scores)
+            x, y, own = latent(query.x, breakers), latent(query.y, breakers), layout(breakers)
+            return latent_p_value(x, y, own.scores, self._among(query, own))
 
         p_values: dict[Query, float] = {}
         for y in {query.y for query in queries} if self._screen_level else ():
@@ -108,12 +129,25 @@ class FastLcit:
                 continue
             xs = [self._columns[query.x] for query in own]
             parts = map(layout(by).conditioning, range(len(layout(by).parts)))
-            rough = screened_p_values(xs, latent(y, by), parts).tolist()
+            dependence = self._dependence.select([y, *given, *(query.x for query in own)])
+            rough = screened_p_values(xs, latent(y, by), parts, dependence).tolist()
             p_values |= {q: p for q, p in zip(own, rough, strict=True) if p > self._screen_level}
         return [p_values.get(query) or p_value(query) for query in queries]
 
+    def _among(self, query: Query, layout: Layout | None = None) -> Dependence:
+        """The dependence of rows in a query's columns, at the rows that a layout uses."""
+        dependence = self._dependence.between(*query)
+        return dependence.on(layout.rows.cpu().numpy()) if layout and dependence else dependence
 
-def _empty_store() -> LRUCache[tuple[int, Places, Places], Latent]:
+
+def _fixes(column: Column, other: Column) -> bool:
+    """Whether nine in ten of the rows that repeat a value of one column repeat the other's too."""
+    pairs = column.levels * len(other.levels) + other.levels
+    repeats, both = (len(own) - len(own.unique()) for own in (column.levels, pairs))
+    return both > 0.9 * repeats
+
+
+def _empty_store() -> LRUCache[tuple[int, Places, Places, Places], Latent]:
     return LRUCache(_MAX_LATENT_BYTES, _size_in_bytes)
 
 
