@@ -91,7 +91,8 @@ def _within_groups(codes: Codes, a: Floats, b: Floats) -> Floats:
     """The sum, over pairs of rows in one group, of a's mean product times b's."""
     sizes = np.bincount(codes)
     of_a, of_b = ((group_sums(codes, v) ** 2).sum(1) - (v**2).sum(1) for v in (a, b))
-    return np.outer(of_a, of_b) / max(1.0, sizes @ (sizes - 1.0))
+    # Rows of a group are unlike only by chance, or once its mean has been fitted.
+    return np.outer(of_a.clip(min=0), of_b.clip(min=0)) / max(1.0, sizes @ (sizes - 1.0))
 
 
 def _across_lags(positions: Codes, reach: float, a: Floats, b: Floats) -> Floats:

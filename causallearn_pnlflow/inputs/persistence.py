@@ -7,7 +7,7 @@ own past still forecasts what is left.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -33,8 +33,22 @@ _MAX_KNOTS = 100
 _MAX_KEYS = 6
 
 
-def persistent_columns(scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
+def persistent_columns(
+    scores: Floats, values: Floats, levels: Codes, groupings: Sequence[Codes]
+) -> NDArray[np.bool_]:
     """From the columns' normal scores, values and levels, each (d, n)."""
+    persistent = _beyond_sorting(scores, values, levels)
+    for codes in groupings:
+        starts = np.diff(codes, prepend=-1) != 0
+        # A value that is copied down a group's rows persists only if it does so between groups.
+        copied = persistent & (np.diff(levels)[:, ~starts[1:]] == 0).all(1)
+        if copied.any() and starts.sum() == codes.max() + 1:
+            between = _beyond_sorting(*(own[:, starts] for own in (scores, values, levels)))
+            persistent &= between | ~copied
+    return persistent
+
+
+def _beyond_sorting(scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
     scores, values, levels = (own[:, :_MAX_ROWS] for own in (scores, values, levels))
     series = centred(scores)
     gains = _gains_from_the_past(series)
@@ -143,7 +157,7 @@ def _less_curves(series: Floats, keys: Floats) -> Floats:
     n_rows = series.shape[1]
     keys = centred(keys / np.nanmax(np.abs(keys), axis=1, keepdims=True))
     n_knots = min(n_rows // _ROWS_PER_KNOT, _MAX_KNOTS)
-    coarse = [_splines(key, math.isqrt(n_knots) // 2) for key in keys[:3]]
+    coarse = [_splines(key, math.isqrt(n_knots)) for key in keys[:3]]
     crossed = [(a[:, None] * b).reshape(-1, n_rows) for a, b in combinations(coarse, 2)]
     units = np.vstack([_splines(key, n_knots) for key in keys] + crossed)
     return series - np.linalg.lstsq(units @ units.T, units @ series.T, rcond=1e-10)[0].T @ units

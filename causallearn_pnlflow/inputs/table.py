@@ -127,7 +127,7 @@ class Table:
             return Dependence(none, none, groupings, positions)
         scores = np.array([_normal_scores(own) for own in self.levels])
         groupings += repeated_groups(scores, self.levels, self.kinds)
-        persistent = persistent_columns(scores, self.values.T, self.levels)
+        persistent = persistent_columns(scores, self.values.T, self.levels, groupings)
         cyclic = np.array([cycles(own) for own in self.levels]) if persistent.any() else none
         return Dependence(persistent, cyclic, groupings, positions)
 
