@@ -91,7 +91,8 @@ def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
 
 
 def _query_inflations(score: LocalScore, queries: Sequence[Query]) -> Floats:
-    scores, found = _scores(score.columns), {}
+    scores = _scores(score.columns)
+    found: dict[Query, float] = {}
     for own in sorted({ParentSet(y, given) for _, y, given in queries}):
         causes = sorted({x for x, y, given in queries if (y, given) == own})
         inflations = score.table.dependence.inflation(scores[causes], _noises(score, [own]))

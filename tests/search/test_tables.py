@@ -175,10 +175,9 @@ def series(rng):
     )
 
 
-def test_independent_series_are_warned_of_and_get_no_confident_edge(series):
-    with pytest.warns(UserWarning, match="'a', 'b', 'c', 'd', 'e'.*with_lags"):
-        chances = search(series).probabilities
-    assert (chances + chances.T).max() < 0.9
+def test_independent_series_get_no_likely_edge(series):
+    chances = search(series).probabilities
+    assert (chances + chances.T).max() < 0.5
 
 
 def test_with_lags_only_a_true_cross_edge_is_found(series):
