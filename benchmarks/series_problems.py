@@ -43,13 +43,28 @@ def distorted(seed: int, *, context: bool = False, n_steps: int = 1000, d: int =
     return Series(pd.DataFrame(seen, hours), {(f"x{i}", lag, f"x{j}") for i, lag, j in links})
 
 
-def panel(seed: int, n_firms: int = 100, n_steps: int = 10) -> Series:
+def faint(seed: int, n_steps: int = 1000, d: int = 8) -> Series:
+    """Linear and slow: a column's own last value explains far more than any link does."""
+    rng = np.random.default_rng(seed)
+    pairs = rng.permutation(np.argwhere(np.tri(d, k=-1).T))[:d].tolist()
+    links = [(i, int(rng.integers(LAGS + 1)), j) for i, j in pairs]
+    values = rng.laplace(size=(n_steps + _BURN_IN, d))
+    for j in range(d):
+        for i, lag, _ in (link for link in links if link[2] == j):
+            weight = rng.choice([-1, 1]) * rng.uniform(0.15, 0.6)
+            values[:, j] += weight * np.roll(values[:, i], lag) / values[:, i].std()
+        values[:, j] = lfilter([1], [1, -0.9], values[:, j])
+    data = pd.DataFrame(values[_BURN_IN:]).add_prefix("x")
+    return Series(data, {(f"x{i}", lag, f"x{j}") for i, lag, j in links})
+
+
+def panel(seed: int, n_firms: int = 100, n_steps: int = 10, memory: float = 0.4) -> Series:
     """A firm that is large in one column tends to be large in all. Only x0 drives x1."""
     rng = np.random.default_rng(seed)
     levels = 0.7 * (rng.normal(size=(n_firms, 1)) + rng.normal(size=(n_firms, 4)))
     values = levels + rng.normal(size=(n_steps + _BURN_IN, n_firms, 4))
     for t in range(1, len(values)):
-        values[t] += 0.4 * values[t - 1]
+        values[t] += memory * values[t - 1]
         values[t, :, 1] += 0.4 * values[t - 1, :, 0]
     data = pd.DataFrame(values[_BURN_IN:].swapaxes(0, 1).reshape(-1, 4)).add_prefix("x")
     return Series(data.assign(firm=np.arange(n_firms).repeat(n_steps)), {("x0", 1, "x1")})

@@ -12,7 +12,7 @@ from operator import or_
 import numpy as np
 
 from ..inputs.table import Floats
-from ..interop.constraints import Constraints
+from ..interop.constraints import Constraints, Mask
 from ..mechanisms.stack import ParentSet
 from .pool import Places, Pool
 from .stepwise import MAX_PARENTS, Choice, Stepwise
@@ -114,6 +114,25 @@ class OrderSearch:
                     tried.add(frozenset(sets))
                     changed = {own.effect: own for own in sets}
                     frontier.append([changed.get(own.effect, own) for own in before])
+
+    def add_swaps(self, graph: Sequence[ParentSet], alike: Mask) -> None:
+        """Pool the near ties that replace a parent by one `alike`, such as another of its lags.
+
+        Neither dropping the one nor adding the other comes close, so no other move finds them.
+        """
+        forbidden, required, precedes = self.constraints
+        swaps = {
+            own.toggled(i).toggled(k): own
+            for own in graph
+            for i in own.parents
+            if i < len(alike) and not required[i, own.effect]
+            for k in np.flatnonzero(alike[i]).tolist()
+            if k not in (own.effect, *own.parents)
+            and not (forbidden[k, own.effect] or precedes[own.effect, k])
+        }
+        quick = self.stepwise
+        quick([*graph, *swaps])
+        self.add([swap for swap, own in swaps.items() if quick[own] - quick[swap] < 2 * _NEAR_TIE])
 
     def _reversals(
         self, graph: Sequence[ParentSet], *, covered: bool = False

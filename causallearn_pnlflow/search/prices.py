@@ -22,6 +22,8 @@ from .scouts import scout
 
 # Shares of the two columns' dependence on each other, and of their strongest on any column.
 _OF_THE_PAIR, _OF_THE_STRONGEST = 0.03, 0.015
+# The share of two series' strongest dependence within a step. It was chosen on river gauges.
+_OF_THE_STEP = 0.12
 # Up to the first share of weak edges occurs in simulations without any fault. The second is usual
 # with measurement error or hidden causes.
 _WEAK_SHARES = 0.05, 0.2
@@ -36,13 +38,15 @@ def edge_prices(score: LocalScore, job: Job) -> Floats:
     base = odds + faked
     if not job.hidden:
         return base
-    pairwise = pairwise_evidence(score.ridges)
-    if job.own_past is not None:
+    if job.own_past is None:
+        pairwise, aliased = pairwise_evidence(score.ridges), np.zeros_like(base)
+    else:
         pairwise = evidence_beyond_past(score.ridges, job.own_past, job.constraints.forbidden)
+        aliased = aliased_evidence(pairwise, job.own_past)
     leaked = leaked_evidence(pairwise)
     # The seed is fixed, so that the score to be climbed is the same under every seed.
     graph = scout(score.ridges[:1], job.constraints, faked, seed=0).graph
-    return base + leakiness(score.ridges, graph, leaked) * leaked
+    return base + leakiness(score.ridges, graph, leaked) * (leaked + aliased)
 
 
 def leakiness(ridges: Sequence[Ridge], graph: Sequence[ParentSet], leaked: Floats) -> float:
@@ -72,6 +76,23 @@ def evidence_beyond_past(ridges: Sequence[Ridge], own_past: Mask, forbidden: Mas
     evidence = np.where(forbidden.T, 0, paired - alone[:, None]).clip(min=0)
     np.fill_diagonal(evidence, 0)
     return np.maximum(evidence, evidence.T)
+
+
+def aliased_evidence(pairwise: Floats, own_past: Mask) -> Floats:
+    """What each edge between two series could collect from what happens within a step.
+
+    Series that move together within a step were sampled more slowly than they act. The values in
+    between are hidden causes, for which their neighbours stand in at every lag.
+    """
+    present, same = own_past.any(0), same_series(own_past)
+    strongest = same @ (pairwise * np.outer(present, present)).max(1)
+    return _OF_THE_STEP * np.sqrt(np.outer(strongest, strongest)) * ~same
+
+
+def same_series(own_past: Mask) -> Mask:
+    """Whether two columns hold the same series, at any lags."""
+    belongs = own_past | np.eye(len(own_past), dtype=bool)
+    return belongs @ belongs.T
 
 
 def leaked_evidence(pairwise: Floats) -> Floats:

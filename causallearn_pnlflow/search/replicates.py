@@ -19,6 +19,7 @@ from .climbs import Climb
 from .effective_rows import deflated_evidence
 from .local_score import LocalScore
 from .pool import Places, Pool
+from .prices import same_series
 
 N_REPLICATES = 300
 _N_TRIALS = 6
@@ -49,6 +50,8 @@ def replicate(climb: Climb, rng: np.random.Generator) -> Support:
     Otherwise a replicate far from the highest summit would keep its arrows for want of a choice.
     """
     search, score, best = climb.search, climb.score, climb.best_graph
+    if climb.job.own_past is not None:
+        search.add_swaps(best, same_series(climb.job.own_past))
     trials = _best_sets(climb, _N_TRIALS, rng)
     search.add_rivals([best, *([search.pool.parent_sets[k] for k in sets] for sets in trials)])
     pool = search.pool

@@ -29,6 +29,9 @@ def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Fin
     likely, p_values = kept & (either > 0.5), np.full_like(probabilities, np.nan)
     # Any other test alone decides which edges stay.
     eligible = likely if job.indep_test == "lcit" else kept
+    if job.own_past is not None and job.indep_test == "lcit":
+        # Lags multiply the pairs, and testing those that no p-value could keep takes most of a run.
+        complete = parent_sets_of(kept & (either >= NEAR_MISS_PROBABILITY))
     if test := scored.test:
         own_test = job.indep_test == "lcit"
         test = corroborated(test, score, likely) if own_test else deflated_test(test, score)

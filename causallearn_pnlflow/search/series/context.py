@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import chdtri, fdtrc
 
-from ...inputs.table import Codes, Floats, Table
+from ...inputs.table import MIN_ROWS, Codes, Floats, Table
 from ...inputs.times import Timeline
 from ...interop.constraints import Mask
 from ...mechanisms.quick import N_UNITS
 from .periods import MAX_CLASSES, N_HARMONICS
 
-# Each time, or step of a season, gets a level of its own if a curve is refuted at this level.
-_SHARP_LEVEL = 1e-3
+# Of the tests that say which nodes need a level for each group, time or step of a season.
+_LEVEL = 1e-3
 
 
 class Context(NamedTuple):
@@ -41,7 +41,7 @@ def context_columns(
     # A trend is half a cycle, which need not end where it began.
     clocks = [Context("trend", (steps + 0.5) / (2 * steps.max() + 2))]
     clocks += [Context("season", phases, period) for period, phases in seasons.items()]
-    columns = list(_group_levels(table, scores, own_past, timeline.series, classes=fast))
+    columns = list(_group_levels(table, own_past, timeline.series, classes=fast))
     for clock in clocks:
         if fast:
             columns += [clock, *_as_classes(clock, scores, own_past)]
@@ -59,30 +59,59 @@ def context_columns(
 
 
 def _group_levels(
-    table: Table, scores: Floats, own_past: Mask, series: Codes, *, classes: bool
+    table: Table, own_past: Mask, series: Codes, *, classes: bool
 ) -> Iterator[Context]:
-    """A few groups' labels, or else each column's mean so far in its group.
+    """A few groups' labels, or else each node's level as its group's past predicts it.
 
     A level that is fitted to a short series has seen that series' future, which makes lags look
-    like causes (Nickell 1981). A mean of the past has not. Any node may take any column's mean,
-    since that column's lags would otherwise stand in for it (Mundlak 1978).
+    like causes (Nickell 1981). This one is a weighted sum of the group's means so far, and of its
+    first values (as in Wooldridge 2005). All columns enter it, since their lags would otherwise
+    stand in for it (as in Mundlak 1978).
     """
     series = pd.factorize(series)[0]
     if classes and 0 < series.max() < N_UNITS:
         yield Context("group", series.astype(float), nominal=True)
     elif series.any():
-        for latest in own_past.argmax(0)[own_past.any(0)]:
-            cells, seen = scores[:, [latest]], table.observed[:, [latest]]
-            if table.kinds[latest].name == "nominal":
-                labels = pd.Series(table.values[:, latest])
-                cells = pd.get_dummies(labels)[labels.value_counts().index[:N_UNITS]].to_numpy()
-                cells = cells[:, :-1] - cells[:, :-1].mean(0)
-            sums, counts = (
-                pd.DataFrame(own).groupby(series).cumsum().to_numpy()
-                for own in (np.where(seen, cells, 0), seen)
-            )
-            # One more step, at the mean of all groups, shrinks a mean of few.
-            yield from (Context("group", means) for means in (sums / (counts + 1)).T)
+        units, effects = _linear_units(table), np.flatnonzero(own_past.any(0)).tolist()
+        lags = np.hstack([units[i] for i in np.flatnonzero(own_past.any(1))])
+        latest = np.hstack([units[own_past[:, j].argmax()] for j in effects])
+        sums, firsts = pd.DataFrame(latest).groupby(series), pd.DataFrame(lags).groupby(series)
+        # One more step, at the mean of all groups, shrinks a mean of few.
+        history = np.c_[sums.cumsum(), firsts.transform("first")] / np.c_[sums.cumcount() + 2]
+        for j in (j for j in effects if table.observed[:, j].sum() >= MIN_ROWS):
+            for effect in np.where(table.observed[:, [j]], units[j], np.nan).T:
+                p_value, weights = _f_test(effect, _needed(effect, lags, history), history)
+                if p_value < _LEVEL:
+                    yield Context("group", history @ weights, required_by=(j,))
+
+
+def _needed(effect: Floats, lags: Floats, history: Floats) -> Floats:
+    """The lags that backward elimination keeps.
+
+    Weights that were fitted beside a needless lag would offset it, and so make it needed.
+    """
+    rows = np.isfinite(effect)
+    units, kept = np.c_[lags, history, effect][rows], list(range(lags.shape[1]))
+    gram, rest = np.cov(units.T) + 1e-6 * np.eye(units.shape[1]), range(len(kept), units.shape[1])
+    while kept:
+        precision = np.linalg.inv(gram[np.ix_([*kept, *rest], [*kept, *rest])])
+        shares = (precision[-1] ** 2 / precision.diagonal() / precision[-1, -1])[: len(kept)]
+        if rows.sum() * shares.min() > chdtri(1, _LEVEL):
+            break
+        del kept[shares.argmin()]
+    return lags[:, kept]
+
+
+def _linear_units(table: Table) -> list[Floats]:
+    """Each node's normal scores or its commonest classes' indicators, centred and 0 at gaps."""
+    units = []
+    for scores, kind in zip(table.ranked().values.T, table.kinds, strict=True):
+        own = scores[:, None]
+        if kind.name == "nominal":
+            own = own == pd.Series(scores).value_counts().index[:N_UNITS][:-1].to_numpy()
+        seen = np.isfinite(scores)
+        units.append(np.where(seen[:, None], own - own[seen].sum(0) / max(1, seen.sum()), 0))
+    return units
 
 
 def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Context]:
@@ -97,8 +126,7 @@ def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Cont
         sharp = tuple(
             j
             for j in np.flatnonzero(own_past.any(0)).tolist()
-            if _p_value(scores[:, j], np.c_[scores[:, own_past[:, j]], waves], levels)
-            < _SHARP_LEVEL
+            if _f_test(scores[:, j], np.c_[scores[:, own_past[:, j]], waves], levels)[0] < _LEVEL
         )
         if sharp:
             yield clock._replace(values=codes.astype(float), nominal=True, required_by=sharp)
@@ -112,15 +140,16 @@ def _harmonics(clock: Context) -> Floats:
     return waves[:, waves.any(0)]
 
 
-def _p_value(effect: Floats, given: Floats, levels: Floats) -> float:
-    """The F test of adding some classes' indicators to a regression, on its complete rows."""
+def _f_test(effect: Floats, given: Floats, added: Floats) -> tuple[float, Floats]:
+    """The p-value and the weights of some regressors, on the rows that have no gap."""
     rows = np.isfinite(effect) & np.isfinite(given).all(1)
-    errors, ranks = [], []
-    for units in (np.c_[given, np.ones(len(given))][rows], np.c_[given, levels][rows]):
+    errors, ranks, given = [], [], np.c_[given, np.ones(len(given))]
+    for units in (given[rows], np.c_[given, added][rows]):
         weights, _, rank, _ = np.linalg.lstsq(units, effect[rows], rcond=1e-8)
         errors.append(np.square(effect[rows] - units @ weights).sum())
         ranks.append(rank)
-    gained, left = ranks[1] - ranks[0], rows.sum() - ranks[1]
+    gained, left, weights = ranks[1] - ranks[0], rows.sum() - ranks[1], weights[given.shape[1] :]
     if min(gained, left) < 1:
-        return 1.0
-    return float(fdtrc(gained, left, (errors[0] / max(errors[1], 1e-12) - 1) * left / gained))
+        return 1.0, weights
+    ratio = (errors[0] / max(errors[1], 1e-12) - 1) * left / gained
+    return float(fdtrc(gained, left, max(0, ratio))), weights

@@ -12,13 +12,13 @@ from numpy.typing import ArrayLike
 
 from ...inputs.environments import Environments, Targets, read_grouped_table
 from ...inputs.frames import as_frame
-from ...inputs.names import choose_names, read_columns
+from ...inputs.names import choose_names, quoted, read_columns
 from ...inputs.options import RandomState
 from ...inputs.row_labels import RowLabels, read_labels, split_labels
 from ...inputs.screening import screen_for_search
 from ...inputs.stand_ins import StandIns, read_stand_ins
 from ...inputs.table import MIN_ROWS, Table
-from ...interop.constraints import BackgroundKnowledge
+from ...interop.constraints import BackgroundKnowledge, Mask
 from ...interop.lags import LagTable, lag_table, read_lags
 from ...paper.settings import PaperRecipe
 from ...results.ordered_graph import OrderedGraph
@@ -27,11 +27,6 @@ from ..graph_search import learn_graph
 from .context import Context, context_columns
 from .knowledge import node_constraints, own_past_of, with_context
 from .periods import read_periods, seasons_of
-
-_IF_DETERMINED = (
-    "If a column follows from its own past, as the month or a group's label does, name it in "
-    "static."
-)
 
 
 def cafpono_series(
@@ -114,11 +109,9 @@ def cafpono_series(
     table, grouped = read_grouped_table(
         lagged.table, None, missing, labels["environments"], targets, (), labels["clusters"]
     )
-    try:
-        screen_for_search(table)
-    except ValueError as error:
-        raise ValueError(f"{error} {_IF_DETERMINED}") from None
     own_past, constraints = own_past_of(lagged), node_constraints(lagged, background_knowledge)
+    _refuse_determined(table, own_past)
+    screen_for_search(table)
     present = table.select(np.flatnonzero(own_past.any(0)).tolist())
     seasons = seasons_of(present, lagged.timeline, periods)
     fast = recipe == "fast" and indep_test in ("lcit", None)
@@ -192,6 +185,21 @@ def _read_series(
             labels[option] = pd.Index(distinct, tupleize_cols=False)[codes[lagged.rows]]
     lagged = lagged._replace(table=lagged.table.reset_index(drop=True))
     return lagged, labels, settings | {"static": fixed, "lags": list(read_lags(lags))}
+
+
+def _refuse_determined(table: Table, own_past: Mask) -> None:
+    """A column with no noise could not be told from its lag, as the cause of anything."""
+    names = []
+    for lag, j in np.argwhere(own_past).tolist():
+        before, now = table.levels[[lag, j]][:, table.complete_rows([lag, j])]
+        n_before, n_pairs = len(set(before)), len(set(zip(before, now, strict=True)))
+        if len(set(now)) > 1 and n_pairs == n_before <= len(now) / 2:
+            names.append(table.names[j])
+    if names:
+        raise ValueError(
+            f"In {quoted(dict.fromkeys(names))}, each value follows exactly from an earlier one, "
+            "as the month or a firm's sector does. Name such columns in static, or drop them."
+        )
 
 
 def _extended(
