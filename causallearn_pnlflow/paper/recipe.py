@@ -1,5 +1,6 @@
 """The published recipe, as the searches and `LCIT` see it."""
 
+import warnings
 from dataclasses import asdict
 
 import numpy as np
@@ -8,6 +9,7 @@ import torch
 from ..independence.edge_tests import complete_parent_sets, edge_p_values, shared_out
 from ..independence.query import Tester
 from ..inputs.readers import refuse_labels
+from ..inputs.screening import DataWarning
 from ..inputs.table import Floats, Table
 from ..interop.host_tests import named_test
 from ..interop.job import Findings, Job
@@ -36,6 +38,13 @@ class PublishedRecipe:
         refuse_labels(table, "The published recipe", "Use recipe='fast'.")
         if missing != "raise":
             raise ValueError(f"missing={missing!r} needs recipe='fast' in a search.")
+        if table.dependence:
+            warnings.warn(
+                "The rows repeat or follow each other, which fakes dependence. The published "
+                "recipe takes them as independent; recipe='fast' allows for that.",
+                DataWarning,
+                stacklevel=3,
+            )
 
     def independence_test(self, table: Table, seed: int, device: torch.device) -> Tester:
         """LCIT by mixture-density networks."""

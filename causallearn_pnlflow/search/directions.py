@@ -86,7 +86,8 @@ def _local_score(pair: Table, model: str, seed: int, device: torch.device) -> Lo
 
 def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
     noise = normal_scores(torch.stack([fit.noise for fit in fits]))
-    tests = hsic(noise, torch.stack([column.effects[SCORES] for column in score.columns]))
+    causes = torch.stack([column.effects[SCORES] for column in score.columns])
+    tests = hsic(noise, causes, score.table.dependence)
     return Hsic(*(field.diagonal() for field in tests))
 
 
@@ -154,7 +155,7 @@ def _independence(score: LocalScore, fits: list[Fit]) -> float:
     if bound < 1e-20:
         return bound
     first, second = (_standardised(column.causes[SCORES]) for column in score.columns)
-    return min(float(hsic(first, second).p_value), bound)
+    return min(float(hsic(first, second, score.table.dependence).p_value), bound)
 
 
 def _standardised(scores: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from causallearn_pnlflow import cafpono_order, cafpono_pair, edge_stability, prune_order
+from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, edge_stability, prune_order
 
 search = partial(cafpono_order, show_progress=False)
 
@@ -105,3 +105,8 @@ def test_stability_draws_whole_clusters_and_passes_them_on():
 
     edge_stability(schools(0), spy, clusters="school", n_resamples=3, show_progress=False)
     assert seen == [(list("abc"), [20] * 10)] * 3
+
+
+def test_the_published_recipe_warns_that_it_counts_every_row(rng):
+    with pytest.warns(UserWarning, match="takes them as independent"):
+        LCIT(joined(rng), recipe="paper")
