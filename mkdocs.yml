@@ -8,6 +8,7 @@ nav:
   - Guides:
       - Pairs and graphs: usage.md
       - Tables: tables.md
+      - Time series: series.md
       - Knowledge, pictures and files: analysis.md
       - Effects: effects.md
       - Several environments: invariance.md

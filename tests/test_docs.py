@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
 import pytest
 
 import causallearn_pnlflow
@@ -22,9 +24,17 @@ def words(text):
     return re.sub(r"-?\d+\.?\d*", "0", text).split()
 
 
+def write_river(path):
+    """Two simulated gauges take the place of the Danube's, which the repository does not hold."""
+    upper, inflow = np.random.default_rng(0).uniform(1, 2, (2, 200))
+    days = pd.date_range("2000-01-01", periods=200, name="date")
+    pd.DataFrame({"s1": upper + np.roll(upper, 1) + inflow, "s2": upper}, days).to_csv(path)
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_blocks_run(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
+    write_river("danube.csv")
     names = {"__name__": "__main__"}
     for code, shown in BLOCK.findall(page.read_text(encoding="utf-8")):
         exec(code, names)

@@ -28,7 +28,7 @@ class SeriesGraph(OrderedGraph):
         A row for each column. ``trend``, ``season`` and ``group`` say whether it follows a slow
         change, a season, or a level of its own in each group. These are parents, but no nodes.
     periods : tuple of float
-        The lengths in steps of the seasons that a column could follow.
+        The lengths in steps of the seasons that some column follows.
     """
 
     def __init__(
