@@ -12,7 +12,7 @@ from scipy.special import ndtr, ndtri
 from ..independence.query import Query, Tester
 from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table
-from ..interop.constraints import Constraints
+from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import ParentSet
@@ -56,19 +56,20 @@ def deflated_evidence(score: LocalScore, queries: Sequence[Query], evidence: Flo
     if not score.table.dependence or not queries:
         return evidence
     copies = _copies(score)[[query.y for query in queries]]
-    inflations = (_query_inflations(score, queries) / copies).clip(min=1)
+    inflations = (_query_inflations(score, queries, [True] * len(queries)) / copies).clip(min=1)
     by_chance = chance_gains(score.columns)[*np.array([query[:2] for query in queries]).T]
     return (evidence - by_chance * (inflations - 1)) / inflations
 
 
-def deflated_test(tester: Tester, score: LocalScore) -> Tester:
+def deflated_test(tester: Tester, score: LocalScore, likely: Mask) -> Tester:
     """A test that assumes independent rows, with its normal deviates scaled down."""
     if not score.table.dependence:
         return tester
 
     def test(queries: Sequence[Query]) -> list[float]:
         deviates = ndtri(np.clip(tester(queries), 1e-300, 1) / 2)
-        return (2 * ndtr(deviates / np.sqrt(_query_inflations(score, queries)))).tolist()
+        inflations = _query_inflations(score, queries, [likely[x, y] for x, y, _ in queries])
+        return (2 * ndtr(deviates / np.sqrt(inflations))).tolist()
 
     return test
 
@@ -90,14 +91,22 @@ def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
         )
 
 
-def _query_inflations(score: LocalScore, queries: Sequence[Query]) -> Floats:
-    scores = _scores(score.columns)
-    found: dict[Query, float] = {}
-    for own in sorted({ParentSet(y, given) for _, y, given in queries}):
-        causes = sorted({x for x, y, given in queries if (y, given) == own})
-        inflations = score.table.dependence.inflation(scores[causes], _noises(score, [own]))
-        found |= {Query(x, *own): f for x, f in zip(causes, inflations[:, 0], strict=True)}
-    return np.array([found[query] for query in queries])
+def _query_inflations(
+    score: LocalScore, queries: Sequence[Query], likely: Sequence[bool]
+) -> Floats:
+    """A `likely` x is fitted before the noise is judged.
+
+    Otherwise its own effect would pass for noise that persists, as a random walk's last value does.
+    """
+    scores, by_model = _scores(score.columns), dict[ParentSet, list[int]]()
+    for k, ((x, y, given), fitted) in enumerate(zip(queries, likely, strict=True)):
+        own = ParentSet(y, given)
+        by_model.setdefault(own.toggled(x) if fitted else own, []).append(k)
+    inflations = np.empty(len(queries))
+    for own, places in by_model.items():
+        causes = scores[[queries[k].x for k in places]]
+        inflations[places] = score.table.dependence.inflation(causes, _noises(score, [own]))[:, 0]
+    return inflations
 
 
 def _copies(score: LocalScore) -> Floats:

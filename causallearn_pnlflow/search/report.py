@@ -34,7 +34,7 @@ def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Fin
         complete = parent_sets_of(kept & (either >= NEAR_MISS_PROBABILITY))
     if test := scored.test:
         own_test = job.indep_test == "lcit"
-        test = corroborated(test, score, likely) if own_test else deflated_test(test, score)
+        test = corroborated(test, score, likely) if own_test else deflated_test(test, score, likely)
         if job.indep_test == "cam":
             p_values = edge_p_values(complete, complete, test)
         else:

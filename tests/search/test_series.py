@@ -41,9 +41,10 @@ def test_a_trend_and_a_season_are_context_and_no_nodes(tmp_path):
     assert load_graph(tmp_path / "graph.json").to_frame().equals(graph.to_frame())
 
 
-def test_random_walks_have_no_links_and_no_trend():
-    graph = search(problems.walks(0).data, 1)
-    assert not links(graph)
+@pytest.mark.parametrize("indep_test", ["lcit", "fisherz"])
+def test_random_walks_follow_their_own_past_and_nothing_else(indep_test):
+    graph = search(problems.walks(0).data, 1, indep_test=indep_test)
+    assert list(graph.summary().edges) == [(name, name) for name in ("x0", "x1", "x2")]
     assert not graph.context.any(axis=None)
 
 

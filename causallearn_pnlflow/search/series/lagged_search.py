@@ -106,8 +106,9 @@ def cafpono_series(
     lagged, labels, settings = _read_series(
         data, lags, time, groups, static, node_names, stand_ins, clusters, environments
     )
+    declared = None if stand_ins is None else ()  # they are gaps by now
     table, grouped = read_grouped_table(
-        lagged.table, None, missing, labels["environments"], targets, (), labels["clusters"]
+        lagged.table, None, missing, labels["environments"], targets, declared, labels["clusters"]
     )
     own_past, constraints = own_past_of(lagged), node_constraints(lagged, background_knowledge)
     _refuse_determined(table, own_past)
@@ -244,6 +245,8 @@ def _followed(
     if graph.alpha is not None:
         # A node that had to be fitted with a season may only inherit it from its parents.
         arrows &= graph.p_values[d:, : len(columns)] <= graph.alpha
+    elif graph.probabilities is not None:
+        arrows &= graph.probabilities[d:, : len(columns)] > 0.5
     followers = {kind: arrows[[own.kind == kind for own in context]].any(0) for kind in CONTEXT}
     taken = {own.period for own, row in zip(context, arrows, strict=True) if row.any()}
     return pd.DataFrame(followers, columns), sorted(filter(None, taken))

@@ -20,7 +20,7 @@ _MAX_PERIODS = 3
 _MIN_CYCLES = 4
 _MIN_STEPS = 24
 # The chance of a needless period. It only costs time, since no column has to take it.
-_LEVEL = 0.01
+_LEVEL = 0.05
 # How many ordinates around a peak give its background.
 _NEIGHBOURS = 41
 # A period that has no peak of its own must have one at this share of its harmonics.
