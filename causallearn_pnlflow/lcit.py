@@ -125,7 +125,8 @@ class LCIT(CIT_Base):
         if classes := [j for j, kind in enumerate(self._table.kinds) if kind.name == "nominal"]:
             self._cache_settings["nominal"] = classes
         if (codes := self._table.clusters) is not None:
-            self._cache_settings["clusters"] = hashlib.sha256(codes.astype("<i8")).hexdigest()
+            digest = hashlib.sha256(codes.astype("<i8").tobytes())
+            self._cache_settings["clusters"] = digest.hexdigest()
         # Opening the file now refuses a bad one before any search begins.
         self._cache  # noqa: B018
 

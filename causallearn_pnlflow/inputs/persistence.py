@@ -49,12 +49,14 @@ def persistent_columns(
 
 
 def _beyond_sorting(scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
-    scores, values, levels = (own[:, :_MAX_ROWS] for own in (scores, values, levels))
+    scores, values, levels = scores[:, :_MAX_ROWS], values[:, :_MAX_ROWS], levels[:, :_MAX_ROWS]
     series = centred(scores)
     gains = _gains_from_the_past(series)
     if gains.any() and (keys := sort_keys(levels)):
         gains[keys] = 0
-        series = _less_curves(series, values[keys[:_MAX_KEYS]])
+        # Dummies cost one unit each, so any number of them may mark the classes.
+        used = [j for at, j in enumerate(keys) if at < _MAX_KEYS or levels[j].max() == 1]
+        series = _less_curves(series, values[used])
         gains = _gains_from_the_past(series) * (gains > 0)
     if gains.any():
         # Steps can mimic any series, so they must do better than the forecasts.

@@ -25,7 +25,7 @@ class Products:
     """
 
     def __init__(self, x: Latent, y: Latent, weights: Tensor, inflation: Tensor) -> None:
-        self._shrinkage = inflation.rsqrt()
+        self._inflation = inflation
         self._a, self._b = x.functions * weights, y.functions
         self._tied = x.covariances is not None or y.covariances is not None
         if self._tied:
@@ -45,7 +45,7 @@ class Products:
         of_x, of_y = torch.tensor(pairs, device=products.device).T
         if self._tied:
             covariance = self._at_least(self._implied[of_x, of_y][:, of_x, of_y], covariance)
-        return products.sum(-1) * self._shrinkage[of_x, of_y], covariance
+        return self._shrunk_sums(products, self._inflation[of_x, of_y]), covariance
 
     def first_times(self, factors: Tensor) -> tuple[Tensor, Tensor]:
         """For the first pair, times each of some functions (q, n) of z."""
@@ -53,7 +53,13 @@ class Products:
         covariance = gram(products)
         if self._tied:
             covariance = self._at_least((factors * self._first_variances) @ factors.T, covariance)
-        return products.sum(-1) * self._shrinkage[0, 0], covariance
+        return self._shrunk_sums(products, self._inflation[0, 0]), covariance
+
+    def _shrunk_sums(self, products: Tensor, inflation: Tensor) -> Tensor:
+        """Sums that are nearly as many as the effective rows move together, and shrink further."""
+        count, n_rows = products.shape
+        crowding = 1 + (count - 1) * (self._inflation[0, 0] - 1) / n_rows
+        return products.sum(-1) / (inflation * crowding).sqrt()
 
     def _at_least(self, implied: Tensor, observed: Tensor) -> Tensor:
         """The implied covariance, raised in the directions where the observed one exceeds it."""

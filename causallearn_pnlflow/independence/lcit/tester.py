@@ -8,7 +8,7 @@ from cachetools import LRUCache
 
 from ...inputs.dependence import Dependence
 from ...inputs.kinds import kind_of
-from ...inputs.table import MIN_ROWS, Table
+from ...inputs.table import MIN_ROWS, Codes, Table
 from ...numerics.shared import Shared
 from ..query import Query
 from .columns import Column, prepare_column
@@ -37,10 +37,7 @@ class FastLcit:
         )
         self._dependence, self._screen_level = table.dependence, screen_level
         # Classes that a query's columns cannot tell apart may still differ in their rows' groups.
-        self._groups = [
-            prepare_column(1.0 * codes, codes, kind_of(1.0 * codes, unordered=True), device)
-            for codes in table.dependence.groupings
-        ]
+        self._groups = [_as_classes(codes, device) for codes in table.dependence.groupings]
         self._store = _empty_store()
 
     @torch.inference_mode()
@@ -82,7 +79,8 @@ class FastLcit:
                 map(marginal_latent, map(Layout([], columns + self._groups).numbered, columns))
             )
 
-        return [latent_p_value(*latents(q.x, q.y), None, self._among(q)) for q in queries]
+        pairs = ((latents(query.x, query.y), self._among(query)) for query in queries)
+        return [latent_p_value(x, y, None, dependence) for (x, y), dependence in pairs]
 
     def _test_conditionally(self, queries: Sequence[Query], joined: Places) -> list[float]:
         """For queries that share their conditioning set."""
@@ -138,6 +136,11 @@ class FastLcit:
         """The dependence of rows in a query's columns, at the rows that a layout uses."""
         dependence = self._dependence.between(*query)
         return dependence.on(layout.rows.cpu().numpy()) if layout and dependence else dependence
+
+
+def _as_classes(codes: Codes, device: torch.device) -> Column:
+    values = codes.astype(float)
+    return prepare_column(values, codes, kind_of(values, unordered=True), device)
 
 
 def _fixes(column: Column, other: Column) -> bool:
