@@ -13,7 +13,7 @@ from .harness import Row, Run, show
 
 SERIES = ("stationary", "trending", "seasonal", "near a random walk")
 DESIGNS = ("by cluster", "by cluster, a dose", "by row", "repeated rows", "persistent rows")
-N_TABLES, N_SERIES, N_STEPS, HORIZON, N_FUTURES = 40, 8, 300, 12, 200
+N_TABLES, N_SERIES, N_STEPS, HORIZON, N_FUTURES = 60, 8, 300, 12, 200
 
 
 def futures(kind: str, seed: int) -> tuple[pd.DataFrame, np.ndarray]:

@@ -14,6 +14,7 @@ from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
 from ..mechanisms.fitting import fit_all, in_block_order
+from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
@@ -69,6 +70,7 @@ class Fitter:
         presents = {j: i for j, i in presents.items() if i in columns and j in columns}
         columns |= {j: _as_past(columns[i], table.values[:, j]) for j, i in presents.items()}
         self._columns = Shared(columns.values())
+        self._shares = [_effective_shares(self._score, own) for own in sets]
         codings = {j: own.codings for j, own in columns.items()}
         self.variables = [
             Variable.of(table, presents.get(j, j), codings.get(j))._replace(name=name)
@@ -88,7 +90,7 @@ class Fitter:
     def system(self) -> System:
         """On all the rows."""
         sets = parent_sets_of(self._dag)
-        return self._systems([sets], [[self._score.rows(own) for own in sets]])[0]
+        return self._systems([sets], [[self._score.rows(own) for own in sets]], self._shares)[0]
 
     def replicates(self) -> list[System]:
         """Two for each split. A fit to half the rows has twice the variance of the whole fit.
@@ -108,7 +110,9 @@ class Fitter:
             sides = blocks.new_tensor(rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
             graphs += [sets, sets]
             rows += [[self._half(own, sides == side) for own in sets] for side in (0, 1)]
-        return self._systems(graphs, rows)
+        # All halves share the columns' scales, whose error matters when effective rows are few.
+        # Discounting the rows only halfway lets the refits bend enough to make up for that.
+        return self._systems(graphs, rows, [own.sqrt() for own in self._shares])
 
     def _half(self, parent_set: ParentSet, half: Tensor) -> Tensor:
         """All the set's rows, if its effect would be constant on the half."""
@@ -134,22 +138,40 @@ class Fitter:
         return [nx.to_numpy_array(dag) > 0 for dag in dags]
 
     def _systems(
-        self, graphs: Sequence[Sequence[ParentSet]], rows: Sequence[Sequence[Tensor]]
+        self,
+        graphs: Sequence[Sequence[ParentSet]],
+        rows: Sequence[Sequence[Tensor]],
+        shares: Sequence[Tensor],
     ) -> list[System]:
         columns, d = self._columns, len(self.variables)
         systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
         # A column at a time, since a fit holds numbers for every row.
         for k, j in enumerate(self._varying):
             sets = [graph[k] for graph in graphs]
-            weights = [own[k] * columns[k].observed for own in rows]
+            weights = [own[k] * columns[k].observed * shares[k] for own in rows]
             fits = fit_all(columns, sets, weights)
             for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
                 parents = [self._varying[i] for i in in_block_order(own, columns)]
-                n_rows = int(used.sum())
+                n_rows = int(used.count_nonzero())
                 equations[j] = Equation(
-                    parents, fit.parameters, n_rows, fit.signal_to_noise(n_rows)
+                    parents, fit.parameters, n_rows, fit.signal_to_noise(float(used.sum()))
                 )
         return [System(self.variables, equations) for equations in systems]
+
+
+def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
+    """What each row is worth to a mechanism. At full weight, a curve learns clusters by heart.
+
+    The parent with the most effective rows decides, so that no curve is smoothed beyond its due.
+    """
+    shares = score.shares[parent_set.effect]
+    if not score.table.dependence or not parent_set.parents:
+        return shares
+    rows, (fit,) = score.rows(parent_set), score.fits([parent_set])
+    causes = torch.stack([score.columns[j].causes[SCORES] for j in parent_set.parents])
+    pair = (own.where(rows, np.nan).cpu().numpy() for own in (causes, fit.noise[None].clamp(-4, 4)))
+    inflation = score.table.dependence.inflation(*pair).min()
+    return shares * min(1.0, float(1 / shares.mean() / inflation))
 
 
 def _as_past(present: Column, values: Floats) -> Column:

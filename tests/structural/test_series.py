@@ -184,6 +184,15 @@ def test_two_waves_of_a_survey_are_no_series():
     assert drawn.mean().tolist() == pytest.approx([0, 50], abs=0.4)
 
 
+def test_a_curve_does_not_learn_clusters_by_heart():
+    rng, school = np.random.default_rng(9), np.arange(50).repeat(10)
+    t, level = rng.normal(size=(2, 50))[:, school]
+    data = {"t": t, "y": t + level + rng.normal(size=500) / 3}
+    fitted = fit_model(data, nx.DiGraph(["ty"]), clusters=school)
+    means = [fitted.sample(500, {"t": value})["y"].mean() for value in np.linspace(-1, 1, 9)]
+    assert (np.diff(means) > 0).all()
+
+
 def test_intervals_count_clusters_and_repeats():
     rng, school = np.random.default_rng(7), np.arange(50).repeat(10)
     t, level = school % 2, rng.normal(size=50)[school]
