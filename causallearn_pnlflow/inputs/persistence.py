@@ -43,7 +43,7 @@ def persistent_columns(
         # A value that is copied down a group's rows persists only if it does so between groups.
         copied = persistent & (np.diff(levels)[:, ~starts[1:]] == 0).all(1)
         if copied.any() and starts.sum() == codes.max() + 1:
-            between = _beyond_sorting(*(own[:, starts] for own in (scores, values, levels)))
+            between = _beyond_sorting(scores[:, starts], values[:, starts], levels[:, starts])
             persistent &= between | ~copied
     return persistent
 
