@@ -11,7 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from ..independence.query import Query, Tester
 from ..inputs.names import quoted
-from ..inputs.table import MIN_ROWS, Floats, Table
+from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column
 from ..mechanisms.scales import SCORES
@@ -22,6 +22,8 @@ from .stepwise import Choice, Stepwise
 # A curve has about this many free weights. By chance, each gains half a nat on independent rows,
 # and their sum seldom gains a whole nat for each.
 _CURVE_WEIGHTS = 6
+# With fewer, a cause that explains half of its effect's variance would not earn its price.
+_MIN_EFFECTIVE_ROWS = 20
 
 
 def edge_inflations(score: LocalScore, constraints: Constraints) -> Floats:
@@ -78,14 +80,14 @@ def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
     """Raise if columns persist so much that finding no edge between them would mean nothing."""
     persistent = table.dependence.persistent
     # Rows that sit in clusters look persistent too, but they are as many as the clusters.
-    least = min([MIN_ROWS, *(len(np.unique(own)) / 2 for own in table.dependence.groupings)])
+    least = min([_MIN_EFFECTIVE_ROWS, *(own.max() / 2 for own in table.dependence.groupings)])
     effective = np.where(np.outer(persistent, persistent), len(table.values) / inflations, np.inf)
     if (short := (effective < least) & (inflations > 1)).any():
         names = sorted(table.names[j] for j in np.flatnonzero(short.any(0)))
         raise ValueError(
             f"In {quoted(names)}, each row follows the ones before so closely that the "
             f"{len(table.values)} rows are worth about {effective.min():.0f} independent ones, and "
-            f"{MIN_ROWS} are needed. Series that drift or share a season look related by chance. "
+            f"{least:.0f} are needed. Series that drift or share a season look related by chance. "
             "Use cafpono_series, with enough lags. If the rows are only stacked by site or "
             "batch, pass those labels as environments or as a column."
         )
