@@ -53,24 +53,26 @@ def chance_gains(columns: Sequence[Column]) -> Floats:
     return np.outer(classes, classes).clip(min=_CURVE_WEIGHTS)
 
 
-def deflated_evidence(score: LocalScore, queries: Sequence[Query], evidence: Floats) -> Floats:
+def deflated_evidence(
+    score: LocalScore, queries: Sequence[Query], evidence: Floats, earlier: Mask | None = None
+) -> Floats:
     """The evidence for each x as a further parent of y, as if on the effective rows."""
     if not score.table.dependence or not queries:
         return evidence
     copies = _copies(score)[[query.y for query in queries]]
-    inflations = (_query_inflations(score, queries, [True] * len(queries)) / copies).clip(min=1)
+    inflations = (_query_inflations(score, queries, earlier) / copies).clip(min=1)
     by_chance = chance_gains(score.columns)[*np.array([query[:2] for query in queries]).T]
     return (evidence - by_chance * (inflations - 1)) / inflations
 
 
-def deflated_test(tester: Tester, score: LocalScore, likely: Mask) -> Tester:
+def deflated_test(tester: Tester, score: LocalScore, earlier: Mask) -> Tester:
     """A test that assumes independent rows, with its normal deviates scaled down."""
     if not score.table.dependence:
         return tester
 
     def test(queries: Sequence[Query]) -> list[float]:
         deviates = ndtri(np.clip(tester(queries), 1e-300, 1) / 2)
-        inflations = _query_inflations(score, queries, [likely[x, y] for x, y, _ in queries])
+        inflations = _query_inflations(score, queries, earlier)
         return (2 * ndtr(deviates / np.sqrt(inflations))).tolist()
 
     return test
@@ -93,16 +95,14 @@ def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
         )
 
 
-def _query_inflations(
-    score: LocalScore, queries: Sequence[Query], likely: Sequence[bool]
-) -> Floats:
-    """A `likely` x is fitted before the noise is judged.
+def _query_inflations(score: LocalScore, queries: Sequence[Query], earlier: Mask | None) -> Floats:
+    """An x that is known to be `earlier` (d, d) than y is fitted before the noise is judged.
 
     Otherwise its own effect would pass for noise that persists, as a random walk's last value does.
     """
     scores, by_model = _scores(score.columns), dict[ParentSet, list[int]]()
-    for k, ((x, y, given), fitted) in enumerate(zip(queries, likely, strict=True)):
-        own = ParentSet(y, given)
+    for k, (x, y, given) in enumerate(queries):
+        own, fitted = ParentSet(y, given), earlier is not None and earlier[x, y]
         by_model.setdefault(own.toggled(x) if fitted else own, []).append(k)
     inflations = np.empty(len(queries))
     for own, places in by_model.items():

@@ -46,7 +46,9 @@ def retested_p_values(
     return p_values
 
 
-def corroborated(tester: Tester, score: LocalScore, likely: Mask) -> Tester:
+def corroborated(
+    tester: Tester, score: LocalScore, likely: Mask, earlier: Mask | None = None
+) -> Tester:
     """Let the evidence bound the p-value of each `likely` edge (d, d), and spare it a test.
 
     The model is far more sensitive than a general test when the noise has sharp edges.
@@ -54,7 +56,7 @@ def corroborated(tester: Tester, score: LocalScore, likely: Mask) -> Tester:
 
     def test(queries: Sequence[Query]) -> list[float]:
         modelled = [query for query in queries if likely[query.x, query.y]]
-        factors = log_bayes_factors(score, modelled)
+        factors = log_bayes_factors(score, modelled, earlier)
         p_values = dict(zip(modelled, map(bayes_factor_p_value, factors), strict=True))
         asked = [query for query in queries if p_values.get(query, 1) > _DECISIVE]
         for query, p_value in zip(asked, tester(asked), strict=True):
@@ -64,7 +66,9 @@ def corroborated(tester: Tester, score: LocalScore, likely: Mask) -> Tester:
     return test
 
 
-def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float]:
+def log_bayes_factors(
+    score: LocalScore, queries: Sequence[Query], earlier: Mask | None
+) -> list[float]:
     """The evidence that x is a parent of y beside the given ones, without the prior against it.
 
     It is 0 where a given column has merged classes, since x then stands in for what they hide.
@@ -72,9 +76,10 @@ def log_bayes_factors(score: LocalScore, queries: Sequence[Query]) -> list[float
     without = [ParentSet(y, given) for _, y, given in queries]
     rivals = [(own.toggled(query.x), own) for own, query in zip(without, queries, strict=True)]
     factors = np.array([gain.evidence + CURVE_COST for gain in score.gains(rivals)])
+    factors = deflated_evidence(score, queries, factors, earlier)
     return [
         0.0 if any(score.columns[j].merges_classes for j in own.parents) else float(factor)
-        for own, factor in zip(without, deflated_evidence(score, queries, factors), strict=True)
+        for own, factor in zip(without, factors, strict=True)
     ]
 
 

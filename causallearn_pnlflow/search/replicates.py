@@ -69,7 +69,7 @@ def replicate(climb: Climb, rng: np.random.Generator) -> Support:
     gains, strengths = edge_gains(score, commoner)
     queries = [Query(i, j, own.toggled(i).parents) for (i, j), own in commoner.items()]
     at = tuple(np.array(list(commoner), dtype=int).reshape(-1, 2).T)
-    gains[at] = deflated_evidence(score, queries, gains[at])
+    gains[at] = deflated_evidence(score, queries, gains[at], climb.job.constraints.precedes)
     gains, strengths = np.fmax(gains, gains.T), np.fmax(strengths, strengths.T)
     kinds = [column.kind for column in score.columns]
     return Support(arrows / N_REPLICATES, gains, strengths, kinds, score.table.observed)

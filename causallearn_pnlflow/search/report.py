@@ -33,8 +33,11 @@ def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Fin
         # Lags multiply the pairs, and testing those that no p-value could keep takes most of a run.
         complete = parent_sets_of(kept & (either >= NEAR_MISS_PROBABILITY))
     if test := scored.test:
-        own_test = job.indep_test == "lcit"
-        test = corroborated(test, score, likely) if own_test else deflated_test(test, score, likely)
+        earlier = likely & job.constraints.precedes
+        if job.indep_test == "lcit":
+            test = corroborated(test, score, likely, earlier)
+        else:
+            test = deflated_test(test, score, earlier)
         if job.indep_test == "cam":
             p_values = edge_p_values(complete, complete, test)
         else:
