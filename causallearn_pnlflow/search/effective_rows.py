@@ -26,25 +26,33 @@ _CURVE_WEIGHTS = 6
 _MIN_EFFECTIVE_ROWS = 20
 
 
-def edge_inflations(score: LocalScore, constraints: Constraints) -> Floats:
-    """Shape (d, d), the same both ways so that it favours no direction.
+def faked_evidence(score: LocalScore, constraints: Constraints) -> Floats:
+    """The further nats (d, d) that each edge could gain by chance. Raises if that is too many.
 
-    An effect's noise is what remains beside the parents that cannot be its children. In a series
-    those are the lags, which leave independent noise however slowly the columns move.
+    An effect's noise is first what remains beside the parents that cannot be its children. In a
+    series those are the lags, which leave independent noise however slowly the columns move. It is
+    then what remains beside any columns that earn the first price.
     """
     d = len(score.columns)
     if not score.table.dependence:
-        return np.ones((d, d))
+        return np.zeros((d, d))
     allowed = ~(constraints.forbidden | constraints.precedes.T | np.eye(d, dtype=bool))
-    stepwise, choices = Stepwise(score.ridges, constraints), []
-    for j, sources in enumerate((allowed & ~allowed.T).T):
-        start = ParentSet(j, constraints.required_parents(j))
-        choices.append(Choice(start, sum(1 << i for i in np.flatnonzero(sources).tolist())))
-    best = stepwise.best(choices)
-    noises = _noises(score, [best[choice] for choice in choices])
-    inflations = score.table.dependence.inflation(_scores(score.columns), noises)
-    inflations = np.where(allowed, inflations / _copies(score), 1).clip(min=1)
-    return np.maximum(inflations, inflations.T)
+    per_inflation = np.log(d) + chance_gains(score.columns)
+
+    def inflations(sources: Mask, prices: Floats | None) -> Floats:
+        choices = [
+            Choice(ParentSet(j, constraints.required_parents(j)), _bits(sources[:, j]))
+            for j in range(d)
+        ]
+        best = Stepwise(score.ridges, constraints, prices).best(choices)
+        found = _inflations(score, range(d), [best[choice] for choice in choices])
+        found = np.where(allowed, found / _copies(score), 1).clip(min=1)
+        # The same both ways, so that the price favours no direction.
+        return np.maximum(found, found.T)
+
+    first = inflations(allowed & ~allowed.T, None)
+    refuse_few_effective_rows(score.table, first)
+    return per_inflation * (np.minimum(first, inflations(allowed, per_inflation * (first - 1))) - 1)
 
 
 def chance_gains(columns: Sequence[Column]) -> Floats:
@@ -100,15 +108,27 @@ def _query_inflations(score: LocalScore, queries: Sequence[Query], earlier: Mask
 
     Otherwise its own effect would pass for noise that persists, as a random walk's last value does.
     """
-    scores, by_model = _scores(score.columns), dict[ParentSet, list[int]]()
+    by_model: dict[ParentSet, list[int]] = {}
     for k, (x, y, given) in enumerate(queries):
         own, fitted = ParentSet(y, given), earlier is not None and earlier[x, y]
         by_model.setdefault(own.toggled(x) if fitted else own, []).append(k)
     inflations = np.empty(len(queries))
     for own, places in by_model.items():
-        causes = scores[[queries[k].x for k in places]]
-        inflations[places] = score.table.dependence.inflation(causes, _noises(score, [own]))[:, 0]
+        inflations[places] = _inflations(score, [queries[k].x for k in places], [own])[:, 0]
     return inflations
+
+
+def _inflations(score: LocalScore, causes: Sequence[int], models: Sequence[ParentSet]) -> Floats:
+    """Of each cause with each model's noise. A column that the rows are sorted by loses nothing."""
+    dependence, effects = score.table.dependence, [own.effect for own in models]
+    sides = _scores([score.columns[i] for i in causes]), _noises(score, models)
+    both = np.outer(dependence.persistent[list(causes)], dependence.persistent[effects])
+    in_groups = dependence.select([]).inflation(*sides)
+    return np.where(both, dependence.inflation(*sides), in_groups) if both.any() else in_groups
+
+
+def _bits(members: Mask) -> int:
+    return sum(1 << i for i in np.flatnonzero(members).tolist())
 
 
 def _copies(score: LocalScore) -> Floats:

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from ..inputs.counters import measured_columns
+from ..inputs.counters import measured_columns, row_counters
 from ..inputs.environments import Environments
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_n_jobs
 from ..inputs.table import Table
@@ -68,6 +69,9 @@ def learn_graph(
 
     with closing(Progress(show_progress)) as progress:
         varying, constraints = table.select(columns), knowledge.among(columns)
+        if row_counters(table):
+            # A row counter is gone now, so it no longer explains how the others drift.
+            varying = replace(varying)
         grouped = environments.among(columns) if environments else None
         job = Job(
             varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped, hidden

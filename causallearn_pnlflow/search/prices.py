@@ -16,7 +16,7 @@ from ..interop.constraints import Mask
 from ..interop.job import Job
 from ..mechanisms.quick import Ridge, quick_scores
 from ..mechanisms.stack import ParentSet, parent_sets_of
-from .effective_rows import chance_gains, edge_inflations, refuse_few_effective_rows
+from .effective_rows import faked_evidence
 from .local_score import LocalScore
 from .scouts import scout
 
@@ -31,11 +31,8 @@ _WEAK_SHARES = 0.05, 0.2
 
 def edge_prices(score: LocalScore, job: Job) -> Floats:
     """Shape (d, d). Leaks count as far as the table shows them, since a price drops true edges."""
-    inflations = edge_inflations(score, job.constraints)
-    refuse_few_effective_rows(score.table, inflations)
-    odds = np.log(max(2, len(inflations)))
-    faked = (inflations - 1) * (odds + chance_gains(score.columns))
-    base = odds + faked
+    faked = faked_evidence(score, job.constraints)
+    base = np.log(max(2, len(faked))) + faked
     if not job.hidden:
         return base
     if job.own_past is None:

@@ -110,3 +110,19 @@ def test_stability_draws_whole_clusters_and_passes_them_on():
 def test_the_published_recipe_warns_that_it_counts_every_row(rng):
     with pytest.warns(UserWarning, match="takes them as independent"):
         LCIT(joined(rng), recipe="paper")
+
+
+def test_a_row_counter_does_not_excuse_a_shared_trend(rng):
+    time = np.arange(500)
+    data = pd.DataFrame(time[:, None] / 100 + rng.normal(size=(500, 2))).assign(index=time)
+    with (
+        pytest.warns(UserWarning, match="counts the rows"),
+        pytest.raises(ValueError, match="series"),
+    ):
+        search(data)
+
+
+def test_the_effect_of_a_sort_key_is_kept_beside_series_that_persist(rng):
+    year, (a, b, noise) = np.arange(600) // 50, persistent(rng).T
+    graph = search({"year": year, "a": a, "b": b, "y": 0.4 * year + 0.3 * noise + a})
+    assert sorted(graph.to_networkx().to_undirected()["y"]) == ["a", "year"]

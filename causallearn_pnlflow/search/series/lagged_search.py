@@ -158,7 +158,7 @@ def _read_series(
         for option, given in (("time", time), ("groups", groups))
     )
     settings: dict[str, Any] = {
-        option: given if isinstance(given, str) else None
+        option: given if isinstance(given, str | None) else True
         for option, given in (("time", time), ("groups", groups))
     }
     rest, given = split_labels(data, names, stand_ins, clusters=clusters, environments=environments)
