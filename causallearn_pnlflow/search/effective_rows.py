@@ -22,7 +22,7 @@ from .stepwise import Choice, Stepwise
 # A curve has about this many free weights. By chance, each gains half a nat on independent rows,
 # and their sum seldom gains a whole nat for each.
 _CURVE_WEIGHTS = 6
-# With fewer, a cause that explains half of its effect's variance would not earn its price.
+# With fewer, a cause that explains half of its effect's variance could not pass its test.
 _MIN_EFFECTIVE_ROWS = 20
 
 
