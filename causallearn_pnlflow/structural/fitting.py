@@ -13,12 +13,12 @@ from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
-from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
+from .equations import fit_equations
 from .pooling import pooled
 from .system import Equation, System
 from .variables import Variable
@@ -149,13 +149,9 @@ class Fitter:
         for k, j in enumerate(self._varying):
             sets = [graph[k] for graph in graphs]
             weights = [own[k] * columns[k].observed * shares[k] for own in rows]
-            fits = fit_all(columns, sets, weights)
-            for equations, own, fit, used in zip(systems, sets, fits, weights, strict=True):
-                parents = [self._varying[i] for i in in_block_order(own, columns)]
-                n_rows = int(used.count_nonzero())
-                equations[j] = Equation(
-                    parents, fit.parameters, n_rows, fit.signal_to_noise(float(used.sum()))
-                )
+            fitted = fit_equations(columns, self._varying, sets, weights)
+            for equations, equation in zip(systems, fitted, strict=True):
+                equations[j] = equation
         return [System(self.variables, equations) for equations in systems]
 
 
