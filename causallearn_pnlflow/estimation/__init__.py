@@ -1,0 +1,1 @@
+"""Effects estimated from the rows, adjusted for what a graph says."""
