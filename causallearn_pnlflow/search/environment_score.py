@@ -84,7 +84,7 @@ class EnvironmentScore(LocalScore):
         self.set_aside = self._acted_on.copy()  # (columns, environments)
         self.unstable: Mask = np.zeros(len(self.columns), dtype=bool)
         self._shift_cost = _SHIFT_COST + math.log(self.set_aside.size)
-        self._moved = np.zeros_like(self.set_aside)  # where a column's own distribution differs
+        self.moved = np.zeros_like(self.set_aside)  # where a column's own distribution differs
         self._shifted: dict[Term, Mask] = {}
 
     def set_aside_shifts(self) -> None:
@@ -93,8 +93,8 @@ class EnvironmentScore(LocalScore):
         Those show both in the column alone and given all its neighbours. A column that is unstable,
         shifting in most environments, keeps them all, and its h gets a level for each.
         """
-        self._moved = self.shifts([ParentSet(j, ()) for j in range(len(self.columns))])
-        shifted = self._moved & self.shifts(self.blankets)
+        self.moved = self.shifts([ParentSet(j, ()) for j in range(len(self.columns))])
+        shifted = self.moved & self.shifts(self.blankets)
         self.unstable = (shifted | self._acted_on).mean(1) > 0.5
         self.set_aside |= shifted & ~self.unstable[:, None]
 
@@ -177,8 +177,8 @@ class EnvironmentScore(LocalScore):
         )
         larger._cuts = [*self._cuts, cut(column, Groups(self._codes, self._count, column.observed))]
         larger.environments = self.environments.with_free_column()
-        larger._acted_on, larger.set_aside, larger._moved = (
-            np.pad(mask, ((0, 1), (0, 0))) for mask in (self._acted_on, self.set_aside, self._moved)
+        larger._acted_on, larger.set_aside, larger.moved = (
+            np.pad(mask, ((0, 1), (0, 0))) for mask in (self._acted_on, self.set_aside, self.moved)
         )
         larger.unstable = np.pad(self.unstable, (0, 1))
         return larger
@@ -243,7 +243,7 @@ class EnvironmentScore(LocalScore):
             worst = self._worst(found, ~trial.left_out, bool(trial.term.parent_set.parents))
             if worst.any():
                 further.append(trial._replace(left_out=trial.left_out | worst))
-        moved = self._moved & ~self.set_aside
+        moved = self.moved & ~self.set_aside
         for term in terms:
             if self.unstable[j := term.parent_set.effect] or moved[j].any():
                 further.append(Trial(term, self.set_aside[j], levels=True))

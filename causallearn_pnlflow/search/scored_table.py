@@ -17,6 +17,7 @@ from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
 from ..interop.job import Job
 from ..mechanisms.stack import ParentSet
 from .batches import without_batch_effects
+from .distant_shifts import with_distant_shifts
 from .environment_score import EnvironmentScore
 from .labels import with_labels_as_classes
 from .local_score import LocalScore
@@ -57,7 +58,9 @@ class ScoredTable:
 
     def shifts(self, graph: Sequence[ParentSet]) -> Mask | None:
         """Judged on the table as it was recorded, so that batch effects count."""
-        return self._recorded.shifts(graph, to_report=True) if self._recorded else None
+        if not (score := self._recorded):
+            return None
+        return with_distant_shifts(score, graph, score.shifts(graph, to_report=True))
 
     def _environment_score(self, table: Table) -> EnvironmentScore:
         job = self.job

@@ -6,14 +6,12 @@ import numpy as np
 from scipy.special import logsumexp
 
 from ..inputs.table import Floats
-from ..mechanisms.codings import NumericCoding
+from ..mechanisms.extrapolation import cautious_surprise
 from .system import System
 
 _N_IMPUTATIONS = 32
 # A row with a gap is copied for each imputation, so a large table goes a part at a time.
 _ROWS_PER_PASS = 2**13
-# Beyond the data, the rule that extrapolates is taken to err by this share of a typical slope.
-_EXTRAPOLATION_ERROR = 1.0
 
 
 def log_densities(system: System, values: Floats) -> Floats:
@@ -22,21 +20,11 @@ def log_densities(system: System, values: Floats) -> Floats:
 
 
 def surprises(system: System, values: Floats) -> Floats:
-    """Minus the log chance of a value at least as unusual.
-
-    Where parents lie beyond the data, the prediction's own error adds to the noise's variance, and
-    the surprise shrinks by the same factor. A child is thus not blamed for following its parent.
-    """
+    """Minus the log chance of a value at least as unusual."""
 
     def log_chance(j: int, effect: Floats, parents: Floats) -> Floats:
-        mechanism = system.mechanisms[j]
-        spreads = [
-            coding.scales[0].spread if isinstance(coding, NumericCoding) else 1.0
-            for coding in mechanism.parent_codings
-        ]
-        beyond = ((parents - mechanism.within_range(parents)).T / spreads).T
-        doubt = (_EXTRAPOLATION_ERROR * beyond) ** 2 * system.equations[j].signal_to_noise
-        return -mechanism.surprise(effect, parents) / (1 + doubt.sum(0))
+        signal_to_noise = system.equations[j].signal_to_noise
+        return -cautious_surprise(system.mechanisms[j], effect, parents, signal_to_noise)
 
     return -_over_gaps(system, values, log_chance) + 0.0
 
