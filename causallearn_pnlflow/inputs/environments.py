@@ -101,7 +101,8 @@ def read_labelled_table(
     )
     table = with_clusters(read_table(rest.frame, rest.names, missing, rest.stand_ins), clusters)
     codes, labels = read_environments(environments, len(table.values))
-    return table, Environments.undeclared(codes, labels, len(table.names))
+    found = Environments.undeclared(codes, labels, len(table.names))
+    return replace(table, environments=codes), found
 
 
 def refuse_recoded_labels(table: Table, codes: Codes) -> None:

@@ -34,6 +34,7 @@ class Table:
     names: tuple[str, ...]
     types: tuple[ColumnType, ...] = ()  # plain numbers, if none are given
     clusters: Codes | None = None  # a number for each row; those that share one may be dependent
+    environments: Codes | None = None  # likewise; the differences between them are modelled
 
     def __post_init__(self) -> None:
         types = tuple(ColumnType(*own) for own in self.types or [()] * len(self.names))
@@ -42,7 +43,7 @@ class Table:
     def select(self, columns: Sequence[int]) -> "Table":
         """The given columns, in the given order."""
         names, types = (tuple(field[j] for j in columns) for field in (self.names, self.types))
-        table = Table(self.values[:, list(columns)], names, types, self.clusters)  # type: ignore[arg-type]
+        table = replace(self, values=self.values[:, list(columns)], names=names, types=types)  # type: ignore[arg-type]
         # Each of these costs a sort of every column, so what is known is passed on.
         known = {name: vars(self)[name] for name in vars(self).keys() & {"kinds", "fingerprints"}}
         table.__dict__.update({name: [own[j] for j in columns] for name, own in known.items()})
@@ -54,7 +55,8 @@ class Table:
         """With more columns (n, k) of plain numbers, which share one name."""
         added = Table(values, (name,) * values.shape[1])
         joined = np.column_stack([self.values, values])
-        table = Table(joined, self.names + added.names, self.types + added.types, self.clusters)
+        names, types = self.names + added.names, self.types + added.types
+        table = replace(self, values=joined, names=names, types=types)
         own = self.dependence
         persistent, cyclic = np.pad([own.persistent, own.cyclic], ((0, 0), (0, values.shape[1])))
         if persistent.any():
@@ -65,7 +67,8 @@ class Table:
     def on(self, rows: NDArray[np.bool_] | NDArray[np.int64]) -> "Table":
         """The given rows."""
         clusters = None if self.clusters is None else pd.factorize(self.clusters[rows])[0]
-        table = replace(self, values=self.values[rows], clusters=clusters)
+        kept = None if self.environments is None else self.environments[rows]
+        table = replace(self, values=self.values[rows], clusters=clusters, environments=kept)
         return table._with(self.dependence.on(rows))
 
     def with_nominal(self, columns: Sequence[int]) -> "Table":
@@ -112,6 +115,15 @@ class Table:
         """The table after `pull_in_wild_values`."""
         return replace(self, values=pull_in_wild_values(self.values))._with(self.dependence)
 
+    def within_environments(self, values: Floats) -> Floats:
+        """Variables (m, n) less their mean in each environment, which is no persistence."""
+        if self.environments is None:
+            return values
+        return (
+            values
+            - pd.DataFrame(values.T).groupby(self.environments).transform("mean").T.to_numpy()
+        )
+
     def _with(self, dependence: Dependence) -> "Table":
         """A part of a table keeps what the whole showed, since any column may reveal a join."""
         self.__dict__["dependence"] = dependence
@@ -128,6 +140,9 @@ class Table:
         scores = np.array([_normal_scores(own) for own in self.levels])
         groupings += repeated_groups(scores, self.levels, self.kinds)
         persistent = persistent_columns(scores, self.values.T, self.levels, groupings)
+        if self.environments is not None and persistent.any():
+            within = self.within_environments(scores)
+            persistent &= persistent_columns(within, self.values.T, self.levels, groupings)
         cyclic = np.array([cycles(own) for own in self.levels]) if persistent.any() else none
         return Dependence(persistent, cyclic, groupings, positions)
 

@@ -121,7 +121,8 @@ def _query_inflations(score: LocalScore, queries: Sequence[Query], earlier: Mask
 def _inflations(score: LocalScore, causes: Sequence[int], models: Sequence[ParentSet]) -> Floats:
     """Of each cause with each model's noise. A column that the rows are sorted by loses nothing."""
     dependence, effects = score.table.dependence, [own.effect for own in models]
-    sides = _scores([score.columns[i] for i in causes]), _noises(score, models)
+    raw = _scores([score.columns[i] for i in causes]), _noises(score, models)
+    sides = [score.table.within_environments(own) for own in raw]
     both = np.outer(dependence.persistent[list(causes)], dependence.persistent[effects])
     in_groups = dependence.select([]).inflation(*sides)
     return np.where(both, dependence.inflation(*sides), in_groups) if both.any() else in_groups

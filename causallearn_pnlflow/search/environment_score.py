@@ -299,7 +299,7 @@ class EnvironmentScore(LocalScore):
         if not (dependence := self.table.dependence):
             return 0.0
         # A true shift makes an environment's rows alike too, so their means are taken out.
-        noise = noise - (groups.sums(noise) / groups.sizes.clamp(min=1))[self._codes]
+        noise = noise - (groups.sums(noise) / groups.sizes)[self._codes]
         within = noise.where(groups.weights > 0, torch.nan).cpu().numpy()[None]
         members = self.environments.codes == np.arange(self._count)[:, None]
         inflations = dependence.inflation(members.astype(float), within)[:, 0]

@@ -76,7 +76,8 @@ def test_the_environment_is_no_hidden_cause(indep_test, n_sites, rng):
     options = {"indep_test": indep_test, "environments": site, "show_progress": False}
     assert not edges(cafpono_order(data, **options))
     assert not edges(prune_order(data, range(5), **options))
-    assert edges(cafpono_order(data, show_progress=False))
+    # Sites that take turns would pass for a shared season, which is no edge either.
+    assert edges(cafpono_order(data.sample(frac=1, random_state=0), show_progress=False))
 
 
 def test_batch_effects_on_every_column():
