@@ -1,0 +1,164 @@
+"""The user's table and question, checked: who is compared with whom, and on what."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+
+from ..inputs.column_types import ColumnType
+from ..inputs.counters import row_counters
+from ..inputs.frames import as_pandas
+from ..inputs.row_labels import read_labels
+from ..inputs.table import Codes, Floats, Table
+from ..inputs.units import units
+from ..mechanisms.columns import prepare_columns
+from ..structural.rows import read_values
+from ..structural.variables import Variable
+from .learners import Mask
+
+_N_DEFAULT_VALUES = 11
+# A dose this share of the range beyond the data passes, so that a round end point can be asked for.
+_MARGIN = 0.05
+_LEAST_EXPECTED = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """The table's first column is the treatment, and its second the outcome."""
+
+    table: Table
+    index: pd.Index
+    units: Codes
+    treatment: Variable
+    outcome: Floats  # as it is averaged, so that the later of two labels is 1
+    values: Floats
+    reference: float | None
+    groups: Codes
+    group_labels: list[Hashable] | None  # sorted
+    among: Mask
+
+    @classmethod
+    def of(
+        cls,
+        table: Table,
+        index: pd.Index,
+        values: ArrayLike | None,
+        reference: object,
+        by: ArrayLike | None,
+        among: ArrayLike | None,
+    ) -> "Study":
+        """From the options as the user gave them, but for `by`, which has a label for each row."""
+        treatment, outcome = (_variable(table, j) for j in (0, 1))
+        _, offset, unit = outcome.measure()
+        if values is None:
+            at = treatment.typical_values(_N_DEFAULT_VALUES)
+        else:
+            at = _read_values("values", values, treatment)
+        base = None if reference is None else _read_values("reference", [reference], treatment)[0]
+        groups, labels = (
+            (np.zeros(len(index), int), None) if by is None else _sorted(by, len(index))
+        )
+        measured = offset + unit * table.values[:, 1]
+        mask = _read_mask(among, table)
+        return cls(table, index, units(table), treatment, measured, at, base, groups, labels, mask)
+
+    def rows(self) -> pd.DataFrame:
+        """The value and the group of each row of the result."""
+        rows = pd.DataFrame({"value": self.treatment.decoded(self.values)})
+        if self.group_labels is None:
+            return rows
+        return rows.merge(pd.DataFrame({"group": self.group_labels}), how="cross")
+
+    def covariates(self, names: Sequence[str], *labels: Codes) -> Table:
+        """Some columns, and a column of classes for each of `labels` that they do not determine."""
+        table = self.table.select([self.table.names.index(name) for name in names])
+        for name, codes in zip(("(by)", "(among)"), labels, strict=False):
+            pairs = (len(np.unique(own * (codes.max() + 1) + codes)) for own in table.levels)
+            few = (len(np.unique(own)) for own in table.levels)
+            if codes.any() and not any(
+                a == b == codes.max() + 1 for a, b in zip(pairs, few, strict=True)
+            ):
+                classes = ColumnType("int64", None, list(range(codes.max() + 1)))
+                values = np.column_stack([table.values, codes])
+                table = Table(values, (*table.names, name), (*table.types, classes))
+        return table
+
+    @property
+    def among_follows_treatment(self) -> bool:
+        """Whether `among` picks rows by their treatment, and so leaves out whole arms or doses."""
+        seen = self.table.observed[:, 0]
+        doses, among = self.table.values[seen, 0], self.among[seen]
+        if among.all() or not among.any():
+            return False
+        if self.treatment.levels:
+            # A mask that ignored the treatment would have held about this many of the absent rows.
+            return bool((~np.isin(doses, doses[among])).sum() * among.mean() > _LEAST_EXPECTED)
+        return _is_range(among, doses)
+
+
+def _variable(table: Table, column: int) -> Variable:
+    own = table.select([column])
+    if not own.varying_columns():
+        raise ValueError(
+            f"{own.names[0]!r} has one value, or too few rows with any, so the data cannot show an "
+            "effect."
+        )
+    codings = prepare_columns(own, 0, torch.device("cpu"))[0].codings
+    variable = Variable.of(own, 0, None if row_counters(own) else codings)
+    variable.refuse_counter()
+    return variable
+
+
+def _read_values(option: str, values: object, treatment: Variable) -> Floats:
+    at, margin = read_values(option, values, treatment), _MARGIN * (treatment.high - treatment.low)
+    if len(far := at[(at < treatment.low - margin) | (at > treatment.high + margin)]):
+        raise ValueError(
+            f"There is no overlap at {treatment.name} = {far[0]:g}, since the data runs from "
+            f"{treatment.low:g} to {treatment.high:g}. Only a model can say what happens there: "
+            "see fit_model."
+        )
+    return at
+
+
+def _sorted(by: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:
+    """Each row's place among the sorted labels, and those. Categories keep their own order."""
+    codes, labels = read_labels("by", by, n_rows)
+    dtype = getattr(as_pandas(by), "dtype", None)
+    keys = pd.Series(labels, dtype=dtype if isinstance(dtype, pd.CategoricalDtype) else None)
+    try:
+        order = keys.argsort().to_numpy()
+    except TypeError:
+        order = keys.astype(str).argsort().to_numpy()
+    return order.argsort()[codes], [labels[k] for k in order]
+
+
+def _read_mask(among: ArrayLike | None, table: Table) -> Mask:
+    n_rows = len(table.values)
+    if among is None:
+        return np.ones(n_rows, bool)
+    cells = np.asarray(as_pandas(among), dtype=object)
+    if cells.shape != (n_rows,) or pd.isna(cells).any() or not np.isin(cells, [0, 1]).all():
+        raise ValueError(
+            f"among must have True or False for each of the {n_rows} rows, as "
+            f"data[{table.names[0]!r}] == value has."
+        )
+    if not (mask := cells.astype(bool)).any():
+        raise ValueError("among selects no row.")
+    if _is_range(mask, table.values[:, 1]) and not _is_range(mask, table.values[:, 0]):
+        raise ValueError(
+            f"among picks rows by their {table.names[1]!r}, which the treatment may have changed. "
+            "Pick them by the treatment, or by what came before it."
+        )
+    return mask
+
+
+def _is_range(mask: Mask, column: Floats) -> bool:
+    """Whether a mask holds just the rows within some range of a column, or just those outside."""
+    inside, outside = (column[own & ~np.isnan(column)] for own in (mask, ~mask))
+    return bool(len(inside) and len(outside)) and any(
+        not ((other >= own.min()) & (other <= own.max())).any()
+        for own, other in ((inside, outside), (outside, inside))
+    )

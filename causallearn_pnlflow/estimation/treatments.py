@@ -1,0 +1,88 @@
+"""A treatment as arms, whose chances can be learnt, and as a basis for the outcome's response."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.interpolate import CubicSpline
+
+from ..inputs.kinds import Kind, point_mass
+from ..inputs.table import Codes, Floats
+
+# Numbered levels are separate arms if each has this many rows. Otherwise they share a curve.
+_LEAST_ARM = 20
+_MOST_ARMS, _ROWS_PER_ARM, _GRID_POINTS = 10, 50, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """Each level is an arm of its own. If there are `knots`, an arm is a range of doses."""
+
+    values: Floats  # for each row
+    grid: Floats  # the values at which learners predict
+    edges: Floats  # between the arms
+    knots: Floats | None = None  # of a natural cubic spline
+    atom: float | None = None  # a dose so common, as 0 may be, that it can lie off the curve
+
+    @classmethod
+    def of(cls, values: Floats, kind: Kind, asked: Floats) -> "Treatment":
+        """For a column without gaps, and the values whose effects are wanted."""
+        levels, counts = np.unique(values, return_counts=True)
+        separate = counts.min() >= _LEAST_ARM and np.isin(asked, levels).all()
+        if kind.categorical or (kind.name == "ordinal" and separate):
+            return cls(values, levels, (levels[1:] + levels[:-1]) / 2)
+        atom = point_mass(values, kind)
+        others = values[values != atom]
+
+        def quantiles(count: int, margin: float) -> Floats:
+            shares = np.linspace(margin, 1 - margin, count)
+            return np.unique(np.quantile(others, shares, method="nearest"))
+
+        # More knots than would predict best keep the curve's bias small beside its error.
+        knots = quantiles(round(1.5 * len(others) ** 0.2), 0.025)
+        if len(knots) < 2:
+            knots = levels[[0, -1]]
+        extra = [] if atom is None else [atom]
+        grid = np.unique(np.r_[quantiles(_GRID_POINTS, 0.01), knots, extra])
+        cuts = quantiles(int(np.clip(len(others) // _ROWS_PER_ARM, 2, _MOST_ARMS)) + 1, 0)[1:-1]
+        after = np.searchsorted(levels, np.r_[cuts, extra], side="right")
+        after = np.unique(
+            np.r_[after, np.searchsorted(levels, extra), len(levels) // 2 * (not len(cuts))]
+        )
+        after = after[(after > 0) & (after < len(levels))]
+        return cls(values, grid, (levels[after - 1] + levels[after]) / 2, knots, atom)
+
+    @property
+    def continuous(self) -> bool:
+        """Whether its values share a curve."""
+        return self.knots is not None
+
+    @cached_property
+    def arms(self) -> Codes:
+        """Each row's."""
+        return self.arm_of(self.values)
+
+    def arm_of(self, values: Floats) -> Codes:
+        """The arms' numbers, from 0."""
+        return np.searchsorted(self.edges, values)
+
+    def basis(self, values: Floats) -> Floats:
+        """Shape (values, functions). Each row sums to 1."""
+        if self.knots is None:
+            return np.eye(len(self.grid))[self.arm_of(values)]
+        unit = np.ptp(self.knots)
+        spline = CubicSpline(self.knots / unit, np.eye(len(self.knots)), bc_type="natural")
+        inside = values.clip(self.knots[0], self.knots[-1]) / unit
+        curve = spline(inside) + spline(inside, 1) * (values / unit - inside)[:, None]
+        if self.atom is None:
+            return curve
+        at_atom = (values == self.atom)[:, None]
+        return np.hstack([curve * ~at_atom, at_atom])
+
+    def contrasts(self, values: Floats) -> Floats:
+        """The few centred functions of the treatment whose slopes may depend on covariates."""
+        if self.knots is None:
+            return (self.basis(values) - np.bincount(self.arms) / len(self.arms))[
+                :, int(len(self.grid) == 2) :
+            ]
+        return ((values - self.knots.mean()) * 2 / np.ptp(self.knots))[:, None]
