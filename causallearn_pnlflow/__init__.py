@@ -6,6 +6,7 @@ Importing this package registers the conditional independence test ``"lcit"``.
 from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
+from .estimation.effect_estimate import EffectEstimate
 from .interop.graphs import to_graph
 from .interop.knowledge_file import read_knowledge
 from .interop.lags import with_lags
@@ -39,6 +40,7 @@ __all__ = [
     "DecidedGraph",
     "DirectionFit",
     "EdgeStability",
+    "EffectEstimate",
     "InvariantClassifier",
     "InvariantRegressor",
     "OrderedGraph",

@@ -9,6 +9,7 @@ import copyreg
 import sys
 from types import ModuleType
 
+from .estimation.effect_estimate import EffectEstimate
 from .interop.named_knowledge import NamedQuery
 from .invariance.classifier import InvariantClassifier
 from .invariance.models import Gate, RegressionModel, SinglePrecision
@@ -38,6 +39,7 @@ _CLASSES: dict[str, type] = {
     "DecidedGraph": DecidedGraph,
     "DirectionFit": DirectionFit,
     "EdgeStability": EdgeStability,
+    "EffectEstimate": EffectEstimate,
     "Experiment": Experiment,
     "Gate": Gate,
     "HiddenCause": HiddenCause,

@@ -9,7 +9,6 @@ import pandas as pd
 
 from ..inputs.names import quoted, read_columns
 from ..inputs.options import RandomState, as_seed
-from ..interop.graphs import named_like
 from .backdoor import BackDoor, Question
 from .possible_graphs import Basis, PossibleGraphs, possible_graphs
 
@@ -60,11 +59,12 @@ def adjustment_sets(
             )
         return Adjustments([Adjustment(_in_order(listed | given, names), 1.0)], "list")
     rng = np.random.default_rng(as_seed(random_state))
-    possible = possible_graphs(named_like(graph, names), question, rng)
-    doors, n_null, obstacles = _back_doors(possible, question)
+    possible = possible_graphs(graph, names, question, rng)
+    doors, n_null, obstacles = _back_doors(possible)
     probable, notes = possible.basis == "probabilities", list(possible.notes)
-    if len(obstacles) > probable * _MAX_UNIDENTIFIED * len(possible.dags):
-        raise question.refusal(_where(possible, len(obstacles)) + obstacles[0])
+    # The first of the draws is the graph itself, which must identify the effect.
+    if 0 in obstacles or len(obstacles) > probable * _MAX_UNIDENTIFIED * len(possible.dags):
+        raise question.refusal(_where(possible, len(obstacles)) + obstacles[min(obstacles)])
     sets: list[tuple[tuple[str, ...] | None, int]] = [
         (_in_order(columns, names), count) for columns, count in _shared_sets(doors)
     ]
@@ -105,22 +105,20 @@ def _in_order(columns: Iterable[str], names: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(columns, key=list(names).index))
 
 
-def _back_doors(
-    possible: PossibleGraphs, question: Question
-) -> tuple[list[BackDoor], int, list[str]]:
+def _back_doors(possible: PossibleGraphs) -> tuple[list[BackDoor], int, dict[int, str]]:
     """The DAGs that identify the effect, the count with no effect, and the others' obstacles."""
-    treatment, outcome = question.treatment, question.outcome
-    doors, n_null, obstacles = [], 0, []
-    for dag in possible.dags:
+    treatment, outcome = possible.question[:2]
+    doors, n_null, obstacles = [], 0, {}
+    for k, dag in enumerate(possible.dags):
         acts = nx.has_path(dag, treatment, outcome)
         # A search misses weak edges, so the rows are asked wherever an edge could have been.
         if acts or (possible.learnt and not nx.has_path(dag, outcome, treatment)):
-            door = BackDoor(dag, question, possible.barred)
+            door = BackDoor(dag, possible.question, possible.barred)
             if door.obstacle is None:
                 doors.append(door)
                 continue
             if acts:
-                obstacles.append(door.obstacle)
+                obstacles[k] = door.obstacle
                 continue
         n_null += 1
     return doors, n_null, obstacles

@@ -30,6 +30,11 @@ class Question(NamedTuple):
         )
 
 
+def add_hidden_cause(dag: nx.DiGraph, first: str, second: str) -> None:
+    """The node that ``first <-> second`` stands for."""
+    dag.add_edges_from((f"(a cause of {first} and {second})", end) for end in (first, second))
+
+
 class BackDoor:
     """The sets that identify an effect in a DAG. `barred` nodes are forbidden besides.
 
@@ -48,9 +53,10 @@ class BackDoor:
         causal = affected & above
         self._dag = dag
         self._cut = {(treatment, node) for node in causal}
-        # An effect of the treatment that lies on no causal path would do no harm in the mean, but
-        # it makes each row's effect meaningless.
-        self._forbidden = affected | {treatment, outcome, *barred}
+        # An effect of the treatment that lies on no causal path may do no harm in the mean, but it
+        # makes each row's effect meaningless.
+        # The outcome's effects count, in case an edge was missed.
+        self._forbidden = affected | nx.descendants(dag, outcome) | {treatment, outcome, *barred}
         above = above.union(*(nx.ancestors(dag, node) for node in (treatment, *given)))
         allowed = (above & measured) - self._forbidden | given
         paths = self._open_paths(allowed)

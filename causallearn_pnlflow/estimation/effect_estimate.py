@@ -1,5 +1,6 @@
 """An effect's estimates under each adjustment set, and the one answer that spans them."""
 
+import textwrap
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from scipy.stats import t as student
 from ..inputs.table import Floats
 from .adjustment import Adjustments
 from .possible_graphs import Basis
+from .summary import findings, heading, sentences
 
 _FIGURES = ["mean", "error", "freedom", "overlap", "robustness"]
 
@@ -74,6 +76,21 @@ class EffectEstimate:
     _by: str | None
     _basis: Basis
     _notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        lines = [
+            line
+            for text in (*findings(self), *sentences(self))
+            for line in textwrap.wrap(text, 94, break_long_words=False, break_on_hyphens=False)
+        ]
+        return "\n  ".join([heading(self), *lines])
+
+    def _repr_html_(self) -> str:
+        """A notebook shows the forest plot and the table."""
+        # The pictures import the results, so this import waits for the call.
+        from ..plots.notebook import estimate_html
+
+        return estimate_html(self)
 
 
 def combined(

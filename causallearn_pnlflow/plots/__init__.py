@@ -1,8 +1,17 @@
 """Pictures of results, on matplotlib. Each function draws on the axes given, or on a new figure."""
 
+from .estimates import plot_balance, plot_estimate
 from .graph import plot_graph
 from .model import plot_effect, plot_mechanism
 from .pair import plot_pair
 from .stability import plot_stability
 
-__all__ = ["plot_effect", "plot_graph", "plot_mechanism", "plot_pair", "plot_stability"]
+__all__ = [
+    "plot_balance",
+    "plot_effect",
+    "plot_estimate",
+    "plot_graph",
+    "plot_mechanism",
+    "plot_pair",
+    "plot_stability",
+]

@@ -9,8 +9,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..estimation.effect_estimate import EffectEstimate
+from ..estimation.summary import sentences
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
+from .estimates import forest_size, plot_estimate
 from .graph import draw_graph, places_in_time
 from .stability import plot_stability
 
@@ -34,12 +37,18 @@ def stability_html(stability: EdgeStability) -> str:
     return _html(stability, plot_stability(stability, ax=ax), stability.to_frame(), [])
 
 
+def estimate_html(estimate: EffectEstimate) -> str:
+    """With the forest plot."""
+    ax = Figure(forest_size(estimate), layout="constrained").add_subplot()
+    return _html(estimate, plot_estimate(estimate, ax=ax), estimate.table, sentences(estimate))
+
+
 def _html(result: object, ax: Axes | None, table: pd.DataFrame, remarks: Sequence[str]) -> str:
     parts = [f"<p><b>{escape(repr(result).splitlines()[0])}</b></p>"]
     if ax and isinstance(ax.figure, Figure):
         ax.figure.savefig(picture := BytesIO(), format="svg")
         source = base64.b64encode(picture.getvalue()).decode()
-        parts.append(f'<img alt="A picture of the edges" src="data:image/svg+xml;base64,{source}">')
+        parts.append(f'<img alt="A plot of the result" src="data:image/svg+xml;base64,{source}">')
     parts.append(table.to_html(index=False, max_rows=40, float_format="{:.3g}".format))
     parts += [f"<p>{escape(remark)}</p>" for remark in remarks]
     # These classes keep a notebook from reading names with dollars as mathematics.

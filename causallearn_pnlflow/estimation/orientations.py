@@ -1,0 +1,94 @@
+"""DAGs that give undirected edges a direction. Such an edge is a pair of opposite arrows here."""
+
+from collections.abc import Iterator
+from itertools import combinations, product
+
+import networkx as nx
+import numpy as np
+
+Edge = tuple[str, str]
+
+
+def undirected_edges(graph: nx.DiGraph) -> list[Edge]:
+    """Each once."""
+    return [(a, b) for a, b in graph.edges if a < b and graph.has_edge(b, a)]
+
+
+def directed_part(graph: nx.DiGraph) -> nx.DiGraph:
+    """A copy without the undirected edges."""
+    part = nx.empty_graph(graph.nodes, nx.DiGraph)
+    part.add_edges_from((a, b) for a, b in graph.edges if not graph.has_edge(b, a))
+    return part
+
+
+def class_members(graph: nx.DiGraph, treatment: str) -> list[nx.DiGraph]:
+    """A DAG of an equivalence class for each set of parents that the treatment can have.
+
+    DAGs that agree on those parents have the same valid sets (Perkovic, Kalisch and Maathuis 2017).
+    The list is empty if the graph is no such class, as PC's output on a sample often is not.
+    """
+    arrows, skeleton = directed_part(graph), graph.to_undirected()
+    # In a class, a --> b --- c would have been oriented unless a and c are adjacent.
+    loose = nx.Graph(undirected_edges(graph))
+    loose.add_nodes_from(graph)
+    if any(not skeleton.has_edge(a, c) for a, b in arrows.edges for c in loose[b]):
+        return []
+    siblings, members = list(loose[treatment]), []
+    for parents in [[], *nx.enumerate_all_cliques(nx.Graph(skeleton.subgraph(siblings)))]:
+        local = graph.copy()
+        local.remove_edges_from(
+            (treatment, s) if s in parents else (s, treatment) for s in siblings
+        )
+        if (dag := _extension(local)) is not None:
+            members.append(dag)
+    return members
+
+
+def _extension(graph: nx.DiGraph) -> nx.DiGraph | None:
+    """A DAG with no new unshielded collider, by taking sinks away (Dor and Tarsi 1992)."""
+    dag, rest = directed_part(graph), graph.copy()
+
+    def can_be_last(node: str) -> bool:
+        loose, before = set(rest.succ[node]), set(rest.pred[node])
+        return loose <= before and all(
+            rest.has_edge(a, b) or rest.has_edge(b, a)
+            for a, b in combinations(before, 2)
+            if a in loose or b in loose
+        )
+
+    while rest:
+        if (sink := next(filter(can_be_last, rest), None)) is None:
+            return None
+        dag.add_edges_from((other, sink) for other in rest.succ[sink])
+        rest.remove_node(sink)
+    return dag
+
+
+def all_orientations(graph: nx.DiGraph) -> Iterator[nx.DiGraph]:
+    """Every choice of directions that closes no cycle."""
+    arrows = directed_part(graph)
+    for edges in product(*((edge, edge[::-1]) for edge in undirected_edges(graph))):
+        dag = arrows.copy()
+        dag.add_edges_from(edges)
+        if nx.is_directed_acyclic_graph(dag):
+            yield dag
+
+
+def drawn_dags(
+    known: nx.DiGraph, chances: dict[Edge, float], count: int, rng: np.random.Generator
+) -> list[nx.DiGraph]:
+    """`known` with further edges, each in its share of the DAGs. `chances` has both directions.
+
+    An edge that would close a cycle with surer ones is turned round, or else left out.
+    """
+    dags = [known.copy() for _ in range(count)]
+    pairs = (edge for edge in chances if edge[0] < edge[1])
+    for a, b in sorted(pairs, key=lambda edge: -max(chances[edge], chances[edge[::-1]])):
+        draws = (rng.permutation(count) + rng.random()) / count
+        for k in np.flatnonzero(draws < chances[a, b] + chances[b, a]):
+            cause, effect = (a, b) if draws[k] < chances[a, b] else (b, a)
+            if not nx.has_path(dags[k], effect, cause):
+                dags[k].add_edge(cause, effect)
+            elif chances[effect, cause]:
+                dags[k].add_edge(effect, cause)
+    return dags
