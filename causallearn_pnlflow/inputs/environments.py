@@ -1,8 +1,9 @@
 """Labels that say which environment each row came from."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from .clusters import read_clustered_table, with_clusters
+from .frames import as_frame
 from .kinds import kind_of
 from .labels import bare
-from .names import quoted, read_columns
+from .names import choose_names, quoted, read_columns
 from .readers import read_table
 from .row_labels import RowLabels, read_labels, split_labels
 from .stand_ins import StandIns
@@ -31,6 +33,7 @@ class Environments(NamedTuple):
     declared: NDArray[np.bool_]  # (environments,), whether its targets are known
     targeted: NDArray[np.bool_]  # (columns, environments)
     held: Floats  # (columns, environments), the value at which a measurement was held, or NaN
+    column: str | None = None  # the one that held the labels
 
     @classmethod
     def undeclared(cls, codes: Codes, labels: list[Hashable], n_columns: int) -> "Environments":
@@ -73,18 +76,39 @@ def read_grouped_table(
         if targets is not None:
             raise ValueError("targets needs environments, which says where each row came from.")
         return read_clustered_table(data, node_names, missing, stand_ins, clusters), None
+    # The names are read twice.
+    node_names = list(node_names) if isinstance(node_names, Iterator) else node_names
     table, found = read_labelled_table(data, node_names, missing, environments, stand_ins, clusters)
     refuse_recoded_labels(table, found.codes)
     if targets is not None:
-        _declare(targets, found, table.names)
-    values = pd.DataFrame(table.values).groupby(found.codes)
-    constant = (values.max() == values.min()) & (values.count() >= MIN_ROWS / 2)
-    for j in np.flatnonzero(constant.any()):
-        rest = table.values[~constant[j].to_numpy()[found.codes] & table.observed[:, j], j]
-        if not table.kinds[j].categorical and kind_of(rest).name == "continuous":
-            found.held[j] = values.max()[j].where(constant[j])
+        declare_targets(targets, found, table.names)
+    column = label_column(data, node_names, environments)
+    found = found._replace(held=held_values(table, found.codes), column=column)
     masked = np.where(np.isnan(found.held.T[found.codes]), table.values, np.nan)
     return replace(table, values=masked), found
+
+
+def label_column(
+    data: ArrayLike, node_names: Iterable[str] | None, environments: RowLabels | None
+) -> str | None:
+    """The name of the column that holds the labels, if the option gives one."""
+    if not isinstance(environments, str | Integral):
+        return None
+    names = choose_names(as_frame(data).columns, node_names)
+    return names[read_columns("environments", [environments], names)[0]]
+
+
+def held_values(table: Table, codes: Codes) -> Floats:
+    """Where a measurement is constant, its value, and NaN elsewhere: (columns, environments)."""
+    values, count = pd.DataFrame(table.values).groupby(codes), codes.max() + 1
+    constant = (values.max() == values.min()) & (values.count() >= MIN_ROWS / 2)
+    constant = constant.reindex(range(count), fill_value=False)
+    held = np.full((len(table.names), count), np.nan)
+    for j in np.flatnonzero(constant.any()):
+        rest = table.values[~constant[j].to_numpy()[codes] & table.observed[:, j], j]
+        if not table.kinds[j].categorical and kind_of(rest).name == "continuous":
+            held[j] = values.max()[j].reindex(range(count)).where(constant[j])
+    return held
 
 
 def read_labelled_table(
@@ -117,7 +141,8 @@ def refuse_recoded_labels(table: Table, codes: Codes) -> None:
         )
 
 
-def _declare(targets: Targets, environments: Environments, names: Sequence[str]) -> None:
+def declare_targets(targets: Targets, environments: Environments, names: Sequence[str]) -> None:
+    """Enter the user's targets in the environments."""
     if not isinstance(targets, Mapping):
         raise TypeError(f"targets must map labels to lists of columns, not {targets!r}.")
     codes = {label: code for code, label in enumerate(environments.labels)}

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from itertools import compress
 
 import networkx as nx
 import numpy as np
@@ -24,6 +25,7 @@ from ..interop.job import Findings, Job, Progress
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..paper.settings import PaperRecipe
 from ..results.hidden_causes import HiddenCause
+from ..results.labels import plain_label
 from ..results.ordered_graph import OrderedGraph
 from .recipes import read_recipe
 
@@ -93,7 +95,23 @@ def learn_graph(
         "forbidden": names[np.argwhere(knowledge.forbidden)].tolist(),
         "required": names[np.argwhere(knowledge.required)].tolist(),
     }
+    if environments:
+        graph.settings["environments"] = _experiments(environments, graph)
     return graph
+
+
+def _experiments(environments: Environments, graph: OrderedGraph) -> dict[str, object]:
+    """What `fit_model` needs to set rows aside. As settings, it passes to every derived graph."""
+    labels, names = list(map(plain_label, environments.labels)), graph.get_node_names()
+    targets, shifts = (
+        {
+            name: list(compress(labels, own))
+            for name, own in zip(names, mask, strict=True)
+            if own.any()
+        }
+        for mask in (environments.targeted, np.transpose(np.asarray(graph.shifts)))
+    )
+    return {"column": environments.column, "labels": labels, "targets": targets, "shifts": shifts}
 
 
 def search_columns(table: Table) -> list[int]:

@@ -2,26 +2,30 @@
 
 Each column has features: its normal score, or an indicator for each of its classes. A column is
 drawn about the best linear prediction of its features from other columns'. Among numeric columns
-that is a Gaussian copula, and each keeps the distribution of its own mechanism.
+that is a Gaussian copula, and each keeps the distribution of its own mechanism. A dependence that
+does not rise or fall, such as a U, is lost.
 """
 
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from ..inputs.table import Floats
 from ..mechanisms.codings import ClassCoding
+from ..mechanisms.fitted import FittedMechanism
 from ..mechanisms.scales import SCORES
 from .pooling import MIN_POOLED
-from .system import System
 from .variables import Variable
 
 # Added to each variance, so that columns which repeat each other can be solved for.
 _RIDGE = 1e-6
+# Of adjusting a large sample to a column's shares or covariances.
+_N_ROUNDS = 5
+
+Mechanisms = Mapping[int, FittedMechanism]
 
 
 class Association(NamedTuple):
@@ -39,49 +43,143 @@ class Association(NamedTuple):
         features = np.vstack(list(map(_features, variables, classes, values)))
         frame = pd.DataFrame(features.T)
         # Moments from different rows can contradict each other, which a negative variance shows.
-        variances, axes = np.linalg.eigh(frame.cov().fillna(0).to_numpy())
-        return cls(classes, frame.mean().to_numpy(), axes * variances.clip(min=0) @ axes.T)
+        variances, axes = np.linalg.eigh(frame.cov(MIN_POOLED).fillna(0).to_numpy())
+        return cls(
+            classes, frame.mean().fillna(0).to_numpy(), axes * variances.clip(min=0) @ axes.T
+        )
 
     def drawn(
-        self, system: System, column: int, given: Mapping[int, Floats], noise: Floats
-    ) -> Floats:
-        """A root's values, for standard normal `noise` and some other columns' values."""
-        coding = _class_coding(system.variables[column])
-        ends = np.cumsum([0, *(1 if own is None else len(own) for own in self.classes)])
-        places = [range(start, stop) for start, stop in pairwise(ends)]
-        own, known = list(places[column]), [k for j in given for k in places[j]]
-        features = [_features(system.variables[j], self.classes[j], given[j]) for j in given]
-        centred = np.vstack([np.empty((0, len(noise))), *features]) - self.mean[known, None]
-        cross = self.covariance[np.ix_(known, own)]
+        self,
+        variables: Sequence[Variable],
+        mechanisms: Mechanisms,
+        shares: Mapping[int, Floats],
+        given: Mapping[int, Floats],
+        *,
+        fair: bool = False,
+    ) -> dict[int, Floats]:
+        """Values of some roots, for their uniform `shares` and for other columns' values.
+
+        `fair` says that the rows are a large sample of the whole. A numeric root then only changes
+        the order of its shares, so that its distribution is exactly its mechanism's.
+        """
+        places, n_rows = self._places(), len(next(iter(shares.values()), ()))
+        centred, known, found = np.empty((len(self.mean), n_rows)), list[int](), dict(given)
+        # Classes come first: a number is easier to predict from them than they are from it.
+        for j in [*given, *sorted(shares, key=lambda j: (self.classes[j] is None, j))]:
+            variable, own, count = variables[j], places[j], len(known)
+            if j not in given:
+                slopes = self._slopes(own, known)
+                shifts = slopes.T @ centred[:count]
+                if coding := class_coding(variable):
+                    indicated = np.isin(coding.values, self.classes[j] or [])
+                    found[j] = _classes(coding, mechanisms[j], indicated, shifts, shares[j], fair)
+                else:
+                    explained = float(slopes[:, 0] @ self.covariance[known, own[0]])
+                    strength = np.sqrt(
+                        np.clip(explained / (self.covariance[*own * 2] + _RIDGE), 0, 1)
+                    )
+                    direction = shifts[0] / np.sqrt(max(explained, _RIDGE))
+                    draw = _reordered if fair else _numbers
+                    found[j] = draw(variable, mechanisms[j], direction, strength, shares[j])
+            features = _features(variable, self.classes[j], found[j])
+            centred[count : count + len(own)] = features - self.mean[own, None]
+            known += own
+        return {j: found[j] for j in shares}
+
+    def explained(self, column: int, by: int) -> float:
+        """The share of one column's variance that another's features predict."""
+        places = self._places()
+        own, known = places[column], places[by]
+        explained = np.sum(self._slopes(own, known) * self.covariance[np.ix_(known, own)])
+        return float(explained / (self.covariance[own, own].sum() + _RIDGE))
+
+    def _places(self) -> list[list[int]]:
+        widths = [1 if own is None else len(own) for own in self.classes]
+        return [own.tolist() for own in np.split(np.arange(sum(widths)), np.cumsum(widths)[:-1])]
+
+    def _slopes(self, own: list[int], known: list[int]) -> Floats:
         among = self.covariance[np.ix_(known, known)] + _RIDGE * np.eye(len(known))
-        slopes = np.linalg.solve(among, cross)
-        shifts = slopes.T @ centred
-        if coding:
-            indicated = np.isin(coding.values, self.classes[column] or [])
-            chances = np.outer(coding.shares, np.ones_like(noise))
-            chances[indicated] += shifts
-            chances[coding.shares.argmax()] -= shifts.sum(0)
-            ends = chances.clip(min=0).cumsum(0)
-            return coding.values[(ends[:-1] < ndtr(noise) * ends[-1]).sum(0)]
-        if own:
-            variance = self.covariance[own[0], own[0]] + _RIDGE
-            left = max(0.0, variance - float(slopes[:, 0] @ cross[:, 0]))
-            noise = (shifts[0] + np.sqrt(left) * noise) / np.sqrt(variance)
-        shares = ndtr(noise).clip(1e-9, 1 - 1e-9)
-        return system.quantile(column, shares, np.empty((0, len(noise))))
+        return np.asarray(np.linalg.solve(among, self.covariance[np.ix_(known, own)]), float)
 
 
-def _class_coding(variable: Variable) -> ClassCoding | None:
+def _classes(
+    coding: ClassCoding,
+    mechanism: FittedMechanism,
+    indicated: np.ndarray,
+    shifts: Floats,
+    shares: Floats,
+    fair: bool,
+) -> Floats:
+    usual = np.exp(mechanism.log_density(coding.values, np.empty((0, len(coding.values)))))
+    chances = np.outer(usual, np.ones_like(shares))
+    # In proportion, so that a chance of 0 stays 0 in a refit whose shares differ.
+    shifts = shifts * (usual / coding.shares)[indicated, None]
+    chances[indicated] += shifts
+    chances[coding.shares.argmax()] -= shifts.sum(0)
+    chances = chances.clip(min=1e-12)
+    # Chances below 0 were cut off, which would make rare classes too common.
+    for _ in range(_N_ROUNDS * fair):
+        chances /= chances.sum(0)
+        chances *= (usual / chances.mean(1))[:, None]
+    ends = chances.cumsum(0)
+    return coding.values[(ends[:-1] < shares * ends[-1]).sum(0)]
+
+
+def _numbers(
+    variable: Variable,
+    mechanism: FittedMechanism,
+    direction: Floats,
+    strength: float,
+    shares: Floats,
+) -> Floats:
+    """Values whose normal scores have the correlation `strength` with a standard `direction`."""
+    if strength:
+        latent = strength * direction + np.sqrt(1 - strength**2) * ndtri(shares)
+        shares = ndtr(latent).clip(1e-9, 1 - 1e-9)
+    parts = np.array_split(shares, 1 + len(shares) // 2**16)
+    found = [mechanism.quantile(own, np.empty((0, len(own)))) for own in parts]
+    return variable.recordable(np.concatenate(found))
+
+
+def _reordered(
+    variable: Variable,
+    mechanism: FittedMechanism,
+    direction: Floats,
+    strength: float,
+    shares: Floats,
+) -> Floats:
+    """As `_numbers`, by reordering a free sample (Iman and Conover's method).
+
+    Ties and classes weaken a correlation, so the latent one rises until the values have their own.
+    """
+    values = _numbers(variable, mechanism, direction, 0, shares)
+    if not direction.std():
+        return values
+    values, noise, latent = np.sort(values), ndtri(shares), strength
+    (scores,) = _features(variable, None, values)
+    scores = (scores - scores.mean()) / (scores.std() or 1)
+    direction = direction / direction.std()
+    for _ in range(_N_ROUNDS):
+        order = np.argsort(latent * direction + np.sqrt(1 - latent**2) * noise)
+        latent = np.clip(latent + strength - np.mean(scores * direction[order]), -0.9999, 0.9999)
+    values[order] = values.copy()
+    return values
+
+
+def class_coding(variable: Variable) -> ClassCoding | None:
+    """None unless the mechanisms take the column's values as classes."""
     coding = variable.codings and variable.codings.whole
     return coding if isinstance(coding, ClassCoding) else None
 
 
 def _indicated(variable: Variable, values: Floats) -> list[float] | None:
     """All classes but the commonest, and those whose means would give away their few rows."""
-    if not (coding := _class_coding(variable)):
+    if not (coding := class_coding(variable)):
         return None if variable.codings else []
     enough = (values == coding.values[:, None]).sum(1) >= MIN_POOLED
     enough[coding.shares.argmax()] = False
+    # No mechanism tells the merged classes apart, and there may be thousands.
+    enough &= np.bincount(coding.classes)[coding.classes] == 1
     return list(map(float, coding.values[enough]))
 
 

@@ -1,75 +1,124 @@
 """The mean of an outcome when a treatment is set, and its interval."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
-import networkx as nx
 import numpy as np
-from scipy.stats import t as student
+import pandas as pd
+from scipy.special import ndtri
 
 from ..inputs.table import Floats
+from .intervals import Answers, interval
+from .means import N_DRAWS, N_REFIT_DRAWS, drawn_columns, mean_outcomes
+from .overlap import unsupported_error
+from .paired_halves import paired_estimate
+from .refits import Fits
 from .system import System
 
-# Draws for the estimate, and for each replicate, whose spread then includes this simulation's
-# error.
-_N_DRAWS, _N_REPLICATE_DRAWS = 20_000, 2_000
-# A series with long lags has thousands of variables.
-_MAX_CELLS = 2 * 10**7
+# Small simulations of the model itself, whose spread shows the error of the large one.
+_N_SIMULATIONS = 4
 
 
-def mean_outcomes(
-    system: System, treatment: int, outcome: int, values: Floats, n_draws: int, seed: int
-) -> Floats:
-    """At each value. All values share their draws, which are a Latin hypercube."""
-    n_draws = min(n_draws, _MAX_CELLS // len(system.variables))
-    rng, relevant = np.random.default_rng(seed), nx.ancestors(system.dag, outcome) | {outcome}
-    order = [j for j in system.order if j in relevant]
-    shares = {j: (rng.permutation(n_draws) + 0.5) / n_draws for j in order}
-    affected = system.below([treatment])
-    drawn = system.started(np.full((len(system.variables), n_draws), np.nan), rng)
-    for j in order:
-        if j not in affected and np.isnan(drawn[j, 0]):
-            drawn[j] = system.quantile(j, shares[j], drawn)
-    means = []
-    for value in values:
-        drawn[treatment] = value
-        for j in order:
-            if j in affected:
-                drawn[j] = system.quantile(j, shares[j], drawn)
-        means.append(drawn[outcome].mean())
-    return np.array(means)
+class Question(NamedTuple):
+    """With `contrast`, each mean is a difference from the mean at the last value."""
+
+    treatment: int
+    outcome: int
+    values: Floats
+    contrast: bool
+
+    def means(self, system: System, n_draws: int = N_REFIT_DRAWS, seed: int = 1) -> Floats:
+        """One for each value."""
+        if self.is_settled(system):
+            return np.zeros(len(self.values))
+        found = mean_outcomes(system, self.treatment, self.outcome, self.values, n_draws, seed)
+        return found - found[-1] if self.contrast else found
+
+    def is_settled(self, system: System) -> bool:
+        """Whether the graph alone answers: without a path, every difference is 0."""
+        return self.contrast and self.outcome not in system.below([self.treatment])
 
 
-def estimates(
-    systems: Sequence[System], treatment: int, outcome: int, values: Floats
-) -> tuple[Floats, Floats]:
-    """From the first system (values,), and from the replicates that follow it (count, values)."""
-    main, *replicates = (
-        mean_outcomes(system, treatment, outcome, values, _N_REPLICATE_DRAWS if k else _N_DRAWS, k)
-        for k, system in enumerate(systems)
+def effect_table(fits: Fits, question: Question, level: float, learnt: bool) -> pd.DataFrame:
+    """A row for each value, in the outcome's units. `learnt` says that a search found the graph."""
+    system, (treatment, outcome, values, contrast) = fits.whole, question
+    if system.association:
+        unsupported = unsupported_error(system, *question)
+        mean, low, high = _estimate(fits, question, level)
+        low, high = (
+            mean - np.hypot(mean - low, unsupported),
+            mean + np.hypot(high - mean, unsupported),
+        )
+    else:
+        mean, low, high = paired_estimate([system, *fits.refits().halves], *question, level)
+    if learnt and question.is_settled(system) and treatment not in system.below([outcome]):
+        reach = _undetectable(system, question) * ndtri((1 + level) / 2)
+        low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
+    variable, (label, offset, unit) = (
+        system.variables[treatment],
+        system.variables[outcome].measure(),
     )
-    return main, np.array(replicates)
+    mean, *limits = offset * (not contrast) + unit * np.array([mean, low, high]) + 0.0
+    beyond = (values < variable.low) | (values > variable.high)
+    table = pd.DataFrame({"value": variable.decoded(values), "mean": mean})
+    table["low"], table["high"] = np.sort(limits, axis=0)
+    table["extrapolated"] = beyond | (contrast and beyond[-1])
+    table.attrs["outcome"] = label
+    return table
 
 
-def interval(estimate: Floats, replicates: Floats, level: float) -> tuple[Floats, Floats]:
-    """The union of two intervals, for replicates that come in pairs with one graph.
+def _estimate(fits: Fits, question: Question, level: float) -> tuple[Floats, Floats, Floats]:
+    """The means, and their lower and upper limits.
 
-    The differences within pairs give the sampling error about the estimate. The spread of all the
-    replicates adds the doubt about the graph, about their own mean.
+    A fit to half the rows differs from the whole fit about as much as that does from the truth.
+    All refits share their draws, so that little of a difference is the simulation's own error.
     """
-    factor = student.ppf((1 + level) / 2, len(replicates) // 2)
-    sampling = factor * np.sqrt(np.mean((replicates[::2] - replicates[1::2]) ** 2, 0)) / 2
-    centre, total = replicates.mean(0), factor * replicates.std(0)
-    return (
-        np.minimum(estimate - sampling, centre - total),
-        np.maximum(estimate + sampling, centre + total),
+    refits, estimate = fits.refits(), question.means(fits.whole, N_DRAWS, 0)
+    assert refits.freedom
+    rare, chances = [own for own, _ in refits.rare], np.array([own for _, own in refits.rare])
+    means, settled = _each_once(fits, question, [fits.system, *refits.wholes, *rare])
+    drawn = slice(1, 1 + len(refits.wholes))
+    halves = np.array([question.means(fits.unrolled(own)) for own in refits.halves])
+    deviations = (halves - means[drawn])[~settled[drawn]]
+    if len(deviations):
+        error = np.sqrt(np.mean(deviations**2, 0))
+    else:
+        error = 0 * estimate if settled.all() else _undetectable(fits.whole, question)
+    runs = [question.means(fits.whole, seed=2 + k) for k in range(_N_SIMULATIONS)]
+    error = np.sqrt(error**2 + np.var(runs, 0, ddof=1) * N_REFIT_DRAWS / N_DRAWS)
+    means = np.where(settled[:, None], 0, estimate + means - means[0])
+    errors = np.outer(~settled, error)
+    own, likely, unlikely = (
+        Answers(means[part], errors[part]) for part in (slice(1), drawn, slice(drawn.stop, None))
     )
+    return estimate, *interval(own, likely, unlikely, chances, refits.freedom, level)
 
 
-def undetectable(system: System, treatment: int, outcome: int, values: Floats) -> Floats:
+def _each_once(
+    fits: Fits, question: Question, systems: Sequence[System]
+) -> tuple[Floats, np.ndarray]:
+    """The means of fits to all the rows, and whether each `is_settled`.
+
+    Most graphs differ only away from the question, and then they share one simulation.
+    """
+    known: dict[Hashable, Floats] = {}
+    means, settled = [], []
+    for system in map(fits.unrolled, systems):
+        columns = drawn_columns(system, question.treatment, question.outcome)
+        key = frozenset((j, frozenset(system.equations[j].parents)) for j in columns)
+        if key not in known:
+            known[key] = question.means(system)
+        means.append(known[key])
+        settled.append(question.is_settled(system))
+    return np.array(means), np.array(settled)
+
+
+def _undetectable(system: System, question: Question) -> Floats:
     """The standard error of an effect that a search could have missed, between values and the last.
 
     It is that of a regression on the treatment alone, or of a difference between its classes.
     """
+    treatment, outcome, values, _ = question
     drawn = system.sample(2000, {}, np.random.default_rng(0))
     n_rows = min(system.equations[j].n_rows or np.inf for j in (treatment, outcome))
     if system.variables[treatment].kind == "nominal":

@@ -1,7 +1,8 @@
 """From a table and a DAG to a structural model."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from functools import partial
 from itertools import compress
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..inputs.clusters import with_clusters
 from ..inputs.counters import IF_NO_COUNTER, row_counters
+from ..inputs.environments import Targets
 from ..inputs.frames import as_frame
 from ..inputs.names import choose_names, quoted
 from ..inputs.options import RandomState, as_device, as_seed
@@ -18,18 +20,19 @@ from ..inputs.readers import read_table
 from ..inputs.row_labels import RowLabels, read_labels, split_labels
 from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIns, read_stand_ins
-from ..inputs.table import Floats
+from ..inputs.table import Codes, Floats
 from ..interop.constraints import refuse_cycle
 from ..interop.graphs import named_like
 from ..interop.lags import lagged_nodes
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import through_latent
 from ..results.series_graph import SeriesGraph
-from .association import Association
 from .confounding import Confounding
+from .experiments import Experiments, teaching
 from .fitting import Fitter
 from .layout import laid_out
 from .model import StructuralModel
+from .refits import Fits
 from .series_rows import Rows, series_rows, stamped
 from .unrolled import Dynamics
 
@@ -44,6 +47,8 @@ def fit_model(
     missing: str = "raise",
     stand_ins: StandIns = None,
     clusters: RowLabels | None = None,
+    environments: RowLabels | None = None,
+    targets: Targets | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
 ) -> StructuralModel:
@@ -75,6 +80,14 @@ def fit_model(
     clusters : array-like of shape (n,), str or int, optional
         A label per row, or the column that holds them. Rows that share one may be dependent, and
         intervals count the clusters. Rows that repeat or persist are allowed for without it.
+    environments : array-like of shape (n,), str or int, optional
+        A label per row for its site or experiment, or the column that holds them. The default is
+        the column that the graph's search had. Rows in which a column was set, changed or found to
+        shift do not teach its mechanism, though they teach its children's. A graph that knows of
+        such rows is refused without their labels.
+    targets : dict, optional
+        For some labels, the columns that were acted on there, as in `cafpono_order`. For those
+        labels it takes the place of the graph's own targets and shifts.
     random_state : int, numpy generator or None
         Seed of every draw.
     device : str or torch.device
@@ -93,7 +106,9 @@ def fit_model(
     >>> model.effect("dose", "response", [0.8], reference=0.3)["mean"].round().tolist()
     [5.0]
     """
-    graph, nodes, rows = _read(data, graph, stand_ins, clusters)
+    given = graph
+    graph, nodes, rows = _read(data, graph, stand_ins, clusters, environments)
+    experiments = Experiments.of(given, graph.get_node_names())
     names = [name for name in rows.frame if name in nodes]
     declared = rows.stand_ins and {name: rows.stand_ins[name] for name in names}
     table = with_clusters(read_table(rows.frame[names], names, missing, declared), rows.clusters)
@@ -108,31 +123,61 @@ def fit_model(
         dag = np.pad(dag, added) | layout.edges
         if chances is not None:
             chances = np.pad(chances, added) * layout.allowed + layout.edges
-    fitter = Fitter(table, dag, chances, as_seed(random_state), as_device(device), presents)
-    if layout:
-        association = Association.of(fitter.variables, table.values.T)
-        dynamics = Dynamics(layout.nodes, layout.static, association, layout.context)
-    system = fitter.system()
-    model = StructuralModel(system, fitter.replicates, learnt, graph._named_causes(), dynamics)
-    joint_dag = Confounding(system, system.repeated(model._children)).joint_dag()
+        dynamics = Dynamics(layout.nodes, layout.static, layout.context)
+    labels = _environments(data, stand_ins, environments, experiments, rows)
+    taught = teaching(table, dag, experiments, labels, targets)
+    fitter = Fitter(table, taught, dag, chances, as_seed(random_state), as_device(device), presents)
+    own, causes = _fits(fitter, dynamics), graph._named_causes()
+    model = StructuralModel(own, None, learnt, causes)
+    joint_dag = Confounding(own.system, own.system.repeated(model._answering.children)).joint_dag()
     if layout:
         joint_dag &= layout.allowed
         joint_dag[:, len(names) :] = False
-    if joint_dag.sum() > system.dag.number_of_edges():
-        joint = fitter.with_more_parents(joint_dag)
-        model._joint = StructuralModel(joint.system(), joint.replicates, learnt, {}, dynamics)
-    return model
+    if joint_dag.sum() <= own.system.dag.number_of_edges():
+        return model
+    return StructuralModel(
+        own, _fits(fitter.with_more_parents(joint_dag), dynamics), learnt, causes
+    )
+
+
+def _fits(fitter: Fitter, dynamics: Dynamics | None) -> Fits:
+    system = fitter.system()
+    return Fits(system, partial(fitter.refits, system), dynamics)
+
+
+def _environments(
+    data: ArrayLike,
+    stand_ins: StandIns,
+    environments: RowLabels | None,
+    experiments: Experiments,
+    rows: Rows,
+) -> tuple[Codes, list[Hashable]] | None:
+    """Each row's, and their labels: from the option, or else from the search's column."""
+    frame = as_frame(data)
+    if environments is None and experiments.column in choose_names(frame.columns, None):
+        environments = experiments.column
+    if environments is None:
+        return None
+    (labels,) = split_labels(data, None, stand_ins, environments=environments)[1]
+    codes, distinct = read_labels("environments", labels, len(frame))
+    return codes[rows.sources], distinct
 
 
 def _read(
-    data: ArrayLike, graph: object, stand_ins: StandIns, clusters: RowLabels | None
+    data: ArrayLike,
+    graph: object,
+    stand_ins: StandIns,
+    clusters: RowLabels | None,
+    environments: RowLabels | None,
 ) -> tuple[ResultGraph, dict[str, tuple[str, int]], Rows]:
     """The graph, each node's column and lag, and the rows that have those nodes."""
     frame = as_frame(data)
     names = choose_names(frame.columns, None)
     frame, codes = frame.set_axis(names, axis=1), None
     declared = None if stand_ins is None else read_stand_ins(stand_ins, names)
-    rest, (labels,) = split_labels(data, None, stand_ins, clusters=clusters)
+    rest, (labels, _) = split_labels(
+        data, None, stand_ins, clusters=clusters, environments=environments
+    )
     if labels is not None:
         codes = read_labels("clusters", labels, len(frame))[0]
     if isinstance(graph, SeriesGraph):

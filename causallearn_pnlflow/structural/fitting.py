@@ -3,14 +3,15 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 
-import networkx as nx
 import numpy as np
 import torch
+from scipy.linalg import hadamard
 from torch import Tensor
 
 from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
 from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
+from ..inputs.units import units
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
 from ..mechanisms.scales import SCORES
@@ -18,13 +19,17 @@ from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
+from .association import Association
 from .equations import fit_equations
+from .experiments import Teaching
 from .pooling import pooled
+from .refits import Refits
+from .rival_graphs import drawn_dags, rare_dags
 from .system import Equation, System
 from .variables import Variable
 
-# Each is a graph and both halves of a split of the rows.
-N_SPLITS = 12
+# The halves are the rows of a Hadamard matrix of this order, but for its first.
+_N_GROUPS = 32
 
 
 class Fitter:
@@ -36,6 +41,7 @@ class Fitter:
     def __init__(
         self,
         table: Table,
+        teaching: Teaching,
         dag: np.ndarray,
         chances: Floats | None,
         seed: int,
@@ -45,7 +51,7 @@ class Fitter:
         counts = zip(table.names, table.observed.sum(0), strict=True)
         if empty := [name for name, count in counts if count < MIN_ROWS]:
             raise ValueError(f"Columns with under {MIN_ROWS} values: {quoted(empty)}. Drop them.")
-        self._varying, self._seed = measured_columns(table), seed
+        self._varying = measured_columns(table)
         if not self._varying:
             raise ValueError(
                 "Every column is constant or counts the rows, so there is nothing to fit."
@@ -56,31 +62,45 @@ class Fitter:
         def scorer(table: Table) -> LocalScore:
             return LocalScore(table, seed, device, logs=True)
 
-        score, sets = scorer(table.select(self._varying)), parent_sets_of(self._dag)
+        sets, scaled = parent_sets_of(self._dag), teaching.scaled
+        score = scorer(scaled.select(self._varying))
+        self._known, self._teaching = (
+            torch.as_tensor(own.T[self._varying], device=device)
+            for own in (table.observed, teaching.rows)
+        )
+        self._levels = [column.levels for column in score.columns]
         for own in sets:
-            if not score.fittable(own):
+            if not self._fittable(own):
                 effect, *parents = (score.table.names[j] for j in (own.effect, *own.parents))
                 raise ValueError(
-                    f"Only {int(score.rows(own).sum())} rows are complete in {effect!r} and its "
+                    f"Only {int(self._rows(own).sum())} rows are complete in {effect!r} and its "
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
-        self._score = with_labels_as_classes(score, scorer, sets)
-        pools = map(pooled, self._score.columns, self._score.table.values.T)
+        score = with_labels_as_classes(score, scorer, sets)
+        self._units = units(score.table)
+        pools = map(pooled, score.columns, score.table.values.T)
         columns = dict(zip(self._varying, pools, strict=True))
+        for j in np.flatnonzero((table.observed != scaled.observed).any(0)).tolist():
+            columns[j] = _with_causes(columns[j], table.values[:, j])
         presents = {j: i for j, i in presents.items() if i in columns and j in columns}
-        columns |= {j: _as_past(columns[i], table.values[:, j]) for j, i in presents.items()}
+        # One step's effect is the next one's cause, so both need one coding. Two codings of nearly
+        # the same rows would also give away the rows in which they differ.
+        columns |= {j: _with_causes(columns[i], table.values[:, j]) for j, i in presents.items()}
         self._columns = Shared(columns.values())
-        self._shares = [_effective_shares(self._score, own) for own in sets]
+        self._shares = [_effective_shares(score, own) for own in sets]
         codings = {j: own.codings for j, own in columns.items()}
         self.variables = [
-            Variable.of(table, presents.get(j, j), codings.get(j))._replace(name=name)
+            Variable.of(scaled, presents.get(j, j), codings.get(j))._replace(name=name)
             for j, name in enumerate(table.names)
         ]
+        self._association = Association.of(
+            self.variables, np.where(teaching.rows, table.values, np.nan).T
+        )
 
     def with_more_parents(self, dag: np.ndarray) -> "Fitter":
         """For a DAG that holds this one. A column keeps its parents if gaps leave too few rows."""
         fitter, dag = copy(self), dag[np.ix_(self._varying, self._varying)]
-        fittable = [self._score.fittable(own) for own in parent_sets_of(dag)]
+        fittable = [self._fittable(own) for own in parent_sets_of(dag)]
         fitter._dag = np.where(fittable, dag, self._dag)
         if self._chances is not None:
             added = fitter._dag & ~self._dag
@@ -89,70 +109,81 @@ class Fitter:
 
     def system(self) -> System:
         """On all the rows."""
-        sets = parent_sets_of(self._dag)
-        return self._systems([sets], [[self._score.rows(own) for own in sets]], self._shares)[0]
+        return self._wholes([parent_sets_of(self._dag)])[0]
 
-    def replicates(self) -> list[System]:
-        """Two for each split. A fit to half the rows has twice the variance of the whole fit.
+    def refits(self, system: System) -> Refits:
+        """Those of the model's own `system`. No seed enters the choice of halves or of graphs.
 
         Unlike a bootstrap, halves repeat no rows, which flexible fits would chase.
         """
-        # Each call starts from the seed, so one that was interrupted leaves no trace.
-        rng = np.random.default_rng(self._seed)
-        graphs, rows, blocks = [], [], self._score.blocks
-        for dag in self._dags(rng):
-            sets = [
-                own if self._score.fittable(own) else given
-                for own, given in zip(
-                    parent_sets_of(dag), parent_sets_of(self._dag & dag), strict=True
-                )
-            ]
-            sides = blocks.new_tensor(rng.permutation(int(blocks.max()) + 1) % 2)[blocks]
-            graphs += [sets, sets]
-            rows += [[self._half(own, sides == side) for own in sets] for side in (0, 1)]
-        # All halves share the columns' scales, whose error matters when effective rows are few.
-        # Discounting the rows only halfway lets the refits bend enough to make up for that.
-        return self._systems(graphs, rows, [own.sqrt() for own in self._shares])
+        sides = self._sides()
+        dags, rare = [self._dag] * len(sides), []
+        if self._chances is not None:
+            dags = drawn_dags(self._dag, self._chances, len(sides))
+            rare = rare_dags(self._dag, self._chances, len(sides))
+        graphs = list(map(self._fittable_sets, [*dags, *(dag for dag, _ in rare)]))
+        wholes, equations = self._wholes(graphs, system), [[*system.equations] for _ in sides]
+        # A column at a time, since a fit holds numbers for every row.
+        for k, j in enumerate(self._varying):
+            sets = [graph[k] for graph in graphs[: len(sides)]]
+            fitted = self._equations(sets, list(map(self._half, sets, sides)))
+            for own, equation in zip(equations, fitted, strict=True):
+                own[j] = equation
+        return Refits(
+            [System(self.variables, own, self._association) for own in equations],
+            wholes[: len(sides)],
+            [(own, chance) for own, (_, chance) in zip(wholes[len(sides) :], rare, strict=True)],
+            min(len(sides), int(self._units.max())),
+        )
+
+    def _sides(self) -> list[Tensor]:
+        """Halves that are as nearly unrelated as can be: balanced repeated replication."""
+        rng, count = np.random.default_rng(0), int(self._units.max()) + 1
+        groups = rng.permutation(_N_GROUPS)[np.arange(count) % _N_GROUPS]
+        # Groups differ in size, so a few units cross over to even the sides.
+        keys = (signs[groups] + rng.random(count) for signs in hadamard(_N_GROUPS)[1:])
+        return [self._known.new_tensor((own > np.median(own))[self._units]) for own in keys]
+
+    def _rows(self, parent_set: ParentSet) -> Tensor:
+        return self._teaching[parent_set.effect] & self._known[list(parent_set.parents)].all(0)
+
+    def _fittable(self, parent_set: ParentSet) -> bool:
+        levels = self._levels[parent_set.effect][self._rows(parent_set)]
+        return len(levels) >= MIN_ROWS and bool((levels != levels[0]).any())
+
+    def _fittable_sets(self, dag: np.ndarray) -> list[ParentSet]:
+        """Where gaps leave too few rows, a column takes no parents beyond the model's own."""
+        sets = zip(parent_sets_of(dag), parent_sets_of(self._dag & dag), strict=True)
+        return [own if own == given or self._fittable(own) else given for own, given in sets]
 
     def _half(self, parent_set: ParentSet, half: Tensor) -> Tensor:
         """All the set's rows, if its effect would be constant on the half."""
-        rows = self._score.rows(parent_set)
-        levels = self._score.columns[parent_set.effect].levels[rows & half]
+        rows = self._rows(parent_set)
+        levels = self._columns[parent_set.effect].levels[rows & half]
         return rows & half if len(levels.unique()) > 1 else rows
 
-    def _dags(self, rng: np.random.Generator) -> list[np.ndarray]:
-        """Each edge is in its share of the graphs, unless it closes a cycle with surer ones."""
-        if self._chances is None:
-            return [self._dag] * N_SPLITS
-        dags = [nx.empty_graph(len(self._dag), nx.DiGraph) for _ in range(N_SPLITS)]
-        pairs = np.argwhere(np.triu(self._chances + self._chances.T))
-        surest = np.maximum(self._chances, self._chances.T)
-        for i, j in sorted(pairs.tolist(), key=lambda pair: -surest[*pair]):
-            draws = (rng.permutation(N_SPLITS) + 0.5) / N_SPLITS
-            for dag, draw in zip(dags, draws, strict=True):
-                if draw < self._chances[i, j] + self._chances[j, i]:
-                    cause, effect = (i, j) if draw < self._chances[i, j] else (j, i)
-                    closing = nx.has_path(dag, effect, cause)
-                    if not closing or self._chances[effect, cause]:
-                        dag.add_edge(*((effect, cause) if closing else (cause, effect)))
-        return [nx.to_numpy_array(dag) > 0 for dag in dags]
-
-    def _systems(
-        self,
-        graphs: Sequence[Sequence[ParentSet]],
-        rows: Sequence[Sequence[Tensor]],
-        shares: Sequence[Tensor],
+    def _wholes(
+        self, graphs: Sequence[Sequence[ParentSet]], fitted: System | None = None
     ) -> list[System]:
-        columns, d = self._columns, len(self.variables)
-        systems = [[Equation([], None, 0, 0.0)] * d for _ in graphs]
-        # A column at a time, since a fit holds numbers for every row.
+        """On all the rows. Each parent set is fitted once, unless the model has `fitted` it."""
+        known = {}
+        if fitted:
+            known = {
+                s: fitted.equations[self._varying[s.effect]] for s in parent_sets_of(self._dag)
+            }
+        systems = [[Equation([], None, 0, 0.0)] * len(self.variables) for _ in graphs]
         for k, j in enumerate(self._varying):
-            sets = [graph[k] for graph in graphs]
-            weights = [own[k] * columns[k].observed * shares[k] for own in rows]
-            fitted = fit_equations(columns, self._varying, sets, weights)
-            for equations, equation in zip(systems, fitted, strict=True):
-                equations[j] = equation
-        return [System(self.variables, equations) for equations in systems]
+            if sets := sorted({graph[k] for graph in graphs} - known.keys()):
+                equations = self._equations(sets, list(map(self._rows, sets)))
+                known.update(zip(sets, equations, strict=True))
+            for own, graph in zip(systems, graphs, strict=True):
+                own[j] = known[graph[k]]
+        return [System(self.variables, own, self._association) for own in systems]
+
+    def _equations(self, sets: Sequence[ParentSet], rows: Sequence[Tensor]) -> list[Equation]:
+        """For parent sets of one column."""
+        shares = self._columns[sets[0].effect].observed * self._shares[sets[0].effect]
+        return fit_equations(self._columns, self._varying, sets, [own * shares for own in rows])
 
 
 def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
@@ -161,7 +192,7 @@ def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
     The parent with the most effective rows decides, so that no curve is smoothed beyond its due.
     """
     shares = score.shares[parent_set.effect]
-    if not score.table.dependence or not parent_set.parents:
+    if not score.table.dependence or not parent_set.parents or not score.fittable(parent_set):
         return shares
     rows, (fit,) = score.rows(parent_set), score.fits([parent_set])
     causes = torch.stack([score.columns[j].causes[SCORES] for j in parent_set.parents])
@@ -170,19 +201,15 @@ def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
     return shares * min(1.0, float(1 / shares.mean() / inflation))
 
 
-def _as_past(present: Column, values: Floats) -> Column:
-    """The column with its past values as causes. As an effect, it stays the present's.
-
-    One step's effect is the next one's cause, so both need one coding. Two codings of nearly the
-    same rows would also give away the rows in which they differ.
-    """
-    coding, known = present.coding, ~np.isnan(values)
-    # A gap takes a harmless value, and a class that the present never has takes the next one.
+def _with_causes(column: Column, values: Floats) -> Column:
+    """The column with other values as causes, such as its past ones. As an effect, it stays."""
+    coding, known = column.coding, ~np.isnan(values)
+    # A gap takes a harmless value, and a class that the column never has takes the next one.
     values = np.where(known, values, coding.span[0])
     values = (
         values.clip(*coding.span)
         if isinstance(coding, ClassCoding)
         else pull_in_wild_values(values[:, None])[:, 0]
     )
-    tensor = present.causes.new_tensor
-    return present._replace(causes=tensor(coding.causes(values)), known=tensor(known))
+    tensor = column.causes.new_tensor
+    return column._replace(causes=tensor(coding.causes(values)), known=tensor(known))

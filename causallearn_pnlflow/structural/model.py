@@ -1,27 +1,26 @@
 """A fitted structural causal model, and the questions that it answers."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from threading import Lock
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
-from ..inputs.names import quoted, read_columns
+from ..inputs.names import read_columns
 from ..inputs.options import RandomState, as_seed, check_alpha
 from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
-from ..results.envelope import Record
 from ..results.files import FilePath
 from ..results.graph import ResultGraph
-from ..results.hidden_causes import HiddenCause, as_hidden_causes
-from . import anomalies, effects, forecasts
-from .confounding import Confounding
+from ..results.hidden_causes import HiddenCause
+from . import anomalies, forecasts
+from .answering import Answering
+from .effects import Question, effect_table
 from .history import in_context
-from .model_file import MODEL_FILE, dynamics_record, read_dynamics, read_systems, systems_record
+from .model_file import MODEL_FILE, model_record, read_model
+from .refits import Fits
 from .rows import (
     Intervention,
     check_sample_size,
@@ -31,7 +30,6 @@ from .rows import (
 )
 from .stand_ins import rows_with_gaps
 from .system import System
-from .unrolled import Dynamics, Unrolled
 
 _N_DEFAULT_VALUES = 11
 
@@ -55,33 +53,27 @@ class StructuralModel:
     """
 
     def __init__(
-        self,
-        system: System,
-        replicates: Callable[[], Sequence[System]],
-        learnt: bool,
-        causes: Mapping[str, HiddenCause],
-        dynamics: Dynamics | None,
+        self, own: Fits, joint: Fits | None, learnt: bool, causes: Mapping[str, HiddenCause]
     ) -> None:
-        self._system, self._learnt, self._dynamics = system, learnt, dynamics
+        system, dynamics = own.system, own.dynamics
+        self._system, self._whole, self._dynamics, self._learnt = (
+            system,
+            own.whole,
+            dynamics,
+            learnt,
+        )
         self._variables = system.variables[: dynamics.n_shown if dynamics else None]
         self._names = [variable.name for variable in self._variables]
-        # Interventions act on this system, which for a time series has the earlier steps too.
-        self._whole = self._unrolled(system)
-        # The refits wait until an interval or a file needs them. Until then they hold the data.
-        self._replicates, self._refitting = replicates, Lock()
-        edges = [np.isin(range(len(self._names)), own.parents) for own in system.equations]
+        edges = [
+            np.isin(range(len(self._names)), equation.parents) for equation in system.equations
+        ]
         self.graph = ResultGraph(self._names, np.array(edges[: len(self._names)]).T)
         places = {name: j for j, name in enumerate(self._names) if j in system.mechanisms}
         self.graph._hidden = {
             name: HiddenCause(tuple(filter(places.__contains__, children)), chance)
             for name, (children, chance) in causes.items()
         }
-        self._causes = self.graph._named_causes()
-        self._children = {n: [places[c] for c in own.children] for n, own in self._causes.items()}
-        self._confounding = Confounding(self._whole, self._whole.repeated(self._children))
-        # Hidden causes leave columns dependent given their parents. This second model gives such
-        # columns further parents, which are no causes, and answers where that is what it takes.
-        self._joint: StructuralModel | None = None
+        self._answering = Answering(own, joint, self.graph._named_causes())
         self.kinds = {variable.name: variable.kind for variable in self._variables}
         self.graph.kinds = self.kinds
         self.rows_used = {name: system.equations[j].n_rows for j, name in enumerate(self._names)}
@@ -106,8 +98,8 @@ class StructuralModel:
         """
         n = check_sample_size(n, len(self._whole.variables))
         chosen = read_intervention(do, self._variables, pd.DataFrame(index=range(n)))
-        question = f"sample with {self._quoted(chosen)} set" if chosen else "sample"
-        system = self._answering(question, chosen, range(len(self._names)))._whole
+        question = self._answering.described("sample", chosen)
+        system = self._answering.fits(question, chosen, range(len(self._names))).whole
         drawn = system.sample(n, chosen, np.random.default_rng(as_seed(random_state)))
         columns = zip(self._variables, drawn, strict=False)
         return pd.DataFrame({variable.name: variable.decoded(own) for variable, own in columns})
@@ -145,8 +137,7 @@ class StructuralModel:
         """
         frame, places, factual, positions = self._read(rows, stand_ins)
         chosen, system = read_intervention(do, self._variables, frame), self._whole
-        if biased := self._confounding.biased(system, chosen, system.below(chosen)):
-            self._refuse(f"counterfactual with {self._quoted(chosen)} set", biased)
+        self._answering.check_counterfactual(chosen)
         rng = np.random.default_rng(as_seed(random_state))
         unknown = np.full((len(system.variables) - len(factual), len(frame)), np.nan)
         before = system.started(np.r_[factual, unknown], rng, positions)
@@ -168,8 +159,9 @@ class StructuralModel:
         """The mean outcome if every row's treatment were set to a value.
 
         The interval comes from refits on halves of the rows, which the first call makes. If the
-        graph had probabilities, each refit draws its own graph from them, and where no path
-        links the two columns, the interval still holds any effect too small for the rows to show.
+        graph had probabilities, it also spans the other graphs that are likely enough for `level`.
+        It widens where some rows could not have had the values, given what the effect adjusts
+        for. Without such overlap, or with a confounder of too many classes, the call is refused.
 
         Parameters
         ----------
@@ -198,7 +190,8 @@ class StructuralModel:
                 f"{self._names[cause]!r} cannot be both the treatment and the outcome."
             )
         level = check_alpha(level, "level")
-        variable, (label, offset, unit) = self._variables[cause], self._variables[target].measure()
+        variable = self._variables[cause]
+        self._variables[target].measure()  # refuses an outcome that has no mean
         at = (
             variable.typical_values(_N_DEFAULT_VALUES)
             if values is None
@@ -207,28 +200,12 @@ class StructuralModel:
         count = len(at)
         if reference is not None:
             at = np.r_[at, read_values("reference", [reference], variable)]
-        # Without a path, every difference is 0, whatever the bias in the outcome's mean.
-        asked = [target] if reference is None or target in self._whole.below([cause]) else []
-        question = f"effect of {self._quoted([cause])} on {self._quoted([target])}"
-        systems = list(map(self._unrolled, self._answering(question, [cause], asked)._systems()))
-        mean, replicates = (
-            offset + unit * found for found in effects.estimates(systems, cause, target, at)
-        )
-        beyond = (at < variable.low) | (at > variable.high)
-        if reference is not None:
-            mean, replicates = mean - mean[-1], replicates - replicates[:, -1:]
-            beyond |= beyond[-1]
-        low, high = effects.interval(mean, replicates, level)
-        unlinked = not (
-            cause in self._whole.below([target]) or target in self._whole.below([cause])
-        )
-        if reference is not None and self._learnt and unlinked:
-            reach = effects.undetectable(self._whole, cause, target, at) * ndtri((1 + level) / 2)
-            low, high = np.minimum(low, mean - reach), np.maximum(high, mean + reach)
-        columns = {"mean": mean, "low": low, "high": high, "extrapolated": beyond}
-        frame = pd.DataFrame({"value": variable.decoded(at)} | columns)[:count]
-        frame.attrs["outcome"] = label
-        return frame
+        question = Question(cause, target, at, reference is not None)
+        described = f"effect of {self._names[cause]!r} on {self._names[target]!r}"
+        # A bias in the outcome's mean does not matter to an answer that the graph alone gives.
+        asked = [] if question.is_settled(self._whole) else [target]
+        fits = self._answering.fits(described, [cause], asked)
+        return effect_table(fits, question, level, self._learnt)[:count]
 
     def forecast(
         self,
@@ -273,9 +250,10 @@ class StructuralModel:
             )
         steps, level = forecasts.check_steps(steps), check_alpha(level, "level")
         chosen = forecasts.read_paths(do, self._variables, dynamics, steps)
-        question = f"forecast with {self._quoted(chosen)} set" if chosen else "forecast"
+        question = self._answering.described("forecast", chosen)
         held = self._whole.at_every_step(chosen)
-        systems = self._answering(question, held, range(len(self._names)))._systems()
+        fits = self._answering.fits(question, held, range(len(self._names)))
+        systems = [fits.system, *fits.refits().halves]
         return forecasts.forecast(systems, dynamics, history, steps, chosen, level, stand_ins)
 
     def root_causes(self, rows: ArrayLike, *, stand_ins: StandIns = None) -> pd.DataFrame:
@@ -322,6 +300,7 @@ class StructuralModel:
         """These mechanisms as a fitted model for DoWhy's ``gcm`` functions. Needs the extra.
 
         A model with hidden causes or earlier steps is refused: DoWhy would answer without them.
+        DoWhy draws each root on its own, so there they lose their dependence on each other.
 
         Returns
         -------
@@ -329,9 +308,8 @@ class StructuralModel:
             It cannot be refitted. Its counterfactuals are this model's, but for a column with over
             two classes or with a point mass, whose noise there is one uniform number.
         """
-        if self._causes:
-            children = {child for own in self._causes.values() for child in own.children}
-            self._refuse("to_dowhy", [j for j, name in enumerate(self._names) if name in children])
+        if children := self._answering.children:
+            self._answering.refuse("to_dowhy", {j for own in children.values() for j in own})
         if self._dynamics:
             raise ValueError(
                 "to_dowhy takes no time series, since DoWhy would not run through its earlier "
@@ -347,7 +325,8 @@ class StructuralModel:
         """Write the model as JSON, for `load_model`.
 
         The file holds no rows, and no single row's value of a continuous column. It does reveal
-        each column's distribution, a discrete column's values, and any value that many rows share.
+        each column's distribution, their covariances, a discrete column's values, and any value
+        that many rows share.
 
         Parameters
         ----------
@@ -358,14 +337,13 @@ class StructuralModel:
 
     def __getstate__(self) -> dict[str, Any]:
         """What a file holds, so that pickles share its format and hold no rows either."""
-        joint = self._joint and systems_record(self._joint._systems())
-        record = {"learnt": self._learnt, "hidden_causes": self._causes, "joint": joint}
-        record["dynamics"] = self._dynamics and dynamics_record(self._dynamics)
-        record |= systems_record(self._systems())
+        answering = self._answering
+        record = model_record(answering.own, answering.joint, self._learnt, answering.causes)
         return {"version": MODEL_FILE.version, "record": record}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._restore(MODEL_FILE.migrated(state["record"], state["version"]))
+        record = MODEL_FILE.migrated(state["record"], state["version"])
+        StructuralModel.__init__(self, *read_model(record))
 
     def __repr__(self) -> str:
         lines = [f"StructuralModel: {len(self._names)} nodes"]
@@ -383,46 +361,6 @@ class StructuralModel:
 
         return graph_html(self.graph, repr(self).splitlines()[1:])
 
-    def _restore(self, record: Record) -> None:
-        system, *replicates = read_systems(record)
-        causes = as_hidden_causes(record["hidden_causes"])
-        dynamics = record["dynamics"] and read_dynamics(record["dynamics"])
-        StructuralModel.__init__(self, system, replicates.copy, record["learnt"], causes, dynamics)
-        if record["joint"]:
-            system, *replicates = read_systems(record["joint"])
-            self._joint = StructuralModel(system, replicates.copy, record["learnt"], {}, dynamics)
-
-    def _answering(
-        self, question: str, do: Collection[int], outcomes: Sequence[int]
-    ) -> "StructuralModel":
-        """The model that draws the outcomes rightly when some columns are set."""
-        if not (faults := self._confounding.misdrawn(self._whole, do, outcomes)):
-            return self
-        if not self._joint or self._confounding.misdrawn(self._joint._whole, do, outcomes):
-            self._refuse(question, faults)
-        return self._joint
-
-    def _refuse(self, question: str, columns: Collection[int]) -> NoReturn:
-        causes = " and ".join(
-            f"{name} (of {quoted(self._causes[name].children)})"
-            for name in self._confounding.causes_of(columns)
-        )
-        raise ValueError(
-            f"{question} is confounded: the fitted mechanism of {self._quoted(columns)} cannot "
-            f"allow for the hidden cause {causes}. Measure the cause and add its column, or run an "
-            "experiment. To assume that it does not exist, remove its node from "
-            "graph.with_hidden() and fit that graph, or search with hidden=False."
-        )
-
-    def _quoted(self, columns: Collection[int]) -> str:
-        return quoted(dict.fromkeys(self._whole.variables[j].name for j in sorted(columns)))
-
-    def _systems(self) -> list[System]:
-        with self._refitting:
-            replicates = list(self._replicates())
-            self._replicates = replicates.copy
-        return [self._system, *replicates]
-
     def _by_cell(
         self, measure: Callable[[System, Floats], Floats], rows: ArrayLike, stand_ins: StandIns
     ) -> pd.DataFrame:
@@ -430,9 +368,6 @@ class StructuralModel:
         return pd.DataFrame(
             measure(self._system, values)[: len(places)].T, frame.index, self._names
         )
-
-    def _unrolled(self, system: System) -> System:
-        return Unrolled(system, self._dynamics) if self._dynamics else system
 
     def _read(
         self, rows: ArrayLike, stand_ins: StandIns
@@ -463,6 +398,4 @@ def load_model(path: FilePath) -> StructuralModel:
     ValueError
         If the file is damaged, was edited, or comes from a newer release.
     """
-    model = StructuralModel.__new__(StructuralModel)
-    model._restore(MODEL_FILE.read(path))
-    return model
+    return StructuralModel(*read_model(MODEL_FILE.read(path)))

@@ -1,6 +1,6 @@
 """The format of a saved model. Its fields are named here, so the classes' own can change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -11,10 +11,12 @@ from ..mechanisms.codings import ClassCoding, Coding, EffectCodings, NumericCodi
 from ..mechanisms.scales import NormalScores, Standardised
 from ..mechanisms.stack import Parameters
 from ..results.envelope import FileFormat, Record
+from ..results.hidden_causes import HiddenCause, as_hidden_causes
 from ..results.labels import plain_label
 from .association import Association
 from .calendars import Calendar
 from .context import Context
+from .refits import Fits, Refits
 from .system import Equation, System
 from .unrolled import Dynamics
 from .variables import Variable
@@ -22,33 +24,89 @@ from .variables import Variable
 
 def _to_version_2(record: Record) -> Record:
     """Nothing is hidden, so the model's own mechanisms give the joint distribution."""
-    return record | {"hidden_causes": {}, "joint": None, "dynamics": None}
+    graphs: Record = {"drawn": [], "rare": [], "equations": []}
+    added = {"association": None, "graphs": graphs, "freedom": None}
+    return record | {"hidden_causes": {}, "joint": None, "dynamics": None} | added
 
 
 MODEL_FILE = FileFormat("causallearn_pnlflow model", [_to_version_2])
 
 
-def systems_record(systems: Sequence[System]) -> Record:
-    """For systems that share their variables."""
+def model_record(
+    own: Fits, joint: Fits | None, learnt: bool, causes: Mapping[str, HiddenCause]
+) -> Record:
+    """All that a model is made from."""
+    association = own.system.association
     return {
-        "variables": list(map(_variable_record, systems[0].variables)),
-        "systems": [list(map(_equation_record, system.equations)) for system in systems],
+        "learnt": learnt,
+        "hidden_causes": causes,
+        "joint": joint and _fits_record(joint),
+        "dynamics": own.dynamics and _dynamics_record(own.dynamics),
+        "association": association and association._asdict(),
+        "variables": list(map(_variable_record, own.system.variables)),
+    } | _fits_record(own)
+
+
+def read_model(record: Record) -> tuple[Fits, Fits | None, bool, dict[str, HiddenCause]]:
+    """The inverse of `model_record`."""
+    variables, association = list(map(_variable, record["variables"])), None
+    if moments := record["association"]:
+        mean, covariance = (np.array(moments[field], float) for field in ("mean", "covariance"))
+        association = Association(moments["classes"], mean, covariance.reshape(2 * mean.shape))
+    dynamics = record["dynamics"] and _dynamics(record["dynamics"])
+    own, joint = (
+        part and _fits(part, variables, association, dynamics) for part in (record, record["joint"])
+    )
+    return own, joint, record["learnt"], as_hidden_causes(record["hidden_causes"])
+
+
+def _fits_record(fits: Fits) -> Record:
+    """Other graphs share most of their equations, so each lists only the places of its own."""
+    halves, wholes, rare, freedom = fits.refits()
+    distinct: dict[tuple[int, tuple[int, ...]], tuple[int, Equation]] = {}
+
+    def changes(system: System) -> list[tuple[int, int]]:
+        return [
+            (j, distinct.setdefault((j, tuple(own.parents)), (len(distinct), own))[0])
+            for j, own in enumerate(system.equations)
+            if own.parents != fits.system.equations[j].parents
+        ]
+
+    graphs = {
+        "drawn": list(map(changes, wholes)),
+        "rare": [(changes(system), chance) for system, chance in rare],
+        "equations": [_equation_record(own) for _, own in distinct.values()],
     }
+    systems = [list(map(_equation_record, own.equations)) for own in (fits.system, *halves)]
+    return {"systems": systems, "graphs": graphs, "freedom": freedom}
 
 
-def read_systems(record: Record) -> list[System]:
-    """The inverse of `systems_record`."""
-    variables = list(map(_variable, record["variables"]))
-    return [System(variables, list(map(_equation, own))) for own in record["systems"]]
+def _fits(
+    record: Record,
+    variables: list[Variable],
+    association: Association | None,
+    dynamics: Dynamics | None,
+) -> Fits:
+    system, *halves = (
+        System(variables, list(map(_equation, own)), association) for own in record["systems"]
+    )
+    graphs = record["graphs"]
+    others = list(map(_equation, graphs["equations"]))
+
+    def changed(changes: list[tuple[int, int]]) -> System:
+        equations = dict(enumerate(system.equations)) | {j: others[k] for j, k in changes}
+        return System(variables, list(equations.values()), association)
+
+    rare = [(changed(own), chance) for own, chance in graphs["rare"]]
+    refits = Refits(halves, list(map(changed, graphs["drawn"])), rare, record["freedom"])
+    return Fits(system, lambda: refits, dynamics)
 
 
-def dynamics_record(own: Dynamics) -> Record:
-    """What makes the systems one step of a time series."""
-    (classes, mean, covariance), context = own.association, own.context
+def _dynamics_record(own: Dynamics) -> Record:
+    context = own.context
     return {
         "nodes": own.nodes,
         "static": own.static,
-        "association": {"classes": classes, "mean": mean, "covariance": covariance},
         "time": context.time,
         "groups": context.groups,
         "calendar": context.calendar and tuple(context.calendar),
@@ -60,10 +118,7 @@ def dynamics_record(own: Dynamics) -> Record:
     }
 
 
-def read_dynamics(record: Record) -> Dynamics:
-    """The inverse of `dynamics_record`."""
-    moments = record["association"]
-    mean, covariance = (np.array(moments[field], float) for field in ("mean", "covariance"))
+def _dynamics(record: Record) -> Dynamics:
     context = Context(
         record["time"],
         record["groups"],
@@ -74,8 +129,7 @@ def read_dynamics(record: Record) -> Dynamics:
         record["trend"],
         list(map(tuple, record["seasons"])),
     )
-    association = Association(moments["classes"], mean, covariance)
-    return Dynamics(list(map(tuple, record["nodes"])), record["static"], association, context)
+    return Dynamics(list(map(tuple, record["nodes"])), record["static"], context)
 
 
 def _variable_record(own: Variable) -> Record:

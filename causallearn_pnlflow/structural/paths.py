@@ -47,7 +47,7 @@ def paths(
     All series share their noise, so that one's forecast does not depend on which others are asked.
     """
     rng, n_series = np.random.default_rng(seed), len(start.positions)
-    first = dynamics.n_untimed
+    first, roots = dynamics.n_untimed, dynamics.roots(system)
     present = [j for j in system.order if j < first and not dynamics.nodes[j][1]]
     # Keyed by column and step, where the first step ahead is 1.
     past = {(j, -lag): own.repeat(n_paths) for (j, lag), own in start.values.items()}
@@ -57,14 +57,17 @@ def paths(
         for j, (column, lag) in enumerate(dynamics.nodes):
             if lag:
                 values[j] = past.get((column, step - lag), np.nan)
+        shares = {j: (rng.permutation(n_paths) + rng.random(n_paths)) / n_paths for j in present}
+        together = system.with_roots(values[:, :n_paths], {j: j for j in roots}, rng, shares)
         for j in present:
-            shares = np.tile((rng.permutation(n_paths) + rng.random(n_paths)) / n_paths, n_series)
             if j in do:
                 values[j] = do[j][step - 1]
             elif j in dynamics.static:
                 values[j] = past[j, step - 1]
+            elif j in roots:
+                values[j] = np.tile(together[j], n_series)
             else:
-                values[j] = system.quantile(j, shares, values)
+                values[j] = system.quantile(j, np.tile(shares[j], n_series), values)
             past[j, step] = values[j].copy()
         past = {key: own for key, own in past.items() if key[1] > step - dynamics.depth}
         yield values.reshape(len(values), n_series, n_paths)

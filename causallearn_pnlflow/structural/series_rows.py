@@ -27,6 +27,7 @@ class Rows(NamedTuple):
     clusters: Codes | None
     timeline: Timeline | None = None
     groups: tuple[Codes, list[Hashable]] | None = None
+    sources: Codes | slice = slice(None)  # the rows' positions in the user's table
 
 
 def series_rows(
@@ -75,6 +76,7 @@ def series_rows(
         None if clusters is None else clusters[rows],
         with_true_stamps(timeline),
         coded and (coded[0][rows], coded[1]),
+        rows,
     )
 
 

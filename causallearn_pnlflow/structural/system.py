@@ -4,7 +4,7 @@ Values have shape (columns, n), with the numbers of a `Table`.
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import networkx as nx
@@ -13,10 +13,13 @@ import numpy as np
 from ..inputs.table import Floats
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.stack import Parameters
+from .association import Association
 from .variables import Variable
 
 # A categorical mechanism holds a number for each class in each row.
 _ROWS_PER_PASS = 2**16
+# Enough rows to show the roots' joint distribution.
+_FAIR_ROWS = 2000
 
 
 class Equation(NamedTuple):
@@ -29,10 +32,18 @@ class Equation(NamedTuple):
 
 
 class System:
-    """An equation for each variable, over a DAG."""
+    """An equation for each variable, over a DAG. Without an `association`, roots are unrelated."""
 
-    def __init__(self, variables: Sequence[Variable], equations: Sequence[Equation]) -> None:
-        self.variables, self.equations = variables, equations
+    # Pickles from release 668cb28 lack it.
+    association: Association | None = None
+
+    def __init__(
+        self,
+        variables: Sequence[Variable],
+        equations: Sequence[Equation],
+        association: Association | None = None,
+    ) -> None:
+        self.variables, self.equations, self.association = variables, equations, association
         self.dag = nx.empty_graph(len(variables), nx.DiGraph)
         self.dag.add_edges_from((i, j) for j, own in enumerate(equations) for i in own.parents)
         self.order: list[int] = list(nx.topological_sort(self.dag))
@@ -72,12 +83,46 @@ class System:
         return variable.recordable(np.concatenate(found))
 
     def started(
-        self, values: Floats, rng: np.random.Generator, positions: Floats | None = None
+        self,
+        values: Floats,
+        rng: np.random.Generator,
+        positions: Floats | None = None,
+        shares: Mapping[int, Floats] | None = None,
     ) -> Floats:
-        """With the gaps filled in the roots that must be drawn together. Here none must.
+        """With the gaps in the roots filled, since those must be drawn together.
 
-        `positions` are the rows' places in time, for the systems that have one.
+        `positions` are the rows' places in time, for the systems that have one. With `shares`, only
+        the roots among their columns are drawn, and from those uniform numbers.
         """
+        if not self.association:
+            return values
+        roots = [j for j in self.mechanisms if not self.equations[j].parents]
+        return self.with_roots(values, {j: j for j in roots}, rng, shares)
+
+    def with_roots(
+        self,
+        values: Floats,
+        roots: Mapping[int, int],
+        rng: np.random.Generator,
+        shares: Mapping[int, Floats] | None,
+    ) -> Floats:
+        """As `started`. `roots` has the row of `values` for each of this system's roots."""
+        assert self.association
+        draw = partial(self.association.drawn, self.variables, self.mechanisms)
+        roots = {j: row for j, row in roots.items() if shares is None or row in shares}
+        values, n_rows = values.copy(), values.shape[1]
+        gaps = {j: np.isnan(values[row]) for j, row in roots.items()}
+        fresh = all(own.all() for own in gaps.values())
+        count = max(n_rows, _FAIR_ROWS * fresh)
+        uniform = {j: shares[row] if shares else rng.random(count) for j, row in roots.items()}
+        if fresh:
+            for j, drawn in draw(uniform, {}, fair=True).items():
+                values[roots[j]] = drawn[:n_rows]
+            return values
+        given = {j: values[row] for j, row in roots.items() if not gaps[j].any()}
+        for j in sorted(roots.keys() - given.keys(), key=lambda j: gaps[j].sum()):
+            values[roots[j], gaps[j]] = draw({j: uniform[j]}, given)[j][gaps[j]]
+            given[j] = values[roots[j]]
         return values
 
     def filled(self, values: Floats, rng: np.random.Generator) -> Floats:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..inputs.table import Floats
-from .association import Association
 from .context import Context
 from .system import System
 
@@ -24,7 +23,6 @@ class Dynamics(NamedTuple):
 
     nodes: list[Node]  # one for each variable
     static: list[int]  # the variables that are the same at every step
-    association: Association
     context: Context
 
     @property
@@ -46,6 +44,11 @@ class Dynamics(NamedTuple):
     def present(self) -> list[int]:
         """The variables of the graph that have no lag."""
         return [j for j, (_, lag) in enumerate(self.nodes[: self.n_shown]) if not lag]
+
+    def roots(self, step: System) -> list[int]:
+        """The variables that have no parents, and are drawn afresh at each step."""
+        fresh = (j for j in self.present if j in step.mechanisms and j not in self.static)
+        return [j for j in fresh if not step.equations[j].parents]
 
     def earlier(self, variable: int, steps: int) -> Node:
         """What lies some steps before a variable."""
@@ -72,7 +75,7 @@ class Unrolled(System):
             step.equations[j]._replace(parents=self._shifted(step.equations[j].parents, lag))
             for j, (_, lag) in zip(sources, self._nodes, strict=True)
         ]
-        super().__init__([step.variables[j] for j in sources], equations)
+        super().__init__([step.variables[j] for j in sources], equations, step.association)
         self.mechanisms = {
             j: step.mechanisms[i] for j, i in enumerate(sources) if i in step.mechanisms
         }
@@ -88,9 +91,13 @@ class Unrolled(System):
         return [(name, self._shifted(causes[name], lag)) for name in causes for lag in steps]
 
     def started(
-        self, values: Floats, rng: np.random.Generator, positions: Floats | None = None
+        self,
+        values: Floats,
+        rng: np.random.Generator,
+        positions: Floats | None = None,
+        shares: Mapping[int, Floats] | None = None,
     ) -> Floats:
-        """With the context, the static columns and the oldest parents filled in.
+        """With the context, the static columns, the oldest parents and each step's roots filled in.
 
         Rows are at random `positions` in the data's time, unless those are given.
         """
@@ -111,16 +118,20 @@ class Unrolled(System):
                 drawn = self.quantile(j, rng.random(values.shape[1]), values)
             else:
                 nodes = {self._nodes[i]: values[i] for i in known}
-                drawn = self._root(j, nodes, context, rng.standard_normal(values.shape[1]))
+                drawn = self._root(j, nodes, context, rng.random(values.shape[1]))
             values[j] = np.where(np.isnan(values[j]), drawn, values[j])
             known.add(j)
+        roots = dynamics.roots(self._step)
+        for lag in range(dynamics.depth + 1 if roots else 0):
+            rows = dict(zip(roots, self._shifted(roots, lag), strict=True))
+            values = self._step.with_roots(values, rows, rng, shares)
         return values
 
     def _shifted(self, variables: Collection[int], steps: int) -> list[int]:
         return [self._places[self._dynamics.earlier(j, steps)] for j in variables]
 
     def _root(
-        self, j: int, known: Mapping[Node, Floats], context: Callable[[int], Floats], noise: Floats
+        self, j: int, known: Mapping[Node, Floats], context: Callable[[int], Floats], shares: Floats
     ) -> Floats:
         """The association spans one row of the lagged table, which slides to cover most."""
         dynamics, (column, lag) = self._dynamics, self._nodes[j]
@@ -132,4 +143,7 @@ class Unrolled(System):
                 choices.append((variable, lag - back, given))
         variable, shift, given = max(choices, key=lambda choice: len(choice[2]))
         given |= dict(enumerate(context(shift), first))
-        return dynamics.association.drawn(self._step, variable, given, noise)
+        step = self._step
+        assert step.association
+        drawn = step.association.drawn(step.variables, step.mechanisms, {variable: shares}, given)
+        return drawn[variable]

@@ -65,7 +65,8 @@ def test_the_other_answers_are_right(confounded, data):
         assert found["low"] < 1 < found["high"]
     assert slope(confounded, "sleep", "pain")["mean"] == 0
     # Those of sleep with the dose, the level and pain, which its own mechanism would leave at 0.
-    true = [0, 2 / 15**0.5, 6 / 60**0.5]
+    # The dose is a root too, so it keeps the chance correlation that the rows have.
+    true = [data["dose"].corr(data["sleep"]), 2 / 15**0.5, 6 / 60**0.5]
     np.testing.assert_allclose(confounded.sample(5000).corr()["sleep"][:3], true, atol=0.06)
     trial = confounded.sample(5000, {"dose": 1})
     np.testing.assert_allclose(trial.mean(), [1, 1, 1, 0], atol=0.25)

@@ -101,7 +101,7 @@ def test_neither_threads_nor_an_interrupt_change_an_interval(rng, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fitting, "fit_all", interrupt)
+    monkeypatch.setattr(fitting, "fit_equations", interrupt)
     with pytest.raises(KeyboardInterrupt):
         ask(interrupted)
     monkeypatch.undo()

@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
-from ...inputs.environments import Environments, Targets, read_grouped_table
+from ...inputs.environments import Environments, Targets, label_column, read_grouped_table
 from ...inputs.frames import as_frame
 from ...inputs.names import choose_names, quoted, read_columns
 from ...inputs.options import RandomState
@@ -110,6 +110,7 @@ def cafpono_series(
     table, grouped = read_grouped_table(
         lagged.table, None, missing, labels["environments"], targets, declared, labels["clusters"]
     )
+    grouped = grouped and grouped._replace(column=settings.pop("environments"))
     own_past, constraints = own_past_of(lagged), node_constraints(lagged, background_knowledge)
     _refuse_determined(table, own_past)
     screen_for_search(table)
@@ -184,6 +185,8 @@ def _read_series(
         if own is not None:
             codes, distinct = read_labels(option, own, len(frame))
             labels[option] = pd.Index(distinct, tupleize_cols=False)[codes[lagged.rows]]
+    if environments is not None:
+        settings["environments"] = label_column(data, names, environments)
     lagged = lagged._replace(table=lagged.table.reset_index(drop=True))
     return lagged, labels, settings | {"static": fixed, "lags": list(read_lags(lags))}
 
