@@ -32,7 +32,8 @@ def weak_inputs(
     n_rows, n_inputs = inputs.shape
     if n_rows < MIN_ROWS or len(kept) == n_inputs or not np.ptp(target):
         return ()
-    table = Table(np.column_stack([inputs, target]), tuple(map(str, range(n_inputs + 1))))
+    names = tuple(map(str, range(n_inputs + 1)))
+    table = Table(np.column_stack([inputs, target]), names, environments=codes)
     cost = math.log(_PRIOR_ODDS * (n_inputs - len(kept)))
     chosen = _forward_selection(LocalScore(table, seed, device), kept, cost)
     if chosen != kept and codes.any():

@@ -238,5 +238,5 @@ def test_stability_draws_whole_blocks_and_keeps_labels(rng):
 
 def test_a_warning_comes_once_for_all_resamples(chain):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        edge_stability(pd.concat([chain[:150]] * 2), n_resamples=2, show_progress=False)
-    assert [str(w.message)[:28] for w in caught] == ["150 of 300 rows are repeated"]
+        edge_stability(chain.assign(unit=1.0), n_resamples=2, show_progress=False)
+    assert [str(w.message)[:16] for w in caught] == ["Constant columns"]
