@@ -29,9 +29,15 @@ WITH_RELIABILITY = [
 def verdicts(tables: Iterable[np.ndarray], weights: Iterable[float] | None = None) -> Iterator[Row]:
     """For tables whose first column is the cause."""
     for table, weight in zip(tables, repeat(1.0) if weights is None else weights, strict=False):
-        graph = cafpono_pair(table, stand_ins=())
+        try:
+            graph = cafpono_pair(table, stand_ins=())
+            verdict: str = graph.verdict
+        except ValueError as error:
+            if "cafpono_series" not in str(error):
+                raise
+            graph, verdict = cafpono_pair(table, alpha=None, stand_ins=()), "refused"
         yield {
-            "verdict": graph.verdict,
+            "verdict": verdict,
             "score": graph.score,
             "probability": graph.probability,
             "caution": graph.caution is not None,
@@ -47,7 +53,8 @@ def share(results: pd.DataFrame, values: pd.Series) -> float:
 
 def summarise(results: pd.DataFrame) -> pd.Series:
     verdict, right = results["verdict"], results["score"] > 0
-    shares = {v: share(results, verdict == v) for v in ("directed", "undecided", "independent")}
+    outcomes = "directed", "undecided", "independent", "refused"
+    shares = {outcome: share(results, verdict == outcome) for outcome in outcomes}
     shares["right if directed"] = share(results[verdict == "directed"], right)
     shares["right if forced"] = share(results, right)
     shares["caution"] = share(results, results["caution"])
@@ -56,7 +63,7 @@ def summarise(results: pd.DataFrame) -> pd.Series:
 
 def reliability(results: pd.DataFrame) -> pd.DataFrame:
     """The stated chance of the likelier direction against how often it is right, in bands."""
-    results = results[results["verdict"] != "independent"]
+    results = results[results["verdict"].isin(["directed", "undecided"])]
     stated = 0.5 + (results["probability"] - 0.5).abs()
     bands = np.digitize(stated, BANDS[1:-1])
     rows = {
