@@ -10,6 +10,7 @@ nav:
       - Tables: tables.md
       - Time series: series.md
       - Knowledge, pictures and files: analysis.md
+      - Estimating an effect: estimates.md
       - Effects: effects.md
       - Several environments: invariance.md
       - LCIT: lcit.md

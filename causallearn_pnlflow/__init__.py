@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
 from .estimation.effect_estimate import EffectEstimate
+from .estimation.estimate import estimate_effect
 from .interop.graphs import to_graph
 from .interop.knowledge_file import read_knowledge
 from .interop.lags import with_lags
@@ -53,6 +54,7 @@ __all__ = [
     "cafpono_pair",
     "cafpono_series",
     "edge_stability",
+    "estimate_effect",
     "fit_model",
     "invariant_parents",
     "load_graph",

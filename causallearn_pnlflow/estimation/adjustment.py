@@ -81,7 +81,7 @@ def adjustment_sets(
     sets.sort(key=lambda own: -own[1])
     shares = np.array([count for _, count in sets]) / len(possible.dags)
     remaining = shares[::-1].cumsum()[::-1]
-    n_kept = min(int((remaining > _NEGLIGIBLE).sum()), _MAX_PROBABLE_SETS + bool(n_null))
+    n_kept = min(int((remaining > _NEGLIGIBLE).sum()), _MAX_PROBABLE_SETS)
     if obstacles:
         share = len(obstacles) / len(possible.dags)
         notes.append(

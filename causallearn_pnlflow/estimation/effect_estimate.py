@@ -57,7 +57,8 @@ class EffectEstimate:
     treatment, outcome : str
         Their names.
     reference : object
-        The treatment's value with which the others are compared.
+        The treatment's value with which the others are compared. If it is None, the figures are
+        mean outcomes, and not differences.
     level : float
         The intervals' coverage.
     n_rows : int

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ..inputs.names import abridged
 
@@ -32,7 +31,12 @@ def shown(value: object) -> str:
 
 def row_labels(estimate: "EffectEstimate") -> list[str]:
     """For each row of the table, such as "1 against 0, where sex is f"."""
-    labels = [f"{shown(v)} against {shown(estimate.reference)}" for v in estimate.table["value"]]
+    labels = [
+        f"mean at {value}"
+        if estimate.reference is None
+        else f"{value} against {shown(estimate.reference)}"
+        for value in map(shown, estimate.table["value"])
+    ]
     if "group" not in estimate.table:
         return labels
     where = f"where {estimate._by} is" if estimate._by else "in group"
@@ -42,7 +46,10 @@ def row_labels(estimate: "EffectEstimate") -> list[str]:
 
 def set_label(columns: tuple[str, ...] | None, limit: int = _MAX_NAMES) -> str:
     """What a set adjusts for."""
-    return "no effect" if columns is None else abridged(columns, limit) or "nothing"
+    if columns is None:
+        return "no effect"
+    # "And 1 more" is no shorter than the name.
+    return abridged(columns, limit + (len(columns) == limit + 1)) or "nothing"
 
 
 def heading(estimate: "EffectEstimate") -> str:
@@ -55,10 +62,10 @@ def heading(estimate: "EffectEstimate") -> str:
 
 def findings(estimate: "EffectEstimate") -> list[str]:
     """A line for each row of the table."""
-    figures = estimate.table[["mean", "low", "high"]].to_numpy(float)
+    labels, figures = row_labels(estimate), estimate.table[["mean", "low", "high"]].to_numpy(float)
     lines = [
-        "{}: {} ({} to {})".format(label, *_rounded(*row))
-        for label, row in zip(row_labels(estimate), figures, strict=True)
+        "{}: {} ({} to {})".format(labels[k], *_rounded(*figures[k]))
+        for k in np.flatnonzero(_informative(estimate))
     ]
     if (more := len(lines) - _MAX_ROWS) > 0:
         lines[_MAX_ROWS:] = [f"... and {more} more; see table"]
@@ -71,14 +78,20 @@ def sentences(estimate: "EffectEstimate") -> list[str]:
     return [
         f"Assumes that {assumed}.",
         *_about_sets(estimate),
-        *_about_rows(estimate.table),
+        *_about_rows(estimate),
         *estimate._notes,
     ]
 
 
+def _informative(estimate: "EffectEstimate") -> np.ndarray:
+    """The rows that do not compare the reference with itself, or else all."""
+    others = np.array([value != estimate.reference for value in estimate.table["value"]])
+    return others if others.any() else ~others
+
+
 def _rounded(mean: float, low: float, high: float) -> list[str]:
-    """To the second digit of the interval's half width."""
-    digits = 1 - int(np.floor(np.log10((high - low) / 2))) if 0 < high - low < np.inf else 0
+    """To the third digit of the interval's width."""
+    digits = 2 - int(np.floor(np.log10(high - low))) if 0 < high - low < np.inf else 0
     form = f",.{max(digits, 0)}f" if digits < 7 else ".3g"
     return [format(figure, form) for figure in (mean, low, high)]
 
@@ -87,7 +100,7 @@ def _about_sets(estimate: "EffectEstimate") -> list[str]:
     sets, first = estimate.adjustments, estimate.adjustments.iloc[0]
     if first["columns"] is None:
         lead = (
-            f"By the graph, {estimate.treatment} has no effect on {estimate.outcome}. That 0 is "
+            f"By the graph, {estimate.treatment} has no effect on {estimate.outcome}. That is "
             "not estimated from the rows."
         )
     else:
@@ -112,9 +125,9 @@ def _about_sets(estimate: "EffectEstimate") -> list[str]:
     ]
 
 
-def _about_rows(table: pd.DataFrame) -> list[str]:
-    lines = []
-    if len(robustness := table["robustness"].dropna()):
+def _about_rows(estimate: "EffectEstimate") -> list[str]:
+    table, lines = estimate.table[_informative(estimate)], []
+    if estimate.reference is not None and len(robustness := table["robustness"].dropna()):
         lines.append(
             f"A hidden cause would have to explain {_span(robustness.to_numpy())} of the remaining "
             "variance, in treatment and outcome, to bring the effect to 0."

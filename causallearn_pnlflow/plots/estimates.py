@@ -35,7 +35,10 @@ def plot_estimate(estimate: EffectEstimate, *, ax: Axes | None = None) -> Axes:
     ax = axes_or_new(ax, forest_size(estimate))
     table, sets = estimate.table, estimate.adjustments
     places = np.arange(len(table), dtype=float)
-    ax.axvline(0, color=GREY, lw=0.8, zorder=0)
+    title, measure = "Means", f"mean of {estimate.outcome}"
+    if estimate.reference is not None:
+        title, measure = "Effects", f"change in the {measure}"
+        ax.axvline(0, color=GREY, lw=0.8, zorder=0)
     ax.hlines(places, table["low"], table["high"], color=BLUE, lw=2.5)
     handles = ax.plot(table["mean"], places, "s", color=BLUE)
     if len(sets) == 1:
@@ -50,8 +53,8 @@ def plot_estimate(estimate: EffectEstimate, *, ax: Axes | None = None) -> Axes:
         names = _set_labels(estimate)
         labels = [label for row in row_labels(estimate) for label in (row, *names)]
         ticks = np.add.outer(places, offsets).ravel()
-    title = f"Effects, with {100 * estimate.level:g}% intervals"
-    label_axes(ax, title, f"change in the mean of {estimate.outcome}", estimate.treatment)
+    title += f", with {100 * estimate.level:g}% intervals"
+    label_axes(ax, title, measure, estimate.treatment)
     _label_rows(ax, ticks, labels)
     if len(sets) > 1:
         for k, text in enumerate(ax.get_yticklabels()):

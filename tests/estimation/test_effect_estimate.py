@@ -1,5 +1,6 @@
 import pickle
 import runpy
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -36,7 +37,7 @@ def test_weighted_sets_give_the_quantiles_of_their_mixture(level, rng):
 
 def test_the_summary_says_what_was_found_and_what_the_graph_adds():
     text = " ".join(repr(estimate()).split())
-    assert "1 against 0, where sex is f: 2.0 (0.0 to 4.3)" in text
+    assert "1 against 0, where sex is f: 2.00 (0.00 to 4.25)" in text
     assert "Adjusted for sex, age." in text
     assert "adjusting for sex (0.16); no effect (0.04)" in text
     assert "makes up 72% to 77% of the width" in text
@@ -45,9 +46,19 @@ def test_the_summary_says_what_was_found_and_what_the_graph_adds():
     assert "sex, &lt;b&gt;" in html
 
 
+def test_without_a_reference_the_figures_are_called_means():
+    means = replace(estimate(), reference=None)
+    assert "mean at 1, where sex is f: 2.0" in repr(means)
+    assert "bring the effect to 0" not in repr(means)
+    ax = plots.plot_estimate(means)
+    assert ax.get_xlabel() == "mean of pain"
+    plt.close(ax.figure)
+
+
 def test_a_stored_estimate_opens_whole():
     stored = pickle.loads((RELEASED / "samples" / "effect_estimate.pickle").read_bytes())
-    assert repr(stored) == repr(fresh := estimate())
+    fresh = estimate()
+    assert repr(stored) == repr(fresh)
     for name in ("table", "individual", "adjustments", "balance"):
         pd.testing.assert_frame_equal(getattr(stored, name), getattr(fresh, name))
     assert b"estimation" not in pickle.dumps(stored)
