@@ -1,5 +1,6 @@
 """From a graph to the few sets of columns that an effect must be adjusted for."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -12,9 +13,11 @@ from ..inputs.options import RandomState, as_seed
 from .backdoor import BackDoor, Question
 from .possible_graphs import Basis, PossibleGraphs, possible_graphs
 
+Columns = tuple[str, ...] | None
+
 # Each set costs seconds of fitting. Equally possible sets cannot be left out, so too many of those
 # are an error. Of sets with probabilities, the least likely are left out.
-_MAX_POSSIBLE_SETS, _MAX_PROBABLE_SETS = 16, 6
+_MAX_POSSIBLE_SETS, _MAX_PROBABLE_SETS = 16, 12
 # Less probability than this cannot move the end of a 95% interval far.
 _NEGLIGIBLE = 0.01
 # The probability of graphs that identify nothing, above which the others do not speak for all.
@@ -24,7 +27,7 @@ _MAX_UNIDENTIFIED = 0.2
 class Adjustment(NamedTuple):
     """Columns to adjust for, or None for the graphs in which the treatment has no effect."""
 
-    columns: tuple[str, ...] | None
+    columns: Columns
     weight: float
 
 
@@ -60,38 +63,44 @@ def adjustment_sets(
         return Adjustments([Adjustment(_in_order(listed | given, names), 1.0)], "list")
     rng = np.random.default_rng(as_seed(random_state))
     possible = possible_graphs(graph, names, question, rng)
-    doors, n_null, obstacles = _back_doors(possible)
-    probable, notes = possible.basis == "probabilities", list(possible.notes)
+    doors, obstacles = _back_doors(possible)
+    probable, n_dags = possible.basis == "probabilities", len(possible.dags)
     # The first of the draws is the graph itself, which must identify the effect.
-    if 0 in obstacles or len(obstacles) > probable * _MAX_UNIDENTIFIED * len(possible.dags):
+    if 0 in obstacles or len(obstacles) > probable * _MAX_UNIDENTIFIED * n_dags:
         raise question.refusal(_where(possible, len(obstacles)) + obstacles[min(obstacles)])
-    sets: list[tuple[tuple[str, ...] | None, int]] = [
-        (_in_order(columns, names), count) for columns, count in _shared_sets(doors)
-    ]
-    sets += [(None, n_null)] * bool(n_null)
-    if not probable:
-        if len(sets) > _MAX_POSSIBLE_SETS:
-            raise question.refusal(
-                f"its undirected edges leave {len(sets)} different sets to adjust for. Orient the "
-                f"edges near {treatment} by what you know."
-            )
-        return Adjustments(
-            (Adjustment(own, 1 / len(sets)) for own, _ in sets), possible.basis, notes
+    counts = Counter[Columns]()
+    for columns, count in _shared_sets(doors):
+        counts[_in_order(columns, names)] += count
+    ranked = [columns for columns, _ in counts.most_common()]
+    if n_null := n_dags - len(obstacles) - counts.total():
+        counts[None] = n_null
+    if probable:
+        return _likeliest(counts, possible)
+    if len(counts) > _MAX_POSSIBLE_SETS:
+        raise question.refusal(
+            f"its undirected edges leave {len(counts)} different sets to adjust for. Orient the "
+            f"edges near {treatment} by what you know, or pass a graph with probabilities."
         )
-    sets.sort(key=lambda own: -own[1])
-    shares = np.array([count for _, count in sets]) / len(possible.dags)
-    remaining = shares[::-1].cumsum()[::-1]
-    n_kept = min(int((remaining > _NEGLIGIBLE).sum()), _MAX_PROBABLE_SETS)
-    if obstacles:
-        share = len(obstacles) / len(possible.dags)
+    sets = (Adjustment(columns, 1 / len(counts)) for columns in ranked + [None] * bool(n_null))
+    return Adjustments(sets, possible.basis, possible.notes)
+
+
+def _likeliest(counts: Counter[Columns], possible: PossibleGraphs) -> Adjustments:
+    kept, notes, n_dags = dict[Columns, int](), list(possible.notes), len(possible.dags)
+    for columns, count in counts.most_common():
+        rest = (counts.total() - sum(kept.values())) / n_dags
+        # "No effect" costs no fit.
+        if columns is None or (rest > _NEGLIGIBLE and len(kept) < _MAX_PROBABLE_SETS):
+            kept[columns] = count
+    total = sum(kept.values())
+    if share := 1 - counts.total() / n_dags:
         notes.append(
             f"Left out: graphs of probability {share:.2g} that do not identify the effect."
         )
-    if n_kept < len(sets) and remaining[n_kept] > _NEGLIGIBLE:
-        notes.append(f"Left out: rarer sets, of probability {remaining[n_kept]:.2g} together.")
-    weights = (shares[:n_kept] / shares[:n_kept].sum()).tolist()
-    kept = (Adjustment(own, weight) for (own, _), weight in zip(sets, weights, strict=False))
-    return Adjustments(kept, possible.basis, notes)
+    if (share := (counts.total() - total) / n_dags) > _NEGLIGIBLE:
+        notes.append(f"Left out: rarer sets, of probability {share:.2g} together.")
+    sets = (Adjustment(columns, count / total) for columns, count in kept.items())
+    return Adjustments(sets, possible.basis, notes)
 
 
 def _lists_names(graph: object) -> bool:
@@ -105,23 +114,23 @@ def _in_order(columns: Iterable[str], names: Sequence[str]) -> tuple[str, ...]:
     return tuple(sorted(columns, key=list(names).index))
 
 
-def _back_doors(possible: PossibleGraphs) -> tuple[list[BackDoor], int, dict[int, str]]:
-    """The DAGs that identify the effect, the count with no effect, and the others' obstacles."""
-    treatment, outcome = possible.question[:2]
-    doors, n_null, obstacles = [], 0, {}
+def _back_doors(possible: PossibleGraphs) -> tuple[list[BackDoor], dict[int, str]]:
+    """The DAGs in which a set identifies the effect, and the obstacles in those where none does.
+
+    The other DAGs say that there is no effect.
+    """
+    treatment, outcome = possible.question.treatment, possible.question.outcome
+    doors, obstacles = [], {}
     for k, dag in enumerate(possible.dags):
-        acts = nx.has_path(dag, treatment, outcome)
         # A search misses weak edges, so the rows are asked wherever an edge could have been.
-        if acts or (possible.learnt and not nx.has_path(dag, outcome, treatment)):
+        could_act = possible.learnt and not nx.has_path(dag, outcome, treatment)
+        if could_act or nx.has_path(dag, treatment, outcome):
             door = BackDoor(dag, possible.question, possible.barred)
             if door.obstacle is None:
                 doors.append(door)
-                continue
-            if acts:
+            elif door.acts:
                 obstacles[k] = door.obstacle
-                continue
-        n_null += 1
-    return doors, n_null, obstacles
+    return doors, obstacles
 
 
 def _where(possible: PossibleGraphs, count: int) -> str:
@@ -133,9 +142,13 @@ def _where(possible: PossibleGraphs, count: int) -> str:
 
 
 def _shared_sets(doors: Sequence[BackDoor]) -> list[tuple[frozenset[str], int]]:
-    """Few sets that serve all the DAGs, each with the count that it is the first to serve."""
+    """Few sets that serve the DAGs, each with the count that it is the first to serve.
+
+    One set at most is made for DAGs without a causal path. Any that are still unserved stand by
+    their effect of 0.
+    """
     groups: list[tuple[frozenset[str], list[BackDoor]]] = []
-    for door in doors:
+    for door in [*doors[:1], *sorted(doors[1:], key=lambda own: not own.acts)]:
         for k, (columns, members) in enumerate(groups):
             if door.admits(columns):
                 members.append(door)
@@ -145,5 +158,6 @@ def _shared_sets(doors: Sequence[BackDoor]) -> list[tuple[frozenset[str], int]]:
                 groups[k] = wider, [*members, door]
                 break
         else:
-            groups.append((door.best, [door]))
-    return sorted(((columns, len(own)) for columns, own in groups), key=lambda group: -group[1])
+            if door.acts or all(members[0].acts for _, members in groups):
+                groups.append((door.best, [door]))
+    return [(columns, len(members)) for columns, members in groups]

@@ -40,6 +40,8 @@ class BackDoor:
 
     Attributes
     ----------
+    acts : bool
+        Whether a path leads from the treatment to the outcome.
     best : frozenset of str
         The measured ancestors that predict the outcome given the others. Without hidden nodes this
         is the set of least variance (Henckel, Perkovic and Maathuis 2022).
@@ -51,7 +53,7 @@ class BackDoor:
         treatment, outcome, measured, given = self._question = question
         affected, above = nx.descendants(dag, treatment), nx.ancestors(dag, outcome) | {outcome}
         causal = affected & above
-        self._dag = dag
+        self._dag, self.acts = dag, bool(causal)
         self._cut = {(treatment, node) for node in causal}
         # An effect of the treatment that lies on no causal path may do no harm in the mean, but it
         # makes each row's effect meaningless.

@@ -11,7 +11,6 @@ from causallearn.graph.GraphClass import CausalGraph
 
 from ..inputs.names import choose_names, quoted
 from ..interop.graphs import named_like, to_graph
-from ..results.decided_graph import DecidedGraph
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
 from ..results.host_graph import ARROW, CIRCLE
@@ -76,9 +75,8 @@ def possible_graphs(
         else:
             mixed = mixed if steps else _relevant(mixed, question)
             learnt |= bool(undirected_edges(mixed))
-            may_be_class = not (
-                steps or isinstance(source, DecidedGraph) or source._evidence_fields
-            )
+            # This package's own undirected edges only say that a direction is in doubt.
+            may_be_class = type(source) is ResultGraph and not steps
             dags, basis = _oriented(mixed, question, may_be_class, notes, rng)
     if steps:
         dags = list(map(steps.unrolled, dags))

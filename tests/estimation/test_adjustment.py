@@ -278,3 +278,15 @@ def test_a_shared_trend_needs_a_column():
     with pytest.raises(ValueError, match=r"x <-- \(trend\) --> y"):
         chosen(graph)
     assert chosen(graph, names=[*graph.get_node_names(), "(trend)"]) == [("(trend)",)]
+
+
+def test_the_probability_of_what_is_left_out_is_stated():
+    causes = [f"c{k}" for k in range(5)]
+    chances = {edge: 0.5 for c in causes for edge in [(c, "x"), ("x", c)]}
+    chances |= {(c, "y"): 1 for c in [*causes, "x"]}
+    names = [*causes, "x", "y"]
+    sets = adjustment_sets(OrderedGraph(**evidence(names, chances)), names, "x", "y")
+    weights = [own.weight for own in sets]
+    assert weights == sorted(weights, reverse=True)
+    assert (len(sets), sum(weights)) == (12, pytest.approx(1))
+    assert "rarer sets, of probability 0.5" in sets.notes[0]
