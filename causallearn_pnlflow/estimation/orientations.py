@@ -34,7 +34,8 @@ def class_members(graph: nx.DiGraph, treatment: str) -> list[nx.DiGraph]:
     if any(not skeleton.has_edge(a, c) for a, b in arrows.edges for c in loose[b]):
         return []
     siblings, members = list(loose[treatment]), []
-    for parents in [[], *nx.enumerate_all_cliques(nx.Graph(skeleton.subgraph(siblings)))]:
+    cliques: list[list[str]] = [[], *nx.enumerate_all_cliques(skeleton.subgraph(siblings))]
+    for parents in sorted(map(sorted, cliques), key=lambda own: (len(own), own)):
         local = graph.copy()
         local.remove_edges_from(
             (treatment, s) if s in parents else (s, treatment) for s in siblings
@@ -82,9 +83,12 @@ def drawn_dags(
     An edge that would close a cycle with surer ones is turned round, or else left out.
     """
     dags = [known.copy() for _ in range(count)]
-    pairs = (edge for edge in chances if edge[0] < edge[1])
-    for a, b in sorted(pairs, key=lambda edge: -max(chances[edge], chances[edge[::-1]])):
-        draws = (rng.permutation(count) + rng.random()) / count
+    # Drawn before the sorting, so that a slight change in one chance changes few DAGs.
+    uniforms = {
+        (a, b): (rng.permutation(count) + rng.random()) / count for a, b in chances if a < b
+    }
+    for a, b in sorted(uniforms, key=lambda edge: -max(chances[edge], chances[edge[::-1]])):
+        draws = uniforms[a, b]
         for k in np.flatnonzero(draws < chances[a, b] + chances[b, a]):
             cause, effect = (a, b) if draws[k] < chances[a, b] else (b, a)
             if not nx.has_path(dags[k], effect, cause):
