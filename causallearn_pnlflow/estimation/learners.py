@@ -71,3 +71,8 @@ def stack_weights(predictions: Floats, target: Floats) -> Floats:
         np.vstack([errors, np.ones(errors.shape[1])]), np.r_[0 * target, 1], maxiter=1000
     )[0]
     return weights / weights.sum()
+
+
+def products(first: Floats, second: Floats) -> Floats:
+    """Each column of one matrix times each column of another."""
+    return (first[:, :, None] * second[:, None]).reshape(len(first), -1)

@@ -8,7 +8,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..inputs.table import Floats
 from .covariates import Covariates
-from .learners import Folds, Mask, ridge, sized, stack_weights
+from .learners import Folds, Mask, products, ridge, sized, stack_weights
+from .single_index import SingleIndex
 from .treatments import Treatment
 
 # Ridge regression hardly shrinks the coefficient of a column that is this many times larger.
@@ -60,42 +61,33 @@ class _Learners:
         seen = treatment.values[train]
         designs = self._designs(train, seen)
         ridges = [ridge(design, target) for design in designs]
-        fitted = [model.predict(design) for model, design in zip(ridges, designs, strict=True)]
-        knots = np.quantile(fitted[1], [0.1, 0.3, 0.5, 0.7, 0.9])
-
-        def bent(index: Floats, values: Floats) -> Floats:
-            # A post-nonlinear outcome is a curve of an index, and each arm may have its own.
-            hinges = np.column_stack([3 * index, np.abs(index[:, None] - knots)])
-            slopes = _products(treatment.contrasts(values), hinges)
-            return np.hstack([hinges, slopes, treatment.basis(values)])
-
-        def for_trees(rows: Mask, values: Floats, index: Floats) -> Floats:
-            return np.column_stack([treatment.contrasts(values), self._covariates.linear[rows]])
-
-        link = ridge(bent(fitted[1], seen), target)
-        features, left = for_trees(train, seen, fitted[0]), target - fitted[0]
+        inputs = self._inputs(train, seen)
+        slopes = ridges[0].coef_[-inputs[0].shape[1] :]
+        index = SingleIndex(*inputs, target, slopes)
+        features, left = np.hstack(inputs[::2]), target - ridges[0].predict(designs[0])
         if self._booster is None:
             self._booster = sized(HistGradientBoostingRegressor, features, left, self._seed)
         booster, predictions = clone(self._booster).fit(features, left), []
         for value in treatment.grid:
             values = np.full(test.sum(), value)
             own = [m.predict(d) for m, d in zip(ridges, self._designs(test, values), strict=True)]
-            boosted = own[0] + booster.predict(for_trees(test, values, own[0]))
-            predictions.append([*own, link.predict(bent(own[1], values)), boosted])
+            inputs = self._inputs(test, values)
+            boosted = own[0] + booster.predict(np.hstack(inputs[::2]))
+            predictions.append([*own, index.predict(*inputs), boosted])
         # A row with an extreme covariate must not get an absurd prediction.
         margin = np.ptp(target) / 4
         return np.transpose(predictions, (2, 0, 1)).clip(
             target.min() - margin, target.max() + margin
         )
 
+    def _inputs(self, rows: Mask, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """The covariates, and the treatment's basis and contrasts."""
+        treatment = self._treatment
+        return self._covariates.linear[rows], treatment.basis(values), treatment.contrasts(values)
+
     def _designs(self, rows: Mask, values: Floats) -> list[Floats]:
         """Additive and linear; with slopes that follow the treatment; and with curves too."""
-        linear, curves = self._covariates.linear[rows], self._covariates.curves[rows]
-        contrasts = self._treatment.contrasts(values)
-        main = [_UNSHRUNK * contrasts, self._treatment.basis(values), linear]
-        slopes = _products(contrasts, linear)
-        return [np.hstack(main), np.hstack([*main, slopes]), np.hstack([*main, slopes / 2, curves])]
-
-
-def _products(first: Floats, second: Floats) -> Floats:
-    return (first[:, :, None] * second[:, None]).reshape(len(first), -1)
+        linear, basis, contrasts = self._inputs(rows, values)
+        main, slopes = [_UNSHRUNK * contrasts, basis, linear], products(contrasts, linear)
+        curved = [*main, slopes / 2, self._covariates.curves[rows]]
+        return [np.hstack(main), np.hstack([*main, slopes]), np.hstack(curved)]

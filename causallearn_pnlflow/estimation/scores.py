@@ -130,6 +130,7 @@ def estimate_group(
     # Satterthwaite's degrees of freedom, which are few if few units carry the weight.
     loads = (by_unit @ (multipliers @ own) ** 2 + 1e-100 for own in asked)
     freedom = np.array([max(own.sum() ** 2 / (own @ own) - 1, 1) for own in loads])
+    freedom *= (1 + doubt / variance.clip(min=1e-30)) ** 2
     reach = np.sqrt(
         np.average(residuals**2, weights=weights) * n_rows * _squares(multipliers, asked)
     )
