@@ -18,7 +18,7 @@ class Covariates(NamedTuple):
     """A row for each of a table's. The order of its columns, and their units, do not enter."""
 
     linear: Floats  # standardised numbers, and centred indicators of classes
-    curves: Floats  # cosines of the numbers' ranks, the slower ones larger
+    curves: Floats  # cosines of the numbers' ranks, the slower ones larger, and squares
     classes: sparse.csr_array  # indicators of the classes that get fixed effects
     names: list[str]  # of the columns of `linear`
     class_names: list[str]  # of the column that each of `classes` comes from
@@ -38,6 +38,8 @@ class Covariates(NamedTuple):
                 waves = np.arange(1, min(_N_CURVES, count - 2) + 1)
                 shares = (rankdata(column, axis=0) - 0.5) / n_rows
                 curves.append(np.cos(np.pi * shares * waves) / np.sqrt(waves))
+                if count > 2:  # Ranks hide how far out a row lies, which a square shows.
+                    curves.append(standardised(linear[-1].clip(-4, 4) ** 2))
             elif count > min(_MOST_CLASSES, n_rows / _LEAST_CLASS):
                 classes.append(sparse.csr_array((np.ones(n_rows), (np.arange(n_rows), levels))))
                 class_names += [name] * count

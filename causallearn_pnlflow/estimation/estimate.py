@@ -127,7 +127,7 @@ def estimate_effect(
     codes = None if stand_ins is None else {name: declared[name] for name in used}
     table = read_table(frame.set_axis(names, axis=1)[used], used, missing, codes)
     table = with_clusters(table, cluster_labels)
-    study = Study.of(table, frame.index, values, reference, group_labels, among)
+    study = Study.of(table, frame.index, values, reference, group_labels, among, missing)
     tasks = (partial(_estimate, study, own.columns, seed) for own in adjustments)
     with stopping_workers_on_interrupt():
         estimates = list(run_tasks(tasks, n_jobs))

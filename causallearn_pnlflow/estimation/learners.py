@@ -6,18 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import nnls
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from sklearn.linear_model import RidgeCV
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..inputs.table import Codes, Floats
 
 Mask = NDArray[np.bool_]
-Booster = HistGradientBoostingClassifier | HistGradientBoostingRegressor
 
 _N_FOLDS = 5
 # A small table is split several times, so that the luck of one split does not show in the answer.
 _MOST_SPLITS, _ROWS_FOR_ONE_SPLIT = 3, 2400
-_MOST_ROUNDS, _PATIENCE = 400, 15
+_MOST_ROUNDS, _PATIENCE = 250, 10
+_PENALTIES = np.logspace(-1, 5, 25)
 
 
 class Folds:
@@ -44,15 +43,40 @@ class Folds:
         return total / len(self._splits)
 
 
-def ridge(features: Floats, target: Floats) -> RidgeCV:
-    """Fitted, with the penalty that predicts left-out rows best."""
-    return RidgeCV(np.logspace(-1, 5, 13)).fit(features, target)
+class Ridge:
+    """Ridge regression, with the penalty that generalised cross-validation prefers.
+
+    It needs only the Gram matrix, which makes it several times quicker than `RidgeCV`.
+    """
+
+    def __init__(self, features: Floats, target: Floats) -> None:
+        centre, level = features.mean(0), target.mean()
+        features, target = features - centre, target - level
+        sizes, directions = np.linalg.eigh(features.T @ features)
+        loads = directions.T @ (features.T @ target)
+        inverses = 1 / (sizes.clip(min=0) + _PENALTIES[:, None])
+        errors = target @ target - (inverses * (2 - sizes * inverses)) @ loads**2
+        freedom = (len(target) - 1 - inverses @ sizes).clip(min=1e-9)
+        self.slopes = directions @ (loads * inverses[np.argmin(errors / freedom**2)])
+        self._intercept = level - centre @ self.slopes
+
+    def predict(self, features: Floats) -> Floats:
+        """The expected target."""
+        return features @ self.slopes + self._intercept
 
 
-def sized(kind: type[Booster], features: Floats, target: np.ndarray, seed: int) -> Booster:
+def sized_booster(features: Floats, target: Floats, seed: int) -> HistGradientBoostingRegressor:
     """Unfitted gradient boosting, with as many rounds as predict a fifth of the rows best."""
-    booster = kind(max_leaf_nodes=8, max_bins=63, min_samples_leaf=10, max_features=0.5)
-    booster.set_params(l2_regularization=3.0, random_state=seed, early_stopping=False)
+    booster = HistGradientBoostingRegressor(
+        learning_rate=0.15,
+        max_leaf_nodes=8,
+        max_bins=63,
+        min_samples_leaf=10,
+        max_features=0.5,
+        l2_regularization=3.0,
+        early_stopping=False,
+        random_state=seed,
+    )
     trial = clone(booster).set_params(
         max_iter=_MOST_ROUNDS,
         early_stopping=True,

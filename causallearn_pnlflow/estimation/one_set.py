@@ -26,14 +26,7 @@ _MOST_FIXED_EFFECTS = 5000  # The last regression inverts a matrix of this size.
 
 def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimate:
     """From the rows that are complete in the treatment, the outcome and the columns."""
-    by_treatment = study.among_follows_treatment
-    labels = [study.groups] if by_treatment else [study.groups, study.among.astype(np.int64)]
-    others, ends = study.covariates(columns, *labels), study.table.select([0, 1])
-    table = Table(
-        np.hstack([ends.values, others.values]),
-        ends.names + others.names,
-        ends.types + others.types,
-    )
+    table, by_treatment = study.columns(columns), study.among_follows_treatment
     # Learners draw rows by position, so those get an order that no sorting of the table changes.
     order = np.lexsort([study.units, table.cell_hashes.sum(0)])
     table = _on(table, order)

@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..inputs.table import Floats
 from .covariates import Covariates
-from .learners import Folds, Mask, products, ridge, sized, stack_weights
+from .learners import Folds, Mask, Ridge, products, sized_booster, stack_weights
 from .single_index import SingleIndex
 from .treatments import Treatment
 
@@ -60,13 +60,13 @@ class _Learners:
         treatment, target = self._treatment, self._outcome[train]
         seen = treatment.values[train]
         designs = self._designs(train, seen)
-        ridges = [ridge(design, target) for design in designs]
+        ridges = [Ridge(design, target) for design in designs]
         inputs = self._inputs(train, seen)
-        slopes = ridges[0].coef_[-inputs[0].shape[1] :]
+        slopes = ridges[0].slopes[-inputs[0].shape[1] :]
         index = SingleIndex(*inputs, target, slopes)
         features, left = np.hstack(inputs[::2]), target - ridges[0].predict(designs[0])
         if self._booster is None:
-            self._booster = sized(HistGradientBoostingRegressor, features, left, self._seed)
+            self._booster = sized_booster(features, left, self._seed)
         booster, predictions = clone(self._booster).fit(features, left), []
         for value in treatment.grid:
             values = np.full(test.sum(), value)

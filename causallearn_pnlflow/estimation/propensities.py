@@ -8,13 +8,13 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, ndtri, softmax
 from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import Ridge as SparseRidge
 
 from ..inputs.table import Codes, Floats
 from .covariates import Covariates, standardised
-from .learners import Folds, Mask, ridge, sized, stack_weights
+from .learners import Folds, Mask, Ridge, sized_booster, stack_weights
 from .treatments import Treatment
 
 
@@ -91,14 +91,16 @@ def _expected(covariates: Covariates, target: Floats, folds: Folds) -> Floats:
         wide = np.hstack([linear, covariates.curves])
         predictions.append(_boosted(linear, target, folds))
         predictions += [
-            folds.held_out(lambda train, test, x=x: ridge(x[train], target[train]).predict(x[test]))  # type: ignore[misc]
+            folds.held_out(lambda train, test, x=x: Ridge(x[train], target[train]).predict(x[test]))  # type: ignore[misc]
             for x in (linear, wide)
         ]
     if covariates.class_names:
         both = sparse.csr_array(sparse.hstack([covariates.classes, linear]))
         predictions.append(
             folds.held_out(
-                lambda train, test: Ridge().fit(both[train], target[train]).predict(both[test])
+                lambda train, test: (
+                    SparseRidge().fit(both[train], target[train]).predict(both[test])
+                )
             )
         )
     stacked = np.column_stack(predictions)
@@ -106,7 +108,7 @@ def _expected(covariates: Covariates, target: Floats, folds: Folds) -> Floats:
 
 
 def _boosted(features: Floats, target: Floats, folds: Folds) -> Floats:
-    booster = sized(HistGradientBoostingRegressor, features, target, folds.seed)
+    booster = sized_booster(features, target, folds.seed)
     return folds.held_out(
         lambda train, test: (
             clone(booster).fit(features[train], target[train]).predict(features[test])

@@ -36,7 +36,7 @@ class Study:
     outcome: Floats  # as it is averaged, so that the later of two labels is 1
     values: Floats
     reference: float | None
-    groups: Codes
+    groups: Codes  # -1 at gaps
     group_labels: list[Hashable] | None  # sorted
     among: Mask
 
@@ -49,6 +49,7 @@ class Study:
         reference: object,
         by: ArrayLike | None,
         among: ArrayLike | None,
+        missing: str,
     ) -> "Study":
         """From the options as the user gave them, but for `by`, which has a label for each row."""
         treatment, outcome = (_variable(table, j) for j in (0, 1))
@@ -59,7 +60,7 @@ class Study:
             at = _read_values("values", values, treatment)
         base = None if reference is None else _read_values("reference", [reference], treatment)[0]
         groups, labels = (
-            (np.zeros(len(index), int), None) if by is None else _sorted(by, len(index))
+            (np.zeros(len(index), int), None) if by is None else _sorted(by, len(index), missing)
         )
         measured = offset + unit * table.values[:, 1]
         mask = _read_mask(among, table)
@@ -72,17 +73,21 @@ class Study:
             return rows
         return rows.merge(pd.DataFrame({"group": self.group_labels}), how="cross")
 
-    def covariates(self, names: Sequence[str], *labels: Codes) -> Table:
-        """Some columns, and a column of classes for each of `labels` that they do not determine."""
-        table = self.table.select([self.table.names.index(name) for name in names])
-        for name, codes in zip(("(by)", "(among)"), labels, strict=False):
-            pairs = (len(np.unique(own * (codes.max() + 1) + codes)) for own in table.levels)
-            few = (len(np.unique(own)) for own in table.levels)
-            if codes.any() and not any(
-                a == b == codes.max() + 1 for a, b in zip(pairs, few, strict=True)
-            ):
+    def columns(self, names: Sequence[str]) -> Table:
+        """The treatment, the outcome and some covariates, and then any other labels of the rows.
+
+        Groups, and a mask that does not follow the treatment, are adjusted for as well.
+        """
+        table = self.table.select([0, 1, *map(self.table.names.index, names)])
+        labels = {"(by)": self.groups}
+        if not self.among_follows_treatment:
+            labels["(among)"] = self.among.astype(np.int64)
+        for name, codes in labels.items():
+            marks = pd.factorize(codes)[0]
+            copied = any((pd.factorize(own)[0] == marks).all() for own in table.levels[2:])
+            if codes.any() and not copied:
                 classes = ColumnType("int64", None, list(range(codes.max() + 1)))
-                values = np.column_stack([table.values, codes])
+                values = np.column_stack([table.values, np.where(codes < 0, np.nan, codes)])
                 table = Table(values, (*table.names, name), (*table.types, classes))
         return table
 
@@ -123,16 +128,22 @@ def _read_values(option: str, values: object, treatment: Variable) -> Floats:
     return at
 
 
-def _sorted(by: ArrayLike, n_rows: int) -> tuple[Codes, list[Hashable]]:
+def _sorted(by: ArrayLike, n_rows: int, missing: str) -> tuple[Codes, list[Hashable]]:
     """Each row's place among the sorted labels, and those. Categories keep their own order."""
-    codes, labels = read_labels("by", by, n_rows)
-    dtype = getattr(as_pandas(by), "dtype", None)
+    by, seen = as_pandas(by), np.ones(n_rows, bool)
+    if missing == "drop" and np.shape(by) == (n_rows,):
+        seen = pd.Series(by).notna().to_numpy()
+        by = pd.Series(by)[seen]
+    codes, labels = read_labels("by", by, int(seen.sum()))
+    dtype = getattr(by, "dtype", None)
     keys = pd.Series(labels, dtype=dtype if isinstance(dtype, pd.CategoricalDtype) else None)
     try:
         order = keys.argsort().to_numpy()
     except TypeError:
         order = keys.astype(str).argsort().to_numpy()
-    return order.argsort()[codes], [labels[k] for k in order]
+    places = np.full(n_rows, -1)
+    places[seen] = order.argsort()[codes]
+    return places, [labels[k] for k in order]
 
 
 def _read_mask(among: ArrayLike | None, table: Table) -> Mask:

@@ -11,7 +11,8 @@ from ..inputs.table import Codes, Floats
 
 # Numbered levels are separate arms if each has this many rows. Otherwise they share a curve.
 _LEAST_ARM = 20
-_MOST_ARMS, _ROWS_PER_ARM, _GRID_POINTS = 10, 50, 20
+_MOST_ARMS, _ROWS_PER_ARM = 10, 50
+_LEAST_TAIL = 10  # rows beyond each outer knot
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,23 +35,24 @@ class Treatment:
         atom = point_mass(values, kind)
         others = values[values != atom]
 
-        def quantiles(count: int, margin: float) -> Floats:
-            shares = np.linspace(margin, 1 - margin, count)
+        def quantiles(shares: Floats) -> Floats:
             return np.unique(np.quantile(others, shares, method="nearest"))
 
-        # More knots than would predict best keep the curve's bias small beside its error.
-        knots = quantiles(round(1.5 * len(others) ** 0.2), 0.025)
+        # More knots than would predict best keep the curve's bias small beside its error. Evenly
+        # spaced shares would leave a bell's tails too few, so they are spread towards the ends.
+        even = np.linspace(0, 1, round(2 * len(others) ** 0.2))
+        tail = np.clip(_LEAST_TAIL / len(others), 0.01, 0.1)
+        knots = quantiles(tail + (1 - 2 * tail) * (even + 1 - np.cos(np.pi * even)) / 3)
         if len(knots) < 2:
             knots = levels[[0, -1]]
         extra = [] if atom is None else [atom]
-        grid = np.unique(np.r_[quantiles(_GRID_POINTS, 0.01), knots, extra])
-        cuts = quantiles(int(np.clip(len(others) // _ROWS_PER_ARM, 2, _MOST_ARMS)) + 1, 0)[1:-1]
-        after = np.searchsorted(levels, np.r_[cuts, extra], side="right")
-        after = np.unique(
-            np.r_[after, np.searchsorted(levels, extra), len(levels) // 2 * (not len(cuts))]
-        )
-        after = after[(after > 0) & (after < len(levels))]
-        return cls(values, grid, (levels[after - 1] + levels[after]) / 2, knots, atom)
+        grid = np.unique(np.r_[knots, (knots[1:] + knots[:-1]) / 2, extra])
+        n_arms = int(np.clip(len(others) // _ROWS_PER_ARM, 2, _MOST_ARMS))
+        cuts = quantiles(np.arange(1, n_arms) / n_arms)
+        # The position of each arm's first level. An atom is an arm of its own.
+        starts = np.r_[levels.searchsorted(np.r_[cuts, extra], "right"), levels.searchsorted(extra)]
+        starts = np.unique(starts.clip(1, len(levels) - 1))
+        return cls(values, grid, (levels[starts - 1] + levels[starts]) / 2, knots, atom)
 
     @property
     def continuous(self) -> bool:
@@ -82,7 +84,6 @@ class Treatment:
     def contrasts(self, values: Floats) -> Floats:
         """The few centred functions of the treatment whose slopes may depend on covariates."""
         if self.knots is None:
-            return (self.basis(values) - np.bincount(self.arms) / len(self.arms))[
-                :, int(len(self.grid) == 2) :
-            ]
+            centred = self.basis(values) - np.bincount(self.arms) / len(self.arms)
+            return centred[:, 1:] if len(self.grid) == 2 else centred
         return ((values - self.knots.mean()) * 2 / np.ptp(self.knots))[:, None]
