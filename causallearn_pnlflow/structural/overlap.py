@@ -76,7 +76,7 @@ def unsupported_error(
             "rows had next to no chance of the values that it compares. The data cannot tell its "
             "effect from theirs. Fit the rows that could have had either, or run an experiment."
         )
-    shares = ((lacking - trusted) / (1 - trusted)).clip(min=0)
+    shares = ((lacking - trusted) / (refused - trusted)).clip(0, lacking)
     errors: Floats = _WORST_ERROR * drawn[outcome].std() * shares * distances.clip(max=1)
     return errors
 

@@ -48,7 +48,7 @@ def rare_dags(dag: np.ndarray, chances: Floats, count: int) -> list[tuple[np.nda
 
 def _states(chances: Floats) -> Floats:
     """The chances that each pair is joined forwards, backwards and not at all: shape (3, d, d)."""
-    return np.array([chances, chances.T, (1 - chances - chances.T).clip(min=0)])
+    return np.array([chances, chances.T, (1 - chances - chances.T).round(12).clip(min=0)])
 
 
 def _surest_first(weights: Floats) -> list[tuple[int, int]]:
