@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
-from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
+from ..inputs.table import MIN_ROWS, Codes, Floats, Table, pull_in_wild_values
 from ..inputs.units import units
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
@@ -30,6 +30,11 @@ from .variables import Variable
 
 # The halves are the rows of a Hadamard matrix of this order, but for its first.
 _N_GROUPS = 32
+# Neighbouring runs of persistent rows go together, which hides some error unless runs are long.
+_MOST_RUNS = 16
+# What a row counts for in a half. At 1, a half is smoothed even more than the whole fit, and their
+# distance hides what both leave out. At 2, as in a bootstrap, a half chases its noise.
+_HALF_WEIGHT = 1.4
 
 
 class Fitter:
@@ -77,7 +82,7 @@ class Fitter:
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
         score = with_labels_as_classes(score, scorer, sets)
-        self._units = units(score.table)
+        self._units = _resampled_units(score.table)
         pools = map(pooled, score.columns, score.table.values.T)
         columns = dict(zip(self._varying, pools, strict=True))
         for j in np.flatnonzero((table.observed != scaled.observed).any(0)).tolist():
@@ -112,10 +117,7 @@ class Fitter:
         return self._wholes([parent_sets_of(self._dag)])[0]
 
     def refits(self, system: System) -> Refits:
-        """Those of the model's own `system`. No seed enters the choice of halves or of graphs.
-
-        Unlike a bootstrap, halves repeat no rows, which flexible fits would chase.
-        """
+        """Those of the model's own `system`. No seed enters the choice of halves or of graphs."""
         sides = self._sides()
         dags, rare = [self._dag] * len(sides), []
         if self._chances is not None:
@@ -126,7 +128,8 @@ class Fitter:
         # A column at a time, since a fit holds numbers for every row.
         for k, j in enumerate(self._varying):
             sets = [graph[k] for graph in graphs[: len(sides)]]
-            fitted = self._equations(sets, list(map(self._half, sets, sides)))
+            weights = [_HALF_WEIGHT * own.double() for own in map(self._half, sets, sides)]
+            fitted = self._equations(sets, weights)
             for own, equation in zip(equations, fitted, strict=True):
                 own[j] = equation
         return Refits(
@@ -184,6 +187,13 @@ class Fitter:
         """For parent sets of one column."""
         shares = self._columns[sets[0].effect].observed * self._shares[sets[0].effect]
         return fit_equations(self._columns, self._varying, sets, [own * shares for own in rows])
+
+
+def _resampled_units(table: Table) -> Codes:
+    found = units(table)
+    if table.clusters is None and table.dependence.persistent.any():
+        return np.arange(len(found)) * min(_MOST_RUNS, int(found.max()) + 1) // len(found)
+    return found
 
 
 def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:

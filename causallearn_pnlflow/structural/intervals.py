@@ -57,4 +57,5 @@ def _upper_limit(
     for _ in range(_N_BISECTIONS):
         short = too_low(middle := (low + high) / 2)
         low, high = np.where(short, middle, low), np.where(short, high, middle)
-    return high
+    # A graph without a path says exactly 0, and a limit may be just that.
+    return np.where((low <= 0) & (high >= 0), 0, high)
