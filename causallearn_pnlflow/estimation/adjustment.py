@@ -22,6 +22,7 @@ _MAX_POSSIBLE_SETS, _MAX_PROBABLE_SETS = 16, 12
 _NEGLIGIBLE = 0.01
 # The probability of graphs that identify nothing, above which the others do not speak for all.
 _MAX_UNIDENTIFIED = 0.2
+_ODDS = (16, 4, 2, 1, 0.5, 0.25, 0)
 
 
 class Adjustment(NamedTuple):
@@ -144,20 +145,43 @@ def _where(possible: PossibleGraphs, count: int) -> str:
 def _shared_sets(doors: Sequence[BackDoor]) -> list[tuple[frozenset[str], int]]:
     """Few sets that serve the DAGs, each with the count that it is the first to serve.
 
-    One set at most is made for DAGs without a causal path. Any that are still unserved stand by
-    their effect of 0.
+    The first set serves the first DAG, which is the graph itself where that has probabilities.
+    Each is the proposal that serves the most, so the order of the other draws does not matter. One
+    set at most is made for DAGs without a causal path alone. The rest stand by their effect of 0.
     """
-    groups: list[tuple[frozenset[str], list[BackDoor]]] = []
-    for door in [*doors[:1], *sorted(doors[1:], key=lambda own: not own.acts)]:
-        for k, (columns, members) in enumerate(groups):
-            if door.admits(columns):
-                members.append(door)
-                break
-            wider = columns | door.best
-            if all(own.admits(wider) for own in (door, *members)):
-                groups[k] = wider, [*members, door]
-                break
-        else:
-            if door.acts or all(members[0].acts for _, members in groups):
-                groups.append((door.best, [door]))
-    return [(columns, len(members)) for columns, members in groups]
+    sets, rest, only_acting = list[tuple[frozenset[str], int]](), list(doors), False
+    while waiting := [door for door in rest if door.acts or not only_acting]:
+        anchor = doors[0] if not sets else _typical(waiting)
+        columns, members = _widest_reach(anchor, rest)
+        sets.append((columns, len(members)))
+        rest = [door for door in rest if door not in members]
+        only_acting |= not any(door.acts for door in members)
+    return sets
+
+
+def _typical(doors: Sequence[BackDoor]) -> BackDoor:
+    """The DAG whose forbidden nodes differ least from the others'."""
+    counts = Counter(node for door in doors for node in door.forbidden)
+    return max(doors, key=lambda door: sum(2 * counts[n] - len(doors) for n in door.forbidden))
+
+
+def _widest_reach(
+    anchor: BackDoor, doors: Sequence[BackDoor]
+) -> tuple[frozenset[str], set[BackDoor]]:
+    """A set that serves `anchor` and many others, and all that it serves.
+
+    Adding a column may gain the DAGs that want it, and loses those that forbid it. Each proposal
+    adds to the anchor's set the columns whose ratio of those two counts reaches one of `_ODDS`.
+    """
+    wanted = Counter(node for door in doors for node in door.best - anchor.forbidden)
+    barred = Counter(node for door in doors for node in door.forbidden)
+    proposals = [anchor.best] + [
+        anchor.best | {node for node, count in wanted.items() if count >= odds * barred[node]}
+        for odds in _ODDS
+    ]
+    served = {
+        columns: {door for door in doors if door.admits(columns)}
+        for columns in dict.fromkeys(proposals)
+        if anchor.admits(columns)
+    }
+    return max(served.items(), key=lambda pair: len(pair[1]))

@@ -45,6 +45,8 @@ class BackDoor:
     best : frozenset of str
         The measured ancestors that predict the outcome given the others. Without hidden nodes this
         is the set of least variance (Henckel, Perkovic and Maathuis 2022).
+    forbidden : set of str
+        The nodes that no set may hold.
     obstacle : str or None
         Why no set is valid, if none is.
     """
@@ -58,13 +60,13 @@ class BackDoor:
         # An effect of the treatment that lies on no causal path may do no harm in the mean, but it
         # makes each row's effect meaningless.
         # The outcome's effects count, in case an edge was missed.
-        self._forbidden = affected | nx.descendants(dag, outcome) | {treatment, outcome, *barred}
+        self.forbidden = affected | nx.descendants(dag, outcome) | {treatment, outcome, *barred}
         above = above.union(*(nx.ancestors(dag, node) for node in (treatment, *given)))
-        allowed = (above & measured) - self._forbidden | given
+        allowed = (above & measured) - self.forbidden | given
         paths = self._open_paths(allowed)
         self.best = frozenset(allowed & paths.keys() | given)
         self.obstacle = None
-        if moved := given & self._forbidden:
+        if moved := given & self.forbidden:
             self.obstacle = (
                 f"{treatment} can affect {min(moved)}, so its groups would hold other rows under "
                 "another treatment. Group by a column that is settled before the treatment."
@@ -79,7 +81,7 @@ class BackDoor:
 
     def admits(self, columns: Set[str]) -> bool:
         """Whether adjusting for these columns gives the effect."""
-        if columns & self._forbidden:
+        if columns & self.forbidden:
             return False
         return self._question.treatment not in self._open_paths(columns)
 

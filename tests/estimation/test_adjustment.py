@@ -290,3 +290,12 @@ def test_the_probability_of_what_is_left_out_is_stated():
     assert weights == sorted(weights, reverse=True)
     assert (len(sets), sum(weights)) == (12, pytest.approx(1))
     assert "rarer sets, of probability 0.5" in sets.notes[0]
+
+
+def test_the_seed_barely_moves_the_sets_or_their_weights():
+    chances = {("a", "x"): 0.7, ("x", "a"): 0.25, ("b", "x"): 0.3, ("x", "b"): 0.2}
+    chances |= {("a", "b"): 0.4, ("b", "a"): 0.4, ("a", "y"): 0.7, ("b", "y"): 0.4, ("x", "y"): 0.8}
+    graph = OrderedGraph(**evidence(list("abxy"), chances))
+    first, *others = (dict(adjustment_sets(graph, list("abxy"), "x", "y", k)) for k in range(5))
+    for other in others:
+        assert other == pytest.approx(first, abs=0.06)
