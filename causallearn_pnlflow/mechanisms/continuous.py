@@ -65,7 +65,7 @@ def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
     law = fit_noise_law(placement, row_weights, steps=_LAST_LAW_STEPS, start=law)
     parts = law.split(sizes), noise.split(sizes), placement.read(law.log_density).split(sizes)
     for regression, own_law, own_noise, log_densities in zip(moved, *parts, strict=True):
-        gains = log_densities + _jacobian_gains(stack, regression, regression.weights)
+        gains = log_densities + jacobian_gains(stack, regression, regression.weights)
         complexity = regression.occam + own_law.complexity + regression.cost
         yield from member_fits(stack, regression, own_law, own_noise, gains, complexity)
 
@@ -75,7 +75,7 @@ def fit_normal_lines(stack: Stack) -> Iterator[tuple[int, Fit]]:
     line = linear(stack, SCORES)
     noise = line.noise(line.weights)
     law = normal_law(stack.n_rows)
-    gains = Placement.of(noise).read(law.log_density) + _jacobian_gains(stack, line, line.weights)
+    gains = Placement.of(noise).read(law.log_density) + jacobian_gains(stack, line, line.weights)
     return member_fits(stack, line, law, noise, gains, line.occam)
 
 
@@ -113,7 +113,7 @@ def _leading(candidates: list[_Candidate]) -> Tensor:
 
 def _appraised(stack: Stack, regression: Regression) -> _Candidate:
     noise, row_weights = regression.noise(regression.weights), stack.row_weights[regression.members]
-    own = (_jacobian_gains(stack, regression, regression.weights) * row_weights).sum(-1)
+    own = (jacobian_gains(stack, regression, regression.weights) * row_weights).sum(-1)
     own += rough_log_likelihood(noise, row_weights) - regression.occam - regression.cost
     evidence = torch.full_like(stack.n_rows, -torch.inf)
     return _Candidate(
@@ -187,7 +187,7 @@ def member_fits(
         yield member, Fit(parameters, noise[j], gains[j], float(complexity[j]), evidence[j])
 
 
-def _jacobian_gains(stack: Stack, regression: Regression, weights: Tensor) -> Tensor:
+def jacobian_gains(stack: Stack, regression: Regression, weights: Tensor) -> Tensor:
     """What turns each row's log density of the noise into its gain over the baseline."""
     log_slopes = regression.log_slopes(weights)
     gains = log_slopes + stack.offsets[regression.members, regression.scale]

@@ -2,8 +2,9 @@
 
 Beyond a parent's observed range, the mechanism stays as it is at the end of that range, and the
 effect (or a class's logit) moves on with its mean slope over the middle 87% of that parent's rows.
-A straight line thus carries on exactly, and no curve can run away. Beyond the effect's own range,
-its transform carries on with the mean slope of its last stretch.
+A straight line thus carries on exactly, and no curve can run away. An effect that is modelled in
+logs falls along its line in logs, and so never reaches 0. Beyond the effect's own range, its
+transform carries on with the mean slope of its last stretch.
 """
 
 from abc import ABC, abstractmethod
@@ -13,14 +14,19 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.special import log_softmax, logsumexp
+from scipy.special import log_expit, log_softmax, logsumexp
 
 from ..inputs.table import Floats
 from ..numerics.cdf_flow import Flow
 from ..numerics.noise_distribution import NoiseDistribution
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
-from .scales import Scale
-from .stack import Parameters
+from .scales import LOGS, Scale
+from .stack import TWO_REGIMES, Parameters
+
+# In units of the noise. Halving alone would reach it well within the steps.
+_TOLERANCE, _MAX_STEPS = 1e-9, 80
+# In logs. Dividing by such a factor overflows nothing.
+_MAX_FALL = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,6 +107,10 @@ class NumericMechanism(FittedMechanism):
         """The increasing map of the effect under which the noise is additive."""
         return self._flow.forward(self._scale.forward(effect, side))[0]
 
+    def untransform(self, transformed: Floats) -> Floats:
+        """The inverse of `transform`."""
+        return self._scale.inverse(self._flow.inverse(transformed))
+
     def quantile(self, shares: Floats, parents: Floats) -> Floats:  # noqa: D102
         return self.effect(self.distribution.quantile(shares), parents)
 
@@ -116,18 +126,30 @@ class NumericMechanism(FittedMechanism):
 
     def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
         inside = self._inside(noise, self.within_range(parents))
-        return self.coding.nearest(inside + self._shift(parents))
+        factor, shift = self._beyond(parents)
+        return self.coding.nearest(factor * inside + shift)
 
-    def _shift(self, parents: Floats) -> Floats | float:
-        return self._overshoot(lambda rows: self._inside(np.zeros(rows.shape[1]), rows), parents)
+    def _beyond(self, parents: Floats) -> tuple[Floats | float, Floats | float]:
+        """The factor and the shift that the rule beyond the range gives the effect."""
+
+        def typical(rows: Floats) -> Floats:
+            return self._inside(np.zeros(rows.shape[1]), rows)
+
+        shift = self._overshoot(typical, parents)
+        if not self.parameters.proportional:
+            return 1.0, shift
+        logs = self._overshoot(lambda rows: self._scale.forward(typical(rows)), parents)
+        logs = np.clip(logs * self.coding.scales[LOGS].spread, -_MAX_FALL, 0)
+        return np.exp(logs), np.where(logs < 0, 0, np.maximum(shift, 0))
 
     def _inside(self, noise: Floats, parents: Floats) -> Floats:
         h, log_spread = self._h_and_log_spread(parents)
-        return self._scale.inverse(self._flow.inverse(h + np.exp(log_spread) * noise))
+        return self.untransform(h + np.exp(log_spread) * noise)
 
     def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
         lower, upper, log_spread = self._noise_range(effect, parents)
-        effect = effect - self._shift(parents)
+        factor, shift = self._beyond(parents)
+        effect, log_spread = (effect - shift) / factor, log_spread + np.log(factor)
         log_slope = self._flow.forward(self._scale.forward(effect))[1] + self._scale.log_slope(
             effect
         )
@@ -151,11 +173,88 @@ class NumericMechanism(FittedMechanism):
     def _noise_range(self, effect: Floats, parents: Floats) -> tuple[Floats, Floats, Floats]:
         """The least and the most noise that give each effect, and the log spread."""
         h, log_spread = self._h_and_log_spread(self.within_range(parents))
-        (low, high), half = self.coding.bounds, self.coding.step / 2
-        moved = effect - self._shift(parents)
-        lower = np.where(effect == low, -np.inf, self.transform(moved - half, "left"))
-        upper = np.where(effect == high, np.inf, self.transform(moved + half, "right"))
+        lower, upper = self._cell(effect, *self._beyond(parents))
         return (lower - h) / np.exp(log_spread), (upper - h) / np.exp(log_spread), log_spread
+
+    def _cell(
+        self, effect: Floats, factor: Floats | float = 1.0, shift: Floats | float = 0.0
+    ) -> tuple[Floats, Floats]:
+        """The least and the greatest transformed value that would be recorded as each effect."""
+        (low, high), half = self.coding.bounds, self.coding.step / 2
+        lower = self.transform((effect - shift - half) / factor, "left")
+        upper = self.transform((effect - shift + half) / factor, "right")
+        return np.where(effect == low, -np.inf, lower), np.where(effect == high, np.inf, upper)
+
+
+@dataclass(frozen=True, eq=False)
+class RegimeMechanism(NumericMechanism):
+    """A mixture of two numeric mechanisms that share a transform and a noise law.
+
+    A row's regime is unknown, so its noise is the value of that law at the row's rank in the
+    mixture. Beyond the data each regime follows its own line, and their chances stay as they were.
+    """
+
+    def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
+        regimes = self._regimes(parents)
+        lower, upper = (
+            np.where(np.isinf(end), end, self._ranked(np.where(np.isinf(end), 0, end), regimes))
+            for end in self._cell(effect)
+        )
+        return self.distribution.within(lower, np.maximum(lower, upper), rng.random(len(effect)))
+
+    def effect(self, noise: Floats, parents: Floats) -> Floats:  # noqa: D102
+        # Newton's steps, within a bracket that starts as the two regimes' own quantiles.
+        regimes = self._regimes(parents)
+        own = regimes[0] + np.exp(regimes[1]) * noise
+        found = np.where(regimes[2, 0] > regimes[2, 1], *own)
+        low, high, rows = own.min(0), own.max(0), np.arange(len(noise))
+        for _ in range(_MAX_STEPS):
+            at, part = found[rows], regimes[..., rows]
+            ranked = self._ranked(at, part)
+            excess = ranked - noise[rows]
+            low[rows], high[rows] = np.where(excess < 0, [at, high[rows]], [low[rows], at])
+            log_slope = self._log_density(at, part) - self.distribution.log_density(ranked)
+            step = excess * np.exp(-log_slope.clip(min=-50))
+            near = np.abs(step) <= (high - low)[rows] / 2 + _TOLERANCE
+            found[rows] = np.where(near, at - step, (low + high)[rows] / 2)
+            if not len(rows := rows[np.abs(found[rows] - at) > _TOLERANCE]):
+                break
+        return self.coding.nearest(self.untransform(found))
+
+    def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
+        regimes, (lower, upper) = self._regimes(parents), self._cell(effect)
+        h, log_spread, log_chances = regimes
+        masses = self.distribution.log_mass(*((e - h) / np.exp(log_spread) for e in (lower, upper)))
+        log_slope = self._flow.forward(self._scale.forward(effect))[1]
+        density = self._log_density(self.transform(effect), regimes) + log_slope
+        density += self._scale.log_slope(effect)
+        return np.where(upper > lower, np.logaddexp(*(masses + log_chances)), density)
+
+    def surprise(self, effect: Floats, parents: Floats) -> Floats:
+        """A value is as usual as either regime finds it, so one between the two is surprising."""
+        h, log_spread, log_chances = self._regimes(parents)
+        lower, upper = ((end - h) / np.exp(log_spread) for end in self._cell(effect))
+        tails = np.minimum(self.distribution.log_below(upper), self.distribution.log_above(lower))
+        tails += np.log(2) + log_chances - log_chances.max(0)
+        return (-np.logaddexp(*tails)).clip(min=0)
+
+    def _regimes(self, parents: Floats) -> Floats:
+        """Their h, their log spreads and their log chances, shape (3, 2, n)."""
+        h, log_spread = self._h_and_log_spread(self.within_range(parents))
+        beyond = self._overshoot(lambda rows: self._h_and_log_spread(rows)[0][:2], parents)
+        return np.array([h[:2] + beyond, log_spread[:2], log_expit([-h[2], h[2]])])
+
+    def _ranked(self, transformed: Floats, regimes: Floats) -> Floats:
+        own, law = (transformed - regimes[0]) / np.exp(regimes[1]), self.distribution
+        return law.at_tails(
+            *(np.logaddexp(*(regimes[2] + tail(own))) for tail in (law.log_below, law.log_above))
+        )
+
+    def _log_density(self, transformed: Floats, regimes: Floats) -> Floats:
+        h, log_spread, log_chances = regimes
+        own = self.distribution.log_density((transformed - h) / np.exp(log_spread))
+        found: Floats = np.logaddexp(*(own - log_spread + log_chances))
+        return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -263,4 +362,5 @@ def fitted_mechanism(
         return TwoPartMechanism(parameters, parent_codings, effect.atom, occurrence, amount)
     if isinstance(effect.whole, ClassCoding):
         return CategoricalMechanism(parameters, parent_codings, effect.whole)
-    return NumericMechanism(parameters, parent_codings, effect.whole)
+    kind = RegimeMechanism if parameters.family == TWO_REGIMES else NumericMechanism
+    return kind(parameters, parent_codings, effect.whole)

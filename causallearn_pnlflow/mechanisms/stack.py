@@ -41,10 +41,22 @@ def parent_sets_of(arrows: np.ndarray) -> list[ParentSet]:
     return [ParentSet(j, tuple(np.flatnonzero(own).tolist())) for j, own in enumerate(arrows.T)]
 
 
+# The family whose effect comes from either of two regimes.
+TWO_REGIMES = "two regimes"
+
+
+class Offset(NamedTuple):
+    """What is added to the noise so that means match: a weighted sum of products of two units."""
+
+    places: Tensor  # (k, 2), among the basis's additive units, of which the first is 1
+    weights: Tensor  # (k,), or a row of them for each row of h's weights
+
+
 class Parameters(NamedTuple):
     """One fitted model, whose noise is ``(flow(effect) - h(parents)) / spread(parents)``.
 
-    A categorical effect has no flow, and `weights` has a row of h's weights for each class.
+    A categorical effect has no flow, and `weights` has a row of h's weights for each class. Two
+    regimes have a row each, in `log_spread` too, and a third for the second regime's log odds.
     """
 
     family: str
@@ -57,6 +69,8 @@ class Parameters(NamedTuple):
     log_spread: Tensor | None  # the weights of the spread's own basis
     log_density: Tensor | None  # of the noise, on the noise law's grid
     occurrence: "Parameters | None" = None  # of a point mass, if the rest model the other values
+    offset: Offset | None = None
+    proportional: bool = False  # whether the effect falls by a factor beyond the parents' range
 
     def h_and_log_spread(self, causes: Tensor) -> Sequence[Tensor]:
         """At the parents' `causes` (1, parents, 3, n), on the device that those are on."""
@@ -70,7 +84,11 @@ class Parameters(NamedTuple):
         if self.basis.n_pairs:
             products = self.basis.products(causes, self.pairs.to(units.device)[None])
             units = torch.cat([units, products[0]])
-        return [self.weights.to(units) @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)]
+        h, spread = self.weights.to(units) @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
+        if self.offset:
+            left, right = self.offset.places.to(units.device).T
+            h = h + spread.exp() * (self.offset.weights.to(units) @ (units[left] * units[right]))
+        return [h, spread]
 
 
 class Fit(NamedTuple):

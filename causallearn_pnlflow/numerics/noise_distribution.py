@@ -56,6 +56,11 @@ class NoiseDistribution:
             shares < 0.5, lower, -self._upper.inverse(np.log1p(-shares) + self._log_total)
         )
 
+    def at_tails(self, log_below: Floats, log_above: Floats) -> Floats:
+        """The noise that has these log masses on its two sides. The smaller one decides."""
+        low, level = log_below < log_above, np.minimum(log_below, log_above) + self._log_total
+        return np.where(low, self._lower.inverse(level), -self._upper.inverse(level))
+
     def within(self, lower: Floats, upper: Floats, shares: Floats) -> Floats:
         """Quantiles of the noise, given that it lies between two ends."""
         near, far, low = self._nearer_tail(lower, upper)

@@ -2,29 +2,62 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+import torch
 from torch import Tensor
 
+from ..inputs.table import Floats, pull_in_wild_values
 from ..mechanisms.columns import Column
+from ..mechanisms.fitted import fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.mean_matching import mean_matched
+from ..mechanisms.regimes import with_regimes
+from ..mechanisms.scales import LOGS
+from ..mechanisms.stack import ParentSet, Stack
 from ..numerics.shared import Shared
 from .system import Equation
+from .variables import Variable
 
 
+@torch.inference_mode()
 def fit_equations(
     columns: Shared[Column],
     places: Sequence[int],
     parent_sets: Sequence[ParentSet],
     weights: Sequence[Tensor],
+    variable: Variable,
+    values: Floats,
 ) -> list[Equation]:
-    """One for each set and its weights on the rows. `places` are the columns' in the model."""
-    fits = fit_all(columns, parent_sets, weights)
-    return [
-        Equation(
-            [places[i] for i in in_block_order(own, columns)],
-            fit.parameters,
-            int(used.count_nonzero()),
-            fit.signal_to_noise(float(used.sum())),
-        )
-        for own, fit, used in zip(parent_sets, fits, weights, strict=True)
+    """For a variable and its values, one for each parent set and its weights on the rows.
+
+    `places` are the columns' in the model. The family that a search would choose may give way to
+    two regimes, and the winner's mean is then matched to the rows'.
+    """
+    effect, values = columns[parent_sets[0].effect], values.copy()
+    if not effect.kind.categorical:
+        seen = ~np.isnan(values)
+        values[seen] = pull_in_wild_values(values[seen, None])[:, 0]
+    # Weights say how much the rows teach, but in means and roots all rows count alike.
+    evens = [(used > 0) * used.sum() / used.count_nonzero() for used in weights]
+    weights = [
+        used if own.parents else even
+        for own, used, even in zip(parent_sets, weights, evens, strict=True)
     ]
+    equations, fits = [], fit_all(columns, parent_sets, weights)
+    for own, fit, used, even in zip(parent_sets, fits, weights, evens, strict=True):
+        order = in_block_order(own, columns)
+        parents = [columns[i] for i in order]
+        stack = Stack([effect], [parents], used[None])
+        parameters = fit.parameters if effect.kind.categorical else with_regimes(stack, fit)
+        mechanism = fitted_mechanism(parameters, effect.codings, [c.coding for c in parents])
+        stack = Stack([effect], [parents], even[None])
+        parameters = mean_matched(mechanism, stack, parents, values, variable.recordable)
+        equations.append(
+            Equation(
+                [places[i] for i in order],
+                parameters._replace(proportional=parameters.scale == LOGS),
+                int(used.count_nonzero()),
+                fit.signal_to_noise(float(used.sum())),
+            )
+        )
+    return equations

@@ -185,8 +185,10 @@ class Fitter:
 
     def _equations(self, sets: Sequence[ParentSet], rows: Sequence[Tensor]) -> list[Equation]:
         """For parent sets of one column."""
-        shares = self._columns[sets[0].effect].observed * self._shares[sets[0].effect]
-        return fit_equations(self._columns, self._varying, sets, [own * shares for own in rows])
+        k = sets[0].effect
+        weights = [own * self._columns[k].observed * self._shares[k] for own in rows]
+        effect = self.variables[self._varying[k]], self._score.table.values[:, k]
+        return fit_equations(self._columns, self._varying, sets, weights, *effect)
 
 
 def _resampled_units(table: Table) -> Codes:

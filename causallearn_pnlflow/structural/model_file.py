@@ -9,7 +9,7 @@ from ..inputs.column_types import ColumnType
 from ..mechanisms.basis import Basis, Block
 from ..mechanisms.codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from ..mechanisms.scales import NormalScores, Standardised
-from ..mechanisms.stack import Parameters
+from ..mechanisms.stack import Offset, Parameters
 from ..results.envelope import FileFormat, Record
 from ..results.hidden_causes import HiddenCause, as_hidden_causes
 from ..results.labels import plain_label
@@ -145,6 +145,7 @@ def _variable_record(own: Variable) -> Record:
         "range": [own.low, own.high],
         "levels": own.levels,
         "whole": own.whole,
+        "positive": own.positive,
         "codings": list(map(_coding_record, codings)),
         "atom": own.codings and own.codings.atom,
     }
@@ -161,7 +162,8 @@ def _variable(record: Record) -> Variable:
         codings = EffectCodings(whole, (parts[0], parts[1]) if parts else None, record["atom"])
     low, high = record["range"]
     values = low, high, record["levels"], record["whole"]
-    return Variable(record["name"], declared, record["kind"], *values, codings)
+    positive = record.get("positive", False)
+    return Variable(record["name"], declared, record["kind"], *values, codings, positive)
 
 
 def _coding_record(coding: Coding) -> Record:
@@ -218,6 +220,8 @@ def _parameters_record(own: Parameters) -> Record:
         "scale": own.scale,
         "bases": [[list(map(tuple, b.blocks)), *b[1:]] for b in (own.basis, own.spread_basis)],
         "occurrence": own.occurrence and _parameters_record(own.occurrence),
+        "offset": own.offset and [tensor.tolist() for tensor in own.offset],
+        "proportional": own.proportional,
     }
 
 
@@ -231,6 +235,10 @@ def _parameters(record: Record) -> Parameters:
         record[f] and torch.tensor(record[f], dtype=torch.float64)
         for f in ("log_spread", "log_density")
     )
+    # Version 1 has neither an offset nor a rule for positive columns, and answers without them.
+    if offset := record.get("offset"):
+        places = torch.tensor(offset[0], dtype=torch.long).view(-1, 2)
+        offset = Offset(places, torch.tensor(offset[1], dtype=torch.float64))
     return Parameters(
         record["family"],
         record["scale"],
@@ -242,4 +250,6 @@ def _parameters(record: Record) -> Parameters:
         log_spread,
         log_density,
         record["occurrence"] and _parameters(record["occurrence"]),
+        offset,
+        record.get("proportional", False),
     )

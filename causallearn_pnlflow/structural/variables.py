@@ -14,6 +14,8 @@ from ..inputs.table import Floats, Table
 from ..mechanisms.codings import ClassCoding, EffectCodings, NumericCoding
 
 _IF_A_GAP = "If that means 'no value' in a table of rows, list it in stand_ins."
+# Where a mechanism takes a positive column to 0 or below, it gets this share of its least value.
+_NEAR_ZERO = 1e-3
 
 
 class Variable(NamedTuple):
@@ -27,6 +29,7 @@ class Variable(NamedTuple):
     levels: list[float] | None  # all the values that it can take, unless it is continuous
     whole: bool  # whether all its values are whole numbers
     codings: EffectCodings | None  # None for a constant or a row counter
+    positive: bool = False  # whether all its values are above 0
 
     @classmethod
     def of(cls, table: Table, column: int, codings: EffectCodings | None) -> "Variable":
@@ -40,7 +43,7 @@ class Variable(NamedTuple):
         elif not levels:
             low = high = 0.0  # Nothing is kept of a row counter, which may be an identifier.
         own = table.names[column], table.types[column], kind.name
-        return cls(*own, low, high, levels, whole, codings)
+        return cls(*own, low, high, levels, whole, codings, bool(codings and seen[0] > 0))
 
     @property
     def counts_rows(self) -> bool:
@@ -111,12 +114,15 @@ class Variable(NamedTuple):
         return f"share of {self.name} = {labels[one]}", zero / (zero - one), 1 / (one - zero)
 
     def recordable(self, values: Floats) -> Floats:
-        """The nearest values that the column can take: a count stays a count."""
+        """The nearest values that the column can take: a count stays a count, and a size positive."""
         if self.levels:
             levels = np.array(self.levels)
             return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
-        floor = 0 if self.low == 0 or (self.whole and self.low > 0) else -np.inf
-        return (values.round() if self.whole else values).clip(min=floor)
+        values = values.round() if self.whole else values
+        if self.positive and self.codings and isinstance(self.codings.whole, NumericCoding):
+            least = 1 if self.whole else self.codings.whole.step or _NEAR_ZERO * self.low
+            return np.where(values > self.codings.whole.step / 2, values, least)
+        return values.clip(min=0 if self.low == 0 or (self.whole and self.low > 0) else -np.inf)
 
     def quantiles(self, shares: Floats) -> Floats:
         """Of a numeric column's own distribution."""
