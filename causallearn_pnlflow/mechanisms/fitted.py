@@ -206,7 +206,7 @@ class RegimeMechanism(NumericMechanism):
         # Newton's steps, within a bracket that starts as the two regimes' own quantiles.
         regimes = self._regimes(parents)
         own = regimes[0] + np.exp(regimes[1]) * noise
-        found = np.where(regimes[2, 0] > regimes[2, 1], *own)
+        found: Floats = np.where(regimes[2, 0] > regimes[2, 1], own[0], own[1])
         low, high, rows = own.min(0), own.max(0), np.arange(len(noise))
         for _ in range(_MAX_STEPS):
             at, part = found[rows], regimes[..., rows]

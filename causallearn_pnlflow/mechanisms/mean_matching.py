@@ -12,12 +12,13 @@ values keep their range, their grid and their point masses.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 import torch
 from scipy.interpolate import RectBivariateSpline
-from scipy.special import chdtri, expit, ndtr
+from scipy.special import chdtri, expit, ndtr, softmax
 
 from ..inputs.table import Floats
 from .basis import Basis
@@ -29,7 +30,8 @@ from .fitted import (
     RegimeMechanism,
     TwoPartMechanism,
 )
-from .stack import Offset, Parameters, Stack
+from .scales import SCORES
+from .stack import Offset, Parameters, Stack, offset_units
 
 # Each row's mean at an offset of its noise, and the mean's slope in that offset.
 Response = Callable[[Floats], tuple[Floats, Floats]]
@@ -43,7 +45,7 @@ _LEVEL = 0.01
 _MAX_ARMS = 6
 _MAX_PRODUCTS = 100
 # Each Newton step moves no row's noise by more than 1, so a table of this reach holds them all.
-_STEPS = 4
+_STEPS = 6
 _NODES = np.linspace(-4.5, 4.5, 451)
 
 
@@ -54,31 +56,31 @@ def mean_matched(
     values: Floats,
     recordable: Callable[[Floats], Floats],
 ) -> Parameters:
-    """For a stack of one and its effect's `values`. Over two classes have no mean to match."""
+    """For a stack of one and its effect's `values`, which must have a mean."""
     used = stack.row_weights[0] > 0
     causes, row_weights = stack.causes[..., used].cpu(), stack.row_weights[0, used].cpu().numpy()
-    values = values[used.cpu().numpy()]
+    values, steps = values[used.cpu().numpy()], _steps(parents)
 
     def matched(own: Parameters, response: Response, target: Floats, moves: Floats) -> Parameters:
-        units = own.basis.units(causes)[0].numpy()
-        places, weights = _offset(own.basis, parents, units, response, target, row_weights)
+        units = offset_units(own.basis, steps, causes).numpy()
+        mains = _main_terms(own.basis, parents, steps, units)
+        places, weights = _offset(mains, units, response, target, row_weights)
         weights = np.multiply.outer(moves, weights)
-        return own._replace(offset=Offset(torch.tensor(places), torch.tensor(weights)))
+        return own._replace(offset=Offset(steps, torch.tensor(places), torch.tensor(weights)))
 
-    def two_classes(own: CategoricalMechanism, target: Floats) -> Parameters:
-        second = 1.0 * own.coding.classes[own.coding.places(target)]
-        return matched(own.parameters, _chance(own.parameters, causes), second, np.r_[0.0, 1])
+    def tilted(own: CategoricalMechanism, target: Floats) -> Parameters:
+        low, size = own.coding.values[0], np.ptp(own.coding.values)
+        moves = _class_values(own)
+        return matched(own.parameters, _tilt(own, causes), (target - low) / size, moves)
 
     if isinstance(mechanism, CategoricalMechanism):
-        binary = len(mechanism.parameters.weights) == 2
-        return two_classes(mechanism, values) if binary else mechanism.parameters
+        return tilted(mechanism, values)
     occurrence, present, atom = None, np.ones_like(values), 0.0
     if isinstance(mechanism, TwoPartMechanism):
         part, atom, mechanism = mechanism.occurrence, mechanism.atom, mechanism.amount
         assert isinstance(part, CategoricalMechanism)
-        occurrence = two_classes(part, 1.0 * (values == atom))
-        second = _chance(occurrence, causes)(0 * values)[0]
-        present = 1 - second if part.coding.classes[1] else second
+        occurrence = tilted(part, 1.0 * (values == atom))
+        present = 1 - _tilt(replace(part, parameters=occurrence), causes)(0 * values)[0]
     if not isinstance(mechanism, NumericMechanism):
         return mechanism.parameters._replace(occurrence=occurrence)
     # In this unit no square overflows.
@@ -95,13 +97,23 @@ def mean_matched(
     return found._replace(occurrence=occurrence)
 
 
-def _chance(parameters: Parameters, causes: torch.Tensor) -> Response:
-    """Of the second of two classes."""
-    first, second = parameters.h_and_log_spread(causes)[0].numpy()
+def _class_values(mechanism: CategoricalMechanism) -> Floats:
+    """The mean value of each logit's rows, on a scale from 0 to 1."""
+    values, classes, shares, _ = mechanism.coding
+    logit = classes.clip(max=len(mechanism.parameters.weights) - 1)
+    scaled = (values - values[0]) / np.ptp(values)
+    found: Floats = np.bincount(logit, shares * scaled) / np.bincount(logit, shares)
+    return found
+
+
+def _tilt(mechanism: CategoricalMechanism, causes: torch.Tensor) -> Response:
+    """For classes that are numbers, an offset moves each logit in proportion to its value."""
+    logits = mechanism.parameters.h_and_log_spread(causes)[0].numpy()
+    values = _class_values(mechanism)
 
     def response(offsets: Floats) -> tuple[Floats, Floats]:
-        chances = expit(second - first + offsets)
-        return chances, chances * (1 - chances)
+        chances = softmax(logits + np.outer(values, offsets), axis=0)
+        return values @ chances, (values**2 @ chances - (values @ chances) ** 2).clip(min=0)
 
     return response
 
@@ -138,15 +150,14 @@ def _mean(
 
 
 def _offset(
-    basis: Basis,
-    parents: Sequence[Column],
+    main_terms: tuple[np.ndarray, np.ndarray, np.ndarray],
     units: Floats,
     response: Response,
     target: Floats,
     row_weights: Floats,
 ) -> tuple[np.ndarray, Floats]:
     """The pairs of units (k, 2) whose products make up the offset, and their weights."""
-    places, owners, is_arm = _main_terms(basis, parents, units)
+    places, owners, is_arm = main_terms
     mains = units[places]
     centres = mains @ row_weights / row_weights.sum()
     sizes = np.where(is_arm, np.ptp(mains, axis=1), 2 * mains.std(1))
@@ -182,16 +193,30 @@ def _offset(
     return places[np.argwhere(form)].reshape(-1, 2), form[form != 0]
 
 
+def _steps(parents: Sequence[Column]) -> torch.Tensor:
+    """Between the neighbouring values of each ordinal parent that has few, as in `Offset`."""
+    steps = [
+        (j, *ends)
+        for j, parent in enumerate(parents)
+        if parent.kind.name == "ordinal" and parent.n_levels <= _MAX_ARMS
+        for ends in pairwise(parent.causes[SCORES, parent.known > 0].unique().tolist())
+    ]
+    return torch.tensor(steps, dtype=torch.float64).view(-1, 3)
+
+
 def _main_terms(
-    basis: Basis, parents: Sequence[Column], units: Floats
+    basis: Basis, parents: Sequence[Column], steps: torch.Tensor, units: Floats
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The constant and each parent's line or arms: places, parents, and which are arms."""
-    found = [(0, -1, False)]
+    stepped = steps[:, 0].long().tolist()
+    found = [(k, j, True) for k, j in enumerate(stepped, basis.starts[-1])]
     for j, (start, stop) in enumerate(pairwise(basis.starts)):
-        arms = basis.blocks[j].nominal or parents[j].n_levels <= _MAX_ARMS
-        own = range(start, stop)[: parents[j].n_levels - 1 if arms else 1]
-        found += [(k, j, arms) for k in own if np.ptp(units[k]) > 1e-9]
-    places, owners, is_arm = map(np.array, zip(*found, strict=True))
+        if parents[j].kind.categorical:
+            found += [(k, j, True) for k in range(start, stop)]
+        elif j not in stepped:
+            found.append((start, j, False))
+    varying = [term for term in found if np.ptp(units[term[0]]) > 1e-9]
+    places, owners, is_arm = map(np.array, zip((0, -1, False), *varying, strict=True))
     return places, owners, is_arm
 
 

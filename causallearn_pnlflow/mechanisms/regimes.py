@@ -12,13 +12,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import chdtri, expit, log_expit
+from scipy.special import chdtrc, expit, log_expit
 from torch import Tensor
 
 from ..inputs.table import Floats
 from ..numerics.gaussian import weigh
 from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, noise_grid, normal_law
-from .basis import N_WAVES
 from .continuous import jacobian_gains
 from .families import Regression, additive, linear, post_nonlinear
 from .interactions import with_interactions
@@ -26,13 +25,13 @@ from .scales import MEASURED, SCORES
 from .stack import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters, Stack
 
 # The chance that noise of one shape gets this second fit, which costs time but not accuracy.
-_LEVEL = 1e-3
-# Cosines of the noise's ranks, which stand for its location, spread, skew and tails.
+_LEVEL = 0.01
+# Powers of the noise's normal scores, which stand for its location, spread, skew and tails.
 _N_SHAPES = 4
 _MAX_PARENTS = 3
 # Log prior odds against regimes, in nats and in nats per row. Two regimes can mimic any small
 # flaw of another family, and would then follow the parents less well than that family does.
-_COST, _COST_PER_ROW = 6.0, 0.01
+_COST, _COST_PER_ROW = 6.0, 0.004
 # The second regime starts as the rows above each of these quantiles of the residual.
 _STARTS = (0.5, 0.9, 0.1)
 _ROUNDS, _STEPS = 8, 15
@@ -48,8 +47,7 @@ def with_regimes(stack: Stack, rival: Fit) -> Parameters:
     They are tried on the measured effect, and after a flow if the rival has a transform too.
     """
     fits = [(rival.evidence, rival.parameters)]
-    suited = stack.effects[0].kind.has_units and not rival.parameters.occurrence
-    if suited and (shaping := _shaping_parents(stack, rival.noise)):
+    if stack.effects[0].kind.has_units and (shaping := _shaping_parents(stack, rival.noise)):
         scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, SCORES]
         fits += [_fit(stack, _trend(stack, scale), shaping) for scale in scales]
     return max(fits, key=lambda fit: fit[0])[1]
@@ -58,10 +56,10 @@ def with_regimes(stack: Stack, rival: Fit) -> Parameters:
 def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Parameters]:
     """The evidence and the parameters of two regimes, with the trend's transform and curves."""
     used, flow = stack.row_weights[0] > 0, trend.weights[:, : trend.n_terms]
-    gains = jacobian_gains(stack, trend, trend.weights)
+    jacobian = jacobian_gains(stack, trend, trend.weights)
     row_weights, units, target, gains = (
         own[0][..., used].cpu().numpy()
-        for own in (stack.row_weights, trend.units, weigh(flow, trend.terms), gains)
+        for own in (stack.row_weights, trend.units, weigh(flow, trend.terms), jacobian)
     )
     span, n_rows = _span(trend, shaping, units, row_weights), row_weights.sum()
     mixture = _Mixture(target, span @ units, row_weights)
@@ -89,19 +87,18 @@ def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Pa
 
 def _shaping_parents(stack: Stack, noise: Tensor) -> list[int]:
     """The places of the parents on which the noise still depends, by a chi-square test."""
-    if not (n_parents := len(stack.basis.blocks)):
-        return []
-    used = stack.row_weights[0] > 0
+    n_parents, used = len(stack.basis.blocks), stack.row_weights[0] > 0
     row_weights, waves = stack.row_weights[0, used], stack.basis.waves(stack.causes)[0][..., used]
     ranks = (noise[used].argsort().argsort() + 0.5).double() / len(row_weights)
-    shapes = (torch.pi * ranks * torch.arange(1, _N_SHAPES + 1).to(ranks)[:, None]).cos()
+    powers = torch.linalg.vander(torch.special.ndtri(ranks), N=1 + _N_SHAPES)
+    shapes = torch.linalg.qr(powers).Q[:, 1:] * len(ranks) ** 0.5
     waves = waves - (waves @ row_weights)[..., None] / row_weights.sum()
     weighted = waves * row_weights
-    sums, chance = weighted @ shapes.T, weighted @ waves.mT / 2
-    strengths = (sums * (torch.linalg.pinv(chance, rtol=1e-8) @ sums)).sum((1, 2))
-    strongest = strengths.topk(min(_MAX_PARENTS, n_parents))
-    threshold = float(chdtri(N_WAVES * _N_SHAPES, _LEVEL / n_parents))
-    return strongest.indices[strongest.values > threshold].tolist()
+    sums, chance = weighted @ shapes, weighted @ waves.mT
+    inverse = torch.linalg.pinv(chance, atol=1e-8, rtol=1e-8)
+    freedom = _N_SHAPES * (inverse * chance).sum((1, 2)).round().clamp(min=1)
+    p_values = chdtrc(freedom.cpu().numpy(), (sums * (inverse @ sums)).sum((1, 2)).cpu().numpy())
+    return [j for j in p_values.argsort()[:_MAX_PARENTS] if p_values[j] < _LEVEL / n_parents]
 
 
 def _trend(stack: Stack, scale: int) -> Regression:

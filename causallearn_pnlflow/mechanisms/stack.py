@@ -12,6 +12,7 @@ from torch import Tensor
 from ..numerics.passes import map_over_rows, weighted_gram
 from .basis import Basis, Block
 from .columns import Column
+from .scales import SCORES
 
 # No row's spread may be more than e**4, or 55, times another's typical one.
 MAX_LOG_SPREAD = 4.0
@@ -48,8 +49,16 @@ TWO_REGIMES = "two regimes"
 class Offset(NamedTuple):
     """What is added to the noise so that means match: a weighted sum of products of two units."""
 
-    places: Tensor  # (k, 2), among the basis's additive units, of which the first is 1
+    steps: Tensor  # (s, 3), an ordinal parent's place, and the scores of two neighbouring values
+    places: Tensor  # (k, 2), among the units, of which the first is 1
     weights: Tensor  # (k,), or a row of them for each row of h's weights
+
+
+def offset_units(basis: Basis, steps: Tensor, causes: Tensor) -> Tensor:
+    """The basis's additive units, and a ramp from 0 to 1 over each step: shape (p + s, n)."""
+    parents, low, high = steps.to(causes).T
+    ramps = (causes[0, parents.long(), SCORES] - low[:, None]) / (high - low)[:, None]
+    return torch.cat([basis.units(causes)[0], ramps.clamp(0, 1)])
 
 
 class Parameters(NamedTuple):
@@ -86,6 +95,7 @@ class Parameters(NamedTuple):
             units = torch.cat([units, products[0]])
         h, spread = self.weights.to(units) @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
         if self.offset:
+            units = offset_units(self.basis, self.offset.steps, causes)
             left, right = self.offset.places.to(units.device).T
             h = h + spread.exp() * (self.offset.weights.to(units) @ (units[left] * units[right]))
         return [h, spread]

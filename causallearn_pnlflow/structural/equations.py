@@ -9,11 +9,11 @@ from torch import Tensor
 from ..inputs.table import Floats, pull_in_wild_values
 from ..mechanisms.columns import Column
 from ..mechanisms.fitted import fitted_mechanism
-from ..mechanisms.fitting import fit_all, in_block_order
+from ..mechanisms.fitting import fit_all, fit_stack, in_block_order
 from ..mechanisms.mean_matching import mean_matched
 from ..mechanisms.regimes import with_regimes
 from ..mechanisms.scales import LOGS
-from ..mechanisms.stack import ParentSet, Stack
+from ..mechanisms.stack import Fit, Parameters, ParentSet, Stack
 from ..numerics.shared import Shared
 from .system import Equation
 from .variables import Variable
@@ -47,11 +47,11 @@ def fit_equations(
     for own, fit, used, even in zip(parent_sets, fits, weights, evens, strict=True):
         order = in_block_order(own, columns)
         parents = [columns[i] for i in order]
-        stack = Stack([effect], [parents], used[None])
-        parameters = fit.parameters if effect.kind.categorical else with_regimes(stack, fit)
+        parameters = _best_family(effect, parents, used, fit)
         mechanism = fitted_mechanism(parameters, effect.codings, [c.coding for c in parents])
-        stack = Stack([effect], [parents], even[None])
-        parameters = mean_matched(mechanism, stack, parents, values, variable.recordable)
+        if variable.kind != "nominal":
+            stack = Stack([effect], [parents], even[None])
+            parameters = mean_matched(mechanism, stack, parents, values, variable.recordable)
         equations.append(
             Equation(
                 [places[i] for i in order],
@@ -61,3 +61,16 @@ def fit_equations(
             )
         )
     return equations
+
+
+def _best_family(effect: Column, parents: list[Column], weights: Tensor, fit: Fit) -> Parameters:
+    """Beside a point mass, it is the amounts that may have two regimes."""
+    if effect.kind.categorical or not parents:
+        return fit.parameters
+    if (occurrence := fit.parameters.occurrence) and effect.parts:
+        rows = effect.parts.amount.observed.nonzero()[:, 0]
+        effect, *parents = (column.on(rows) for column in (effect.parts.amount, *parents))
+        own, weights = ParentSet(0, tuple(range(1, 1 + len(parents)))), weights[rows]
+        (fit,) = fit_stack([own], [effect, *parents], weights[None])
+    found = with_regimes(Stack([effect], [parents], weights[None]), fit)
+    return found._replace(occurrence=occurrence)

@@ -220,7 +220,12 @@ def _parameters_record(own: Parameters) -> Record:
         "scale": own.scale,
         "bases": [[list(map(tuple, b.blocks)), *b[1:]] for b in (own.basis, own.spread_basis)],
         "occurrence": own.occurrence and _parameters_record(own.occurrence),
-        "offset": own.offset and [tensor.tolist() for tensor in own.offset],
+        "offset": own.offset
+        and {
+            "steps": own.offset.steps.tolist(),
+            "places": own.offset.places.tolist(),
+            "weights": own.offset.weights.tolist(),
+        },
         "proportional": own.proportional,
     }
 
@@ -237,8 +242,11 @@ def _parameters(record: Record) -> Parameters:
     )
     # Version 1 has neither an offset nor a rule for positive columns, and answers without them.
     if offset := record.get("offset"):
-        places = torch.tensor(offset[0], dtype=torch.long).view(-1, 2)
-        offset = Offset(places, torch.tensor(offset[1], dtype=torch.float64))
+        offset = Offset(
+            torch.tensor(offset["steps"], dtype=torch.float64).view(-1, 3),
+            torch.tensor(offset["places"], dtype=torch.long).view(-1, 2),
+            torch.tensor(offset["weights"], dtype=torch.float64),
+        )
     return Parameters(
         record["family"],
         record["scale"],

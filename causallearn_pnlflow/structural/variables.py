@@ -114,7 +114,7 @@ class Variable(NamedTuple):
         return f"share of {self.name} = {labels[one]}", zero / (zero - one), 1 / (one - zero)
 
     def recordable(self, values: Floats) -> Floats:
-        """The nearest values that the column can take: a count stays a count, and a size positive."""
+        """The nearest values that the column can take: counts stay whole, and sizes positive."""
         if self.levels:
             levels = np.array(self.levels)
             return levels[np.searchsorted((levels[1:] + levels[:-1]) / 2, values)]
