@@ -82,7 +82,7 @@ class Fitter:
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
         score = with_labels_as_classes(score, scorer, sets)
-        self._units = _resampled_units(score.table)
+        self._units, self._values = _resampled_units(score.table), score.table.values
         pools = map(pooled, score.columns, score.table.values.T)
         columns = dict(zip(self._varying, pools, strict=True))
         for j in np.flatnonzero((table.observed != scaled.observed).any(0)).tolist():
@@ -187,7 +187,7 @@ class Fitter:
         """For parent sets of one column."""
         k = sets[0].effect
         weights = [own * self._columns[k].observed * self._shares[k] for own in rows]
-        effect = self.variables[self._varying[k]], self._score.table.values[:, k]
+        effect = self.variables[self._varying[k]], self._values[:, k]
         return fit_equations(self._columns, self._varying, sets, weights, *effect)
 
 
