@@ -20,7 +20,7 @@ from ..inputs.table import Floats
 from ..numerics.cdf_flow import Flow
 from ..numerics.noise_distribution import NoiseDistribution
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
-from .scales import LOGS, Scale
+from .scales import Scale
 from .stack import TWO_REGIMES, Parameters
 
 # In units of the noise. Halving alone would reach it well within the steps.
@@ -139,7 +139,7 @@ class NumericMechanism(FittedMechanism):
         if not self.parameters.proportional:
             return 1.0, shift
         logs = self._overshoot(lambda rows: self._scale.forward(typical(rows)), parents)
-        logs = np.clip(logs * self.coding.scales[LOGS].spread, -_MAX_FALL, 0)
+        logs = np.clip(logs * self.coding.scales[2].spread, -_MAX_FALL, 0)
         return np.exp(logs), np.where(logs < 0, 0, np.maximum(shift, 0))
 
     def _inside(self, noise: Floats, parents: Floats) -> Floats:

@@ -9,8 +9,9 @@ import pytest
 from scipy.stats import kstest
 
 from causallearn_pnlflow import fit_model
-from causallearn_pnlflow.mechanisms.fitted import RegimeMechanism
-from causallearn_pnlflow.structural.model_file import read_systems, systems_record
+from causallearn_pnlflow.mechanisms.codings import EffectCodings
+from causallearn_pnlflow.mechanisms.fitted import RegimeMechanism, fitted_mechanism
+from causallearn_pnlflow.structural.model_file import _parameters, _parameters_record
 
 
 def fitted(data):
@@ -91,9 +92,12 @@ def test_the_draws_density_and_noise_of_regimes_agree(passed_on, rng):
 
 
 def test_regimes_are_stored_whole(passed_on, rng):
-    (stored,) = read_systems(json.loads(json.dumps(systems_record([passed_on._system]))))
+    before = passed_on._system.mechanisms[1]
+    record = json.loads(json.dumps(_parameters_record(before.parameters)))
+    after = fitted_mechanism(
+        _parameters(record), EffectCodings(before.coding), before.parent_codings
+    )
     y, x = rng.uniform(0, 1, 50), rng.uniform(0, 2, (1, 50))
-    before, after = passed_on._system.mechanisms[1], stored.mechanisms[1]
     assert isinstance(after, RegimeMechanism)
     np.testing.assert_array_equal(after.log_density(y, x), before.log_density(y, x))
 
