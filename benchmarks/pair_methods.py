@@ -34,7 +34,7 @@ class PairMethod(NamedTuple):
 
 
 def _fast(table: np.ndarray) -> float:
-    return cafpono_pair(table).score
+    return cafpono_pair(table, alpha=None).score
 
 
 def paper_scores(tables: Sequence[np.ndarray], seed: int = 0) -> Iterable[float]:

@@ -53,7 +53,8 @@ def _bends(mechanism: FittedMechanism, parents: Floats) -> Floats:
     for j in np.flatnonzero((inside != parents).any(1)).tolist():
         coding, rows = mechanism.parent_codings[j], np.arange(len(parents))[:, None] == j
         assert isinstance(coding, NumericCoding)
-        grid = np.linspace(*coding.central_span, 5)
+        low, high = coding.central_span
+        grid = np.linspace(low, high, 5)
         medians = [_quantile(mechanism, 0.5, np.where(rows, at, inside)) for at in grid]
         bend = np.abs(np.diff(medians, 2, axis=0)).max(0) / (grid[1] - grid[0]) ** 2
         total += (bend * ((parents[j] - grid[2]) ** 2 - (inside[j] - grid[2]) ** 2) / 2) ** 2
