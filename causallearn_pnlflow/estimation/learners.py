@@ -47,6 +47,7 @@ class Ridge:
     """Ridge regression, with the penalty that generalised cross-validation prefers.
 
     It needs only the Gram matrix, which makes it several times quicker than `RidgeCV`.
+    `error` estimates the mean squared error on new rows.
     """
 
     def __init__(self, features: Floats, target: Floats) -> None:
@@ -57,7 +58,8 @@ class Ridge:
         inverses = 1 / (sizes.clip(min=0) + _PENALTIES[:, None])
         errors = target @ target - (inverses * (2 - sizes * inverses)) @ loads**2
         freedom = (len(target) - 1 - inverses @ sizes).clip(min=1e-9)
-        self.slopes = directions @ (loads * inverses[np.argmin(errors / freedom**2)])
+        best = np.argmin(criteria := len(target) * errors / freedom**2)
+        self.slopes, self.error = directions @ (loads * inverses[best]), float(criteria[best])
         self._intercept = level - centre @ self.slopes
 
     def predict(self, features: Floats) -> Floats:

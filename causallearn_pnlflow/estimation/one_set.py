@@ -9,7 +9,7 @@ from ..inputs.names import quoted
 from ..inputs.readers import refuse_few_rows
 from ..inputs.table import Codes, Floats, Table
 from .balance import balance
-from .covariates import Covariates
+from .covariates import Covariates, standardised
 from .effect_estimate import SetEstimate, no_effect
 from .learners import Folds, Mask
 from .outcomes import fit_responses
@@ -26,59 +26,34 @@ _MOST_FIXED_EFFECTS = 5000  # The last regression inverts a matrix of this size.
 
 def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimate:
     """From the rows that are complete in the treatment, the outcome and the columns."""
-    table, by_treatment = study.columns(columns), study.among_follows_treatment
-    # Learners draw rows by position, so those get an order that no sorting of the table changes.
-    order = np.lexsort([study.units, table.cell_hashes.sum(0)])
-    table = _on(table, order)
-    complete = table.observed.all(1)
-    kept = order[complete]
-    refuse_few_rows(_on(table, complete))
-    weights = _gap_weights(table, complete, study.units[order], seed)
-    table, groups, target = _on(table, complete), study.groups[kept], study.among[kept]
-    # A mask of what came before the treatment makes a group, which needs no rows but its own.
-    usable = target | by_treatment
-    members = [usable & (groups == k) for k in range(study.groups.max() + 1)]
+    table, kept, weights = _complete_rows(study, columns, seed)
+    covariates, outcome = _covariates(table), standardised(study.outcome[kept])
     asked = np.r_[study.values, [] if study.reference is None else [study.reference]]
-    treatment = Treatment.of(table.values[:, 0], study.table.kinds[0], asked)
+    treatment = Treatment.of(table.values[:, 0], study.table.kinds[0], asked, covariates, outcome)
+    groups, target, by_treatment = (
+        study.groups[kept],
+        study.among[kept],
+        study.among_follows_treatment,
+    )
+    # A mask of what came before the treatment makes a group, which needs no rows but its own.
+    members = [(target | by_treatment) & (groups == k) for k in range(study.groups.max() + 1)]
     for k, rows in enumerate(members):
         _refuse_few(study, k, treatment, rows, target, asked)
-    covariates = Covariates.of(_columns(table, range(2, len(table.names))))
-    if len(covariates.class_names) > _MOST_FIXED_EFFECTS:
-        raise ValueError(
-            f"{quoted(dict.fromkeys(covariates.class_names))} has over {_MOST_FIXED_EFFECTS:,} "
-            "classes, too many to find overlap within. Merge them into fewer."
-        )
     units = np.unique(study.units[kept], return_inverse=True)[1]
-    folds, outcome = Folds(units, treatment.arms, seed), study.outcome[kept]
+    folds = Folds(units, treatment.arms, seed)
     chances = treatment_chances(covariates, treatment, weights, folds)
     membership = target * 1.0
     if by_treatment:
         membership = _membership(covariates, treatment, chances, target, weights, folds)
-    centre, unit = outcome.mean(), outcome.std() or 1.0
-    outcome = (outcome - centre) / unit
     responses = fit_responses(covariates, treatment, outcome, folds)
     known = Nuisances(
         covariates, treatment, outcome, responses, chances, weights, units, target, membership
     )
     _refuse_poor_overlap(study, known, members, columns)
     found = [estimate_group(known, rows, study.values, study.reference) for rows in members]
-    figures = pd.DataFrame(
-        np.stack(found, -1).reshape(len(Figures._fields), -1).T, None, Figures._fields
-    )
-    individual = np.full((len(order), len(study.values)), np.nan)
-    individual[kept] = _individual(study, known, groups, found)
-    offset, rows = centre * (study.reference is None), study.rows()
-    figures["mean"], figures["error"] = offset + unit * figures["mean"], unit * figures["error"]
-    individual = offset + unit * individual
-    if study.table.kinds[1].name == "binary":
-        low, high = np.nanmin(study.outcome), np.nanmax(study.outcome)
-        limits = (low, high) if study.reference is None else (low - high, high - low)
-        figures["mean"], individual = figures["mean"].clip(*limits), individual.clip(*limits)
+    figures, individual = _in_units(study, kept, found, _individual(study, known, groups, found))
     return SetEstimate(
-        rows.join(figures),
-        pd.DataFrame(individual, study.index, study.treatment.decoded(study.values).tolist()),
-        _in_order(balance(known, study.reference), columns),
-        len(kept),
+        figures, individual, _in_order(balance(known, study.reference), columns), len(kept)
     )
 
 
@@ -99,6 +74,51 @@ def unaffected(study: Study) -> SetEstimate:
         found.table[name] = np.tile(own.reindex(every), len(labels))
     means = groups.mean().reindex(study.groups).to_numpy()
     return found._replace(individual=found.individual + means[:, None])
+
+
+def _complete_rows(study: Study, columns: Sequence[str], seed: int) -> tuple[Table, Codes, Floats]:
+    """Those rows, their positions in the study, and how many rows each stands for."""
+    table = study.columns(columns)
+    # Learners draw rows by position, so those get an order that no sorting of the table changes.
+    order = np.lexsort([study.units, table.cell_hashes.sum(0)])
+    table = _on(table, order)
+    complete = table.observed.all(1)
+    refuse_few_rows(kept := _on(table, complete))
+    if len(constant := np.flatnonzero(np.ptp(kept.values[:, :2], axis=0) == 0)):
+        raise ValueError(f"{table.names[constant[0]]!r} has one value in the complete rows.")
+    return kept, order[complete], _gap_weights(table, complete, study.units[order], seed)
+
+
+def _covariates(table: Table) -> Covariates:
+    covariates = Covariates.of(_columns(table, range(2, len(table.names))))
+    if len(covariates.class_names) > _MOST_FIXED_EFFECTS:
+        raise ValueError(
+            f"{quoted(dict.fromkeys(covariates.class_names))} has over {_MOST_FIXED_EFFECTS:,} "
+            "classes, too many to find overlap within. Merge them into fewer."
+        )
+    return covariates
+
+
+def _in_units(
+    study: Study, kept: Codes, found: Sequence[Figures], effects: Floats
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The groups' figures and the rows' effects, in the outcome's units and the user's order."""
+    size = np.abs(outcome := study.outcome[kept]).max()
+    offset, unit = outcome.mean() * (study.reference is None), size * (outcome / size).std()
+    low, high = -np.inf, np.inf
+    if study.table.kinds[1].name == "binary":
+        low, high = outcome.min(), outcome.max()
+        if study.reference is not None:
+            low, high = low - high, high - low
+    figures = pd.DataFrame(
+        np.transpose(found, (2, 0, 1)).reshape(-1, len(Figures._fields)), None, Figures._fields
+    )
+    figures["mean"] = (offset + unit * figures["mean"]).clip(low, high)
+    figures["error"] *= unit
+    individual = np.full((len(study.index), len(study.values)), np.nan)
+    individual[kept] = (offset + unit * effects).clip(low, high)
+    labels = study.treatment.decoded(study.values).tolist()
+    return study.rows().join(figures), pd.DataFrame(individual, study.index, labels)
 
 
 def _on(table: Table, rows: Mask | Codes) -> Table:
@@ -174,8 +194,12 @@ def _refuse_poor_overlap(
     study: Study, known: Nuisances, members: Sequence[Mask], columns: Sequence[str]
 ) -> None:
     """Raise unless the rows answer some part of the question. Other parts get wide intervals."""
-    values = study.values[study.values != study.reference]
-    shares = [Weighting(known, rows).support(values, study.reference)[0] for rows in members]
+    values, reference = study.values, study.reference
+    if reference is None and len(values) > 1:
+        # Means are there to be compared with each other.
+        reference = np.sort(values)[len(values) // 2]
+    values = values[values != reference]
+    shares = [Weighting(known, rows).support(values, reference)[0] for rows in members]
     if len(values) and (best := np.max(shares)) < _LEAST_OVERLAP:
         raise ValueError(
             f"Too little overlap: given {quoted(columns)}, only {best:.0%} of the rows could have "

@@ -30,7 +30,7 @@ def treatment_chances(
     spread = _expected(covariates, np.abs(dose - mean), folds)
     mean, spread = standardised(mean), spread / spread.mean() - 1
     features = np.column_stack([3 * mean, np.abs(mean), 3 * spread, 3 * spread * mean])
-    return _logistic(features, treatment.arms, 1.0, weights).predict_proba(features)
+    return _logistic(features, treatment.arms, 10.0, weights).predict_proba(features)
 
 
 def class_chances(covariates: Covariates, classes: Codes, weights: Floats, folds: Folds) -> Floats:

@@ -150,15 +150,11 @@ def _design(known: Nuisances, rows: Mask, basis: Floats) -> tuple[sparse.csr_arr
     linear, classes = known.covariates.linear[rows], known.covariates.classes[rows]
     classes = classes[:, classes.sum(0) > 0]
     fitted = known.responses.held_out[rows].mean(1, keepdims=True)
-    numbers = np.hstack([standardised(fitted), linear - linear.mean(0)])
+    blocks = [basis, standardised(fitted), linear - linear.mean(0), classes]
     # This is negligible while rows far outnumber covariates, and shrinks hard once they do not.
-    penalty = 4 * numbers.shape[1] ** 2 / len(numbers)
-    penalties = np.repeat(
-        [1e-9, penalty, 1e-5], [own.shape[1] for own in (basis, numbers, classes)]
-    )
-    return sparse.csr_array(
-        sparse.hstack([sparse.csr_array(np.hstack([basis, numbers])), classes])
-    ), penalties
+    penalty = 4 * linear.shape[1] ** 2 / len(linear)
+    penalties = np.repeat([1e-9, 1, penalty, 1e-5], [own.shape[1] for own in blocks])
+    return sparse.csr_array(sparse.hstack(list(map(sparse.csr_array, blocks)))), penalties
 
 
 def _quadratic(design: sparse.csr_array, matrix: Floats) -> Floats:

@@ -8,10 +8,13 @@ from scipy.interpolate import CubicSpline
 
 from ..inputs.kinds import Kind, point_mass
 from ..inputs.table import Codes, Floats
+from .covariates import Covariates
+from .learners import Ridge
 
 # Numbered levels are separate arms if each has this many rows. Otherwise they share a curve.
 _LEAST_ARM = 20
 _MOST_ARMS, _ROWS_PER_ARM = 10, 50
+_SPARE_KNOTS = 2
 _LEAST_TAIL = 10  # rows beyond each outer knot
 
 
@@ -26,33 +29,37 @@ class Treatment:
     atom: float | None = None  # a dose so common, as 0 may be, that it can lie off the curve
 
     @classmethod
-    def of(cls, values: Floats, kind: Kind, asked: Floats) -> "Treatment":
-        """For a column without gaps, and the values whose effects are wanted."""
+    def of(
+        cls, values: Floats, kind: Kind, asked: Floats, covariates: Covariates, outcome: Floats
+    ) -> "Treatment":
+        """For a column without gaps, and the values whose effects are wanted.
+
+        The covariates and the outcome only choose how many knots a curve has.
+        """
         levels, counts = np.unique(values, return_counts=True)
         separate = counts.min() >= _LEAST_ARM and np.isin(asked, levels).all()
         if kind.categorical or (kind.name == "ordinal" and separate):
             return cls(values, levels, (levels[1:] + levels[:-1]) / 2)
         atom = point_mass(values, kind)
-        others = values[values != atom]
-
-        def quantiles(shares: Floats) -> Floats:
-            return np.unique(np.quantile(others, shares, method="nearest"))
-
-        # More knots than would predict best keep the curve's bias small beside its error. Evenly
-        # spaced shares would leave a bell's tails too few, so they are spread towards the ends.
-        even = np.linspace(0, 1, round(2 * len(others) ** 0.2))
-        tail = np.clip(_LEAST_TAIL / len(others), 0.01, 0.1)
-        knots = quantiles(tail + (1 - 2 * tail) * (even + 1 - np.cos(np.pi * even)) / 3)
-        if len(knots) < 2:
-            knots = levels[[0, -1]]
-        extra = [] if atom is None else [atom]
-        grid = np.unique(np.r_[knots, (knots[1:] + knots[:-1]) / 2, extra])
+        others, extra = values[values != atom], [] if atom is None else [atom]
         n_arms = int(np.clip(len(others) // _ROWS_PER_ARM, 2, _MOST_ARMS))
-        cuts = quantiles(np.arange(1, n_arms) / n_arms)
+        cuts = np.quantile(others, np.arange(1, n_arms) / n_arms, method="nearest")
         # The position of each arm's first level. An atom is an arm of its own.
         starts = np.r_[levels.searchsorted(np.r_[cuts, extra], "right"), levels.searchsorted(extra)]
         starts = np.unique(starts.clip(1, len(levels) - 1))
-        return cls(values, grid, (levels[starts - 1] + levels[starts]) / 2, knots, atom)
+        edges = (levels[starts - 1] + levels[starts]) / 2
+
+        def curve(n_knots: int) -> "Treatment":
+            knots = _knots(others, n_knots)
+            grid = np.unique(np.r_[knots, (knots[1:] + knots[:-1]) / 2, extra])
+            return cls(values, grid, edges, knots, atom)
+
+        def misfit(n_knots: int) -> float:
+            unshrunk = 100 * curve(n_knots).basis(values)
+            return Ridge(np.hstack([unshrunk, covariates.linear, covariates.curves]), outcome).error
+
+        # More knots than predict best keep the curve's bias small beside its error.
+        return curve(min(range(2, round(2.5 * len(others) ** 0.2)), key=misfit) + _SPARE_KNOTS)
 
     @property
     def continuous(self) -> bool:
@@ -87,3 +94,12 @@ class Treatment:
             centred = self.basis(values) - np.bincount(self.arms) / len(self.arms)
             return centred[:, 1:] if len(self.grid) == 2 else centred
         return ((values - self.knots.mean()) * 2 / np.ptp(self.knots))[:, None]
+
+
+def _knots(doses: Floats, count: int) -> Floats:
+    """Up to so many, and at least two."""
+    even, tail = np.linspace(0, 1, count), np.clip(_LEAST_TAIL / len(doses), 0.01, 0.1)
+    # Evenly spaced shares would leave a bell's tails too few knots, so they move towards the ends.
+    shares = tail + (1 - 2 * tail) * (even + 1 - np.cos(np.pi * even)) / 3
+    knots = np.unique(np.quantile(doses, shares, method="nearest"))
+    return knots if len(knots) > 1 else np.array([doses.min(), doses.max()])
