@@ -16,7 +16,7 @@ from causallearn_pnlflow import estimate_effect
 from .estimate_problems import PROBLEMS, Generator, Problem
 from .harness import Row, Run, show, timed
 
-N_ROWS, N_DRAWS = 1000, 40
+N_ROWS, N_DRAWS = 1000, 20
 
 
 class Answer(NamedTuple):
@@ -39,7 +39,7 @@ def _arrays(data: pd.DataFrame) -> tuple[np.ndarray, ...]:
 
 
 def _boosters() -> tuple[HistGradientBoostingRegressor, HistGradientBoostingClassifier]:
-    # Without early stopping, chances are overfitted and DoubleML's errors several times larger.
+    # Early stopping is quicker than the default, and overfits the chances less.
     options = {"early_stopping": True, "random_state": 0}
     return HistGradientBoostingRegressor(**options), HistGradientBoostingClassifier(**options)
 

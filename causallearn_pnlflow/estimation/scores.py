@@ -3,13 +3,14 @@
 The estimate is the outcome model's mean over the target rows, plus a correction: the weighted
 least-squares fit of that model's residuals on the treatment's basis and on the covariates. The
 weights are inverse propensities, so the sum is consistent if either model is. This form of the
-augmented estimator (Robins, Sued, Lei-Gomez and Rotnitzky 2007) is steadier than the plain one.
+augmented estimator is steadier than the plain one.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.isotonic import isotonic_regression
 
 from ..inputs.table import Codes, Floats
 from .covariates import Covariates, standardised
@@ -43,15 +44,15 @@ class Weighting:
         self._treatment, self.target = treatment, weights * known.target[rows]
         shares = np.bincount(arms, weights, n_arms) / weights.sum()
         wanted = known.membership[rows] * weights.sum() / self.target.sum()
-        ratios = wanted[:, None] * shares / known.chances[rows].clip(min=1e-12)
+        chances, wanted = known.chances[rows].clip(min=1e-12), wanted[:, None] * shares
         self.target = self.target / self.target.sum()
-        # Truncation at the root of the count bounds the variance, and its bias vanishes with more
-        # rows (Ionides 2008).
+        # Truncation at the root of the count bounds the variance, and its bias fades with it.
         caps = np.sqrt(np.bincount(arms, minlength=n_arms))
-        self.weights = weights * np.minimum(ratios, caps)[np.arange(len(arms)), arms]
+        self.weights = weights * np.minimum(wanted / chances, caps)[np.arange(len(arms)), arms]
         self.weights = (self.weights / self.weights.mean()).clip(min=1e-6)
         # For each row and arm, the part of the row that the arm's capped weights do not stand for.
-        self._unmatched = 1 - np.minimum(1, caps / ratios.clip(min=1e-12))
+        chances = np.minimum(chances, _frequencies(chances, arms))
+        self._unmatched = 1 - np.minimum(1, caps * chances / wanted.clip(min=1e-12))
         classes = known.covariates.classes[rows]
         n_arms_seen = (classes.T @ np.eye(n_arms)[arms] > 0).sum(1)
         self._unmatched[classes @ (n_arms_seen < 2) > 0] = 1
@@ -67,6 +68,19 @@ class Weighting:
             unmatched = np.maximum(unmatched, unmatched[:, arm])
         arms = self._treatment.arm_of(values)
         return (1 - self.target @ (unmatched > 0))[arms].clip(0, 1), (self.target @ unmatched)[arms]
+
+
+def _frequencies(chances: Floats, arms: Codes) -> Floats:
+    """How often rows of like rank in `chances` had each arm, by isotonic regression, plus one row.
+
+    Learners are slow to say that a chance is zero, but a long run of rows without the arm shows it.
+    """
+    found = np.empty(chances.shape)
+    for arm, order in enumerate(chances.argsort(0, kind="stable").T):
+        shares = isotonic_regression(1.0 * (arms[order] == arm))
+        _, runs, lengths = np.unique(shares, return_inverse=True, return_counts=True)
+        found[order, arm] = shares + 1 / lengths[runs]
+    return found
 
 
 class Figures(NamedTuple):
@@ -152,8 +166,17 @@ def _design(known: Nuisances, rows: Mask, basis: Floats) -> tuple[sparse.csr_arr
     fitted = known.responses.held_out[rows].mean(1, keepdims=True)
     blocks = [basis, standardised(fitted), linear - linear.mean(0), classes]
     # This is negligible while rows far outnumber covariates, and shrinks hard once they do not.
-    penalty = 4 * linear.shape[1] ** 2 / len(linear)
-    penalties = np.repeat([1e-9, 1, penalty, 1e-5], [own.shape[1] for own in blocks])
+    n_rows, n_covariates = linear.shape
+    penalty = 4 * n_covariates**2 / n_rows
+    # Shrinking a covariate that clearly goes with treatment or outcome would leave confounding.
+    ends = standardised(np.column_stack([basis, known.outcome[rows]]))
+    clear = np.square(standardised(linear).T @ ends).max(1) > 2 * n_rows * np.log(n_covariates + 1)
+    penalties = np.r_[
+        np.full(basis.shape[1], 1e-9),
+        1,
+        np.where(clear, min(penalty, 1), penalty),
+        np.full(classes.shape[1], 1e-5),
+    ]
     return sparse.csr_array(sparse.hstack(list(map(sparse.csr_array, blocks)))), penalties
 
 
