@@ -9,7 +9,7 @@ from ..inputs.table import Floats
 from .system import System
 
 # Draws for the estimate, and for each refit.
-N_DRAWS, N_REFIT_DRAWS = 20_000, 2_000
+N_DRAWS, N_REFIT_DRAWS = 20_000, 1_000
 # A series with long lags has thousands of variables.
 _MAX_CELLS = 2 * 10**7
 

@@ -7,8 +7,10 @@ import numpy as np
 from scipy.stats import t as student
 
 from ..inputs.table import Floats
-from .means import N_DRAWS, N_REFIT_DRAWS, simulated_means
+from .means import simulated_means
 from .system import System
+
+_N_DRAWS, _N_HALF_DRAWS = 20_000, 2_000
 
 
 def paired_estimate(
@@ -28,7 +30,7 @@ def paired_estimate(
     def means(seed: int, system: System) -> Floats:
         rng, relevant = np.random.default_rng(seed), nx.ancestors(system.dag, outcome) | {outcome}
         columns = [j for j in system.order if j in relevant]
-        count = N_REFIT_DRAWS if seed else N_DRAWS
+        count = _N_HALF_DRAWS if seed else _N_DRAWS
         own = simulated_means(
             system, treatment, outcome, values, count, columns, lambda _: rng, rng
         )
