@@ -24,7 +24,7 @@ _STRAYS = 0.01
 _NEAR = 0.25
 # The shares of rows without overlap that the mechanisms are trusted with, and that are refused. A
 # curve has a slope in each row, which carries it further than a class's level.
-_CLASS_LIMITS, _CURVE_LIMITS = (0.1, 0.6), (0.6, 0.9)
+_CLASS_LIMITS, _CURVE_LIMITS = (0.1, 0.75), (0.6, 0.9)
 # The mean outcome of the other rows may be wrong by so many of its standard deviations.
 _WORST_ERROR = 2.0
 # A confounder's classes that no mechanism tells apart may hold this share of the rows.
