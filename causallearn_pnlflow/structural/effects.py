@@ -49,6 +49,12 @@ def effect_table(fits: Fits, question: Question, level: float, learnt: bool) -> 
             mean - np.hypot(mean - low, unsupported),
             mean + np.hypot(high - mean, unsupported),
         )
+        if levels := system.variables[outcome].levels:
+            # No mean lies beyond the values that the outcome can take.
+            span = levels[-1] - levels[0]
+            low, high = np.clip(
+                [low, high], *((-span, span) if contrast else (levels[0], levels[-1]))
+            )
     else:
         mean, low, high = paired_estimate([system, *fits.refits().halves], *question, level)
     if learnt and question.is_settled(system) and treatment not in system.below([outcome]):

@@ -100,7 +100,7 @@ def teaching(
         counts = np.bincount(codes, rows[:, j], len(labels)) * ~held[j]
         usual = ~(targeted[j] | shifted[j] | held[j])
         if counts @ usual < MIN_ROWS:
-            usual = _stand_in_environments(counts, targeted[j], has_parents=dag[:, j].any())
+            usual = _stand_in_environments(counts, targeted[j], has_parents=bool(dag[:, j].any()))
         if counts @ usual < MIN_ROWS <= rows[:, j].sum():
             raise ValueError(
                 f"{name!r} was set in all but {int(counts @ usual)} rows, and its mechanism needs "

@@ -1,6 +1,7 @@
 """The format of a saved model. Its fields are named here, so the classes' own can change."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 import torch
@@ -54,9 +55,8 @@ def read_model(record: Record) -> tuple[Fits, Fits | None, bool, dict[str, Hidde
         mean, covariance = (np.array(moments[field], float) for field in ("mean", "covariance"))
         association = Association(moments["classes"], mean, covariance.reshape(2 * mean.shape))
     dynamics = record["dynamics"] and _dynamics(record["dynamics"])
-    own, joint = (
-        part and _fits(part, variables, association, dynamics) for part in (record, record["joint"])
-    )
+    read = partial(_fits, variables=variables, association=association, dynamics=dynamics)
+    own, joint = read(record), read(record["joint"]) if record["joint"] else None
     return own, joint, record["learnt"], as_hidden_causes(record["hidden_causes"])
 
 

@@ -67,6 +67,7 @@ def test_effects_speak_in_labels(model):
     effect = model.effect("region", "ill").set_index("value")
     assert effect.attrs["outcome"] == "share of ill = yes"
     assert effect["mean"].idxmax() == "east"
+    assert model.effect("dose", "ill", [6.5])["high"][0] <= 1
 
 
 def test_a_pruned_edge_is_no_confident_zero():
