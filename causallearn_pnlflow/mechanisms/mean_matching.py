@@ -44,6 +44,8 @@ _LEVEL = 0.01
 # A parent with up to so many values splits the rows into arms.
 _MAX_ARMS = 6
 _MAX_PRODUCTS = 100
+# An equation whose variance comes from so many outliers is trusted half as much.
+_FEW_ROWS = 12
 # Each Newton step moves no row's noise by more than 1, so a table of this reach holds them all.
 _STEPS = 6
 _NODES = np.linspace(-4.5, 4.5, 451)
@@ -172,8 +174,8 @@ def _offset(
     ) / 2
     pairs, variances = _terms(mains, owners, is_arm, target - means, squares, row_weights)
     terms = mains[pairs[:, 0]] * mains[pairs[:, 1]]
-    dispersions = terms**2 @ (row_weights * squares) / (terms**2 @ (row_weights * slopes) + 1e-12)
-    ridge, weights = dispersions / variances + 1e-9, np.zeros(len(terms))
+    ridge = _dispersions(terms, squares, slopes, row_weights) / variances + 1e-9
+    weights = np.zeros(len(terms))
     for _ in range(_STEPS):
         curvature = terms * (row_weights * slopes) @ terms.T + np.diag(ridge)
         step = np.linalg.solve(
@@ -191,6 +193,23 @@ def _offset(
     form = centring[pairs[:, 0]].T * weights @ centring[pairs[:, 1]]
     form = np.triu(form) + np.tril(form, -1).T
     return places[np.argwhere(form)].reshape(-1, 2), form[form != 0]
+
+
+def _dispersions(terms: Floats, squares: Floats, slopes: Floats, row_weights: Floats) -> Floats:
+    """The variance of each term's equation over its slope, which is how little it is trusted.
+
+    A sum that a few outliers make up says less still, and must not move all the other rows.
+    """
+
+    def concentration(parts: Floats) -> Floats:
+        found: Floats = ((parts / (parts.sum(1, keepdims=True) + 1e-300)) ** 2).sum(1)
+        return found
+
+    parts = terms**2 * row_weights
+    # Under Gaussian noise, `squares` make the first about 1.5 times the second.
+    excess = (concentration(parts * squares) - 2 * concentration(parts)).clip(min=0)
+    found: Floats = parts @ squares / (parts @ slopes + 1e-12) * (1 + (_FEW_ROWS * excess) ** 2)
+    return found
 
 
 def _steps(parents: Sequence[Column]) -> torch.Tensor:

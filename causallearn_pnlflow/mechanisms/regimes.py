@@ -7,6 +7,7 @@ describes a treatment to which only a few respond, or a delay that is passed on 
 `fit_model` tries it, and only where the best other family's noise still depends on a parent.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from torch import Tensor
 
 from ..inputs.table import Floats
 from ..numerics.gaussian import weigh
+from ..numerics.noise_distribution import NoiseDistribution
 from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, noise_grid, normal_law
 from .continuous import jacobian_gains
 from .families import Regression, additive, linear, post_nonlinear
@@ -64,7 +66,9 @@ def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Pa
     span, n_rows = _span(trend, shaping, units, row_weights), row_weights.sum()
     mixture = _Mixture(target, span @ units, row_weights)
     weights, law = mixture.fit()
-    log_densities, second, _ = mixture.evaluate(weights, law)
+    # Without the law's floor, or regimes could win by writing off a heavy tail as outliers.
+    exact = NoiseDistribution(law.unfloored[0].numpy()).log_density
+    log_densities, second, _ = mixture.evaluate(weights, exact)
     # The trend has paid for one regime's weights, and for one spread.
     complexity = float(trend.occam + trend.cost) + float(law.complexity)
     complexity += (2 * len(span) + 1) / 2 * np.log(n_rows) + _COST + _COST_PER_ROW * n_rows
@@ -126,6 +130,11 @@ def _span(trend: Regression, parents: list[int], units: Floats, row_weights: Flo
     return found
 
 
+def _floored(law: NoiseLaw) -> Callable[[Floats], Floats]:
+    """The log density that a fit climbs, in which an outlier has a fixed cost."""
+    return lambda noise: np.interp(noise, noise_grid().numpy(), law.log_density[0].numpy())
+
+
 class _Mixture(NamedTuple):
     """Its weights are those of h_0, h_1 and the gate on the units, and then two log spreads."""
 
@@ -139,7 +148,7 @@ class _Mixture(NamedTuple):
         starts = (self._climb(self._start(share), law) for share in _STARTS)
         weights, loss = min(starts, key=lambda found: found[1])
         for done in range(_ROUNDS):
-            _, second, noise = self.evaluate(weights, law)
+            _, second, noise = self.evaluate(weights, _floored(law))
             counts = torch.tensor(np.array([1 - second, second]) * self.row_weights).view(1, -1)
             placement = Placement.of(torch.tensor(noise).view(1, -1))
             law = fit_noise_law(placement, counts, steps=4, start=law if done else None)
@@ -148,11 +157,13 @@ class _Mixture(NamedTuple):
                 break
         return weights, law
 
-    def evaluate(self, weights: Floats, law: NoiseLaw) -> tuple[Floats, Floats, Floats]:
+    def evaluate(
+        self, weights: Floats, log_density: Callable[[Floats], Floats]
+    ) -> tuple[Floats, Floats, Floats]:
         """Each row's log density, its chance of the second regime, and its noise (2, n)."""
         h, log_spread = weights[:-2].reshape(3, -1) @ self.units, weights[-2:, None]
         noise = (self.target - h[:2]) * np.exp(-log_spread)
-        joint = np.interp(noise, noise_grid().numpy(), law.log_density[0].numpy()) - log_spread
+        joint = log_density(noise) - log_spread
         joint[1] += h[2]
         return np.logaddexp(*joint) + log_expit(-h[2]), expit(joint[1] - joint[0]), noise
 
@@ -173,7 +184,7 @@ class _Mixture(NamedTuple):
         slopes = np.gradient(law.log_density[0].numpy(), grid)
 
         def loss(weights: Floats) -> tuple[float, Floats]:
-            log_densities, second, noise = self.evaluate(weights, law)
+            log_densities, second, noise = self.evaluate(weights, _floored(law))
             counts = np.array([1 - second, second]) * self.row_weights
             pulls = -np.interp(noise, grid, slopes, 0, 0) * counts
             gate = expit(weights[:-2].reshape(3, -1)[2] @ self.units)

@@ -53,6 +53,13 @@ def test_a_transform_does_not_decide_which_group_gains_more(rng):
     np.testing.assert_allclose(gains, cells[1] - cells[0], atol=0.03)
 
 
+def test_a_few_outliers_do_not_move_the_other_rows(rng):
+    (x, e), t = rng.normal(size=(2, 600)), rng.integers(2, size=600)
+    data = pd.DataFrame({"x": x, "t": t, "y": x + t + e + 1e3 * (np.arange(600) < 3)})
+    drawn = fitted(data).sample(6000, {"x": np.tile(x, 10), "t": np.tile(t, 10)})
+    assert drawn["y"].median() == pytest.approx(data["y"].median(), abs=0.25)
+
+
 def delays(rng, n, delay=0.0):
     x, own = 0.1 + np.abs(rng.normal(0, 0.15, (2, n)))
     return pd.DataFrame({"x": x + delay, "y": (rng.random(n) < 0.5) * (x + delay) + own})
@@ -89,6 +96,12 @@ def test_the_draws_density_and_noise_of_regimes_agree(passed_on, rng):
     below = np.exp(mechanism.log_density(grid, np.full((1, 20_000), 0.4))).cumsum() * 4 / 20_000
     found = mechanism.quantile(shares, np.full((1, 50), 0.4))
     np.testing.assert_allclose(np.interp(found, grid, below), shares, atol=0.002)
+
+
+def test_dowhy_gives_the_counterfactuals_of_regimes(passed_on, rng):
+    gcm, rows = pytest.importorskip("dowhy.gcm"), delays(rng, 20)
+    found = gcm.counterfactual_samples(passed_on.to_dowhy(), {"x": lambda _: 0.5}, rows)
+    np.testing.assert_allclose(found["y"], passed_on.counterfactual(rows, {"x": 0.5})["y"])
 
 
 def test_regimes_are_stored_whole(passed_on, rng):
