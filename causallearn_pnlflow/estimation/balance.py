@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from ..inputs.table import Floats
-from .scores import Nuisances, Weighting
+from .weighting import Nuisances, Weighting
 
 
 def balance(known: Nuisances, reference: float | None) -> pd.DataFrame:
@@ -16,7 +16,7 @@ def balance(known: Nuisances, reference: float | None) -> pd.DataFrame:
     treatment, covariates = known.treatment, known.covariates
     arms, base = treatment.arms, 0
     if treatment.continuous:
-        arms = (arms >= max(np.median(arms), 1)).astype(np.int64)
+        arms = (arms >= max(float(np.median(arms)), 1)).astype(np.int64)
     elif reference is not None:
         base = int(treatment.arm_of(np.array([reference]))[0])
     members = np.eye(arms.max() + 1)[arms]

@@ -27,7 +27,8 @@ class Covariates(NamedTuple):
     def of(cls, table: Table) -> "Covariates":
         """For a table without gaps. Constant columns are left out."""
         n_rows = len(table.values)
-        linear, curves = [np.empty((n_rows, 0))], [np.empty((n_rows, 0))]
+        linear: list[Floats] = [np.empty((n_rows, 0))]
+        curves = linear.copy()
         classes, names, class_names = [sparse.csr_array((n_rows, 0))], [], []
         for j in table.varying_columns():
             name, kind, levels = table.names[j], table.kinds[j].name, table.levels[j]

@@ -14,9 +14,10 @@ from .effect_estimate import SetEstimate, no_effect
 from .learners import Folds, Mask
 from .outcomes import fit_responses
 from .propensities import class_chances, treatment_chances
-from .scores import Figures, Nuisances, Weighting, contrast, estimate_group
+from .scores import Figures, contrast, estimate_group
 from .study import Study
 from .treatments import Treatment
+from .weighting import Nuisances, Weighting
 
 # Below this share of comparable rows, the answer would be the outcome model's guess.
 _LEAST_OVERLAP = 0.3
@@ -42,7 +43,7 @@ def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimat
     units = np.unique(study.units[kept], return_inverse=True)[1]
     folds = Folds(units, treatment.arms, seed)
     chances = treatment_chances(covariates, treatment, weights, folds)
-    membership = target * 1.0
+    membership = target.astype(np.float64)
     if by_treatment:
         membership = _membership(covariates, treatment, chances, target, weights, folds)
     responses = fit_responses(covariates, treatment, outcome, folds)
@@ -82,7 +83,7 @@ def _complete_rows(study: Study, columns: Sequence[str], seed: int) -> tuple[Tab
     # Learners draw rows by position, so those get an order that no sorting of the table changes.
     order = np.lexsort([study.units, table.cell_hashes.sum(0)])
     table = _on(table, order)
-    complete = table.observed.all(1)
+    complete = table.complete_rows(range(len(table.names)))
     refuse_few_rows(kept := _on(table, complete))
     if len(constant := np.flatnonzero(np.ptp(kept.values[:, :2], axis=0) == 0)):
         raise ValueError(f"{table.names[constant[0]]!r} has one value in the complete rows.")

@@ -86,7 +86,8 @@ def _pooled(logs: Floats, indicators: Floats, weights: Floats) -> Floats:
 
 def _expected(covariates: Covariates, target: Floats, folds: Folds) -> Floats:
     """Held-out predictions of a number."""
-    linear, predictions = covariates.linear, [np.full(len(target), target.mean())]
+    linear = covariates.linear
+    predictions: list[Floats] = [np.full(len(target), target.mean())]
     if covariates.names:
         wide = np.hstack([linear, covariates.curves])
         predictions.append(_boosted(linear, target, folds))

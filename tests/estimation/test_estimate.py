@@ -57,7 +57,7 @@ def test_the_seed_matters_little(adjusted):
 
 
 def test_a_trial_gives_welchs_interval_and_the_textbook_robustness():
-    data = study(300)
+    data = study(300).eval("y = t + z")
     row = contrast(data, []).table.iloc[0]
     arms = [data["y"][data["t"] == value] for value in (1, 0)]
     assert row["mean"] == pytest.approx(arms[0].mean() - arms[1].mean())
