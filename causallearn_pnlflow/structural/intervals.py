@@ -7,7 +7,9 @@ from scipy.special import stdtr, stdtrit
 
 from ..inputs.table import Floats
 
-_N_BISECTIONS = 50
+_N_BISECTIONS = 40
+# The shares of an interval's misses that may lie below it. The graph's doubt is mostly on one side.
+_SHARES_BELOW = (0.5, 0.25, 0.75, 0.1, 0.9, 0.02, 0.98)
 
 
 class Answers(NamedTuple):
@@ -30,24 +32,32 @@ class Answers(NamedTuple):
 def interval(
     own: Answers, drawn: Answers, rare: Answers, chances: Floats, freedom: int, level: float
 ) -> tuple[Floats, Floats]:
-    """The central interval of the mixture over graphs, widened to hold the model's `own`.
+    """The shortest interval of the mixture over graphs, widened to hold the model's `own`.
 
     The `drawn` graphs weigh alike. Each `rare` one replaces the model's own by its chance.
     """
-    tail = (1 - level) / 2
-    mirrored = own.mirrored(), drawn.mirrored(), rare.mirrored()
-    return (
-        0.0 - _upper_limit(*mirrored, chances, freedom, tail),
-        _upper_limit(own, drawn, rare, chances, freedom, tail),
-    )
+    misses, mirrored = 1 - level, (own.mirrored(), drawn.mirrored(), rare.mirrored())
+    lows, highs = [], []
+    for share in _SHARES_BELOW:
+        lows.append(0.0 - _upper_limit(*mirrored, chances, freedom, misses * share, level))
+        highs.append(_upper_limit(own, drawn, rare, chances, freedom, misses * (1 - share), level))
+    best = np.subtract(highs, lows).argmin(0)
+    return np.choose(best, lows), np.choose(best, highs)
 
 
 def _upper_limit(
-    own: Answers, drawn: Answers, rare: Answers, chances: Floats, freedom: int, tail: float
+    own: Answers,
+    drawn: Answers,
+    rare: Answers,
+    chances: Floats,
+    freedom: int,
+    tail: float,
+    level: float,
 ) -> Floats:
+    """The least with at most `tail` of the mixture above it, from the model's `own` upwards."""
     factor = -stdtrit(freedom, tail)
-    limits = np.vstack([part.means + factor * part.errors for part in (own, drawn, rare)])
-    low, high = limits[0], limits.max(0)
+    low = (own.means + stdtrit(freedom, (1 + level) / 2) * own.errors)[0]
+    high = np.vstack([low, *(part.means + factor * part.errors for part in (drawn, rare))]).max(0)
 
     def too_low(limit: Floats) -> np.ndarray:
         added = (rare.above(limit, freedom) - own.above(limit, freedom)).clip(min=0)

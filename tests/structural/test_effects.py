@@ -86,9 +86,10 @@ def test_the_seed_hardly_changes_a_width(rng):
 def test_a_high_level_holds_an_unlikely_arrow(rng):
     t, e = rng.normal(size=(2, 300))
     dag, names = np.eye(2, k=1), ["t", "y"]
-    chances, fits = [[0, 0.99], [0.01, 0]], dict.fromkeys(names, 0.5)
+    chances, fits = [[0, 0.97], [0.03, 0]], dict.fromkeys(names, 0.5)
     graph = OrderedGraph(names, names, 1 - dag, 0.01, 0 * dag, dag, fits, chances, dag)
     model = pickle.loads(pickle.dumps(fit_model({"t": t, "y": t + e}, graph)))
+    # Such a doubt fits within the 5% that an interval may miss, though not within half of it.
     assert contrast(model)["low"] > 0.7
     assert contrast(model, level=0.99)["low"] == pytest.approx(0, abs=1e-9)
     forward, back = (model.effect("y", "t", [1], reference=0, level=own) for own in (0.95, 0.999))
