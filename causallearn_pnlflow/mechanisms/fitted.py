@@ -20,7 +20,7 @@ from ..inputs.table import Floats
 from ..numerics.cdf_flow import Flow
 from ..numerics.noise_distribution import NoiseDistribution
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
-from .scales import Scale
+from .scales import MEASURED, Scale
 from .stack import TWO_REGIMES, Parameters
 
 # In units of the noise. Halving alone would reach it well within the steps.
@@ -192,13 +192,14 @@ class RegimeMechanism(NumericMechanism):
 
     A row's regime is unknown, so its noise is the value of that law at the row's rank in the
     mixture. Beyond the data each regime follows its own line, and their chances stay as they were.
+    After a flow they move together in the effect's units, since no row teaches the flow out there.
     """
 
     def noise(self, effect: Floats, parents: Floats, rng: np.random.Generator) -> Floats:  # noqa: D102
         regimes = self._regimes(parents)
         lower, upper = (
             np.where(np.isinf(end), end, self._ranked(np.where(np.isinf(end), 0, end), regimes))
-            for end in self._cell(effect)
+            for end in self._cell(effect, *self._beyond(parents))
         )
         return self.distribution.within(lower, np.maximum(lower, upper), rng.random(len(effect)))
 
@@ -219,12 +220,13 @@ class RegimeMechanism(NumericMechanism):
             found[rows] = np.where(near, at - step, (low + high)[rows] / 2)
             if not len(rows := rows[np.abs(found[rows] - at) > _TOLERANCE]):
                 break
-        return self.coding.nearest(self.untransform(found))
+        return self.coding.nearest(self.untransform(found) + self._beyond(parents)[1])
 
     def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
-        regimes, (lower, upper) = self._regimes(parents), self._cell(effect)
+        regimes, (lower, upper) = self._regimes(parents), self._cell(effect, *self._beyond(parents))
         h, log_spread, log_chances = regimes
         masses = self.distribution.log_mass(*((e - h) / np.exp(log_spread) for e in (lower, upper)))
+        effect = effect - self._beyond(parents)[1]
         log_slope = self._flow.forward(self._scale.forward(effect))[1]
         density = self._log_density(self.transform(effect), regimes) + log_slope
         density += self._scale.log_slope(effect)
@@ -233,16 +235,27 @@ class RegimeMechanism(NumericMechanism):
     def surprise(self, effect: Floats, parents: Floats) -> Floats:
         """A value is as usual as either regime finds it, so one between the two is surprising."""
         h, log_spread, log_chances = self._regimes(parents)
-        lower, upper = ((end - h) / np.exp(log_spread) for end in self._cell(effect))
+        lower, upper = (
+            (end - h) / np.exp(log_spread) for end in self._cell(effect, *self._beyond(parents))
+        )
         tails = np.minimum(self.distribution.log_below(upper), self.distribution.log_above(lower))
         tails += np.log(2) + log_chances - log_chances.max(0)
         return (-np.logaddexp(*tails)).clip(min=0)
 
+    def _beyond(self, parents: Floats) -> tuple[float, Floats | float]:
+        def typical(rows: Floats) -> Floats:
+            h, _, log_chances = self._regimes(rows)
+            found: Floats = (np.exp(log_chances) * [self.untransform(own) for own in h]).sum(0)
+            return found
+
+        return 1.0, 0.0 if self.parameters.scale == MEASURED else self._overshoot(typical, parents)
+
     def _regimes(self, parents: Floats) -> Floats:
         """Their h, their log spreads and their log chances, shape (3, 2, n)."""
         h, log_spread = self._h_and_log_spread(self.within_range(parents))
-        beyond = self._overshoot(lambda rows: self._h_and_log_spread(rows)[0][:2], parents)
-        return np.array([h[:2] + beyond, log_spread[:2], log_expit([-h[2], h[2]])])
+        if self.parameters.scale == MEASURED:
+            h[:2] += self._overshoot(lambda rows: self._h_and_log_spread(rows)[0][:2], parents)
+        return np.array([h[:2], log_spread[:2], log_expit([-h[2], h[2]])])
 
     def _ranked(self, transformed: Floats, regimes: Floats) -> Floats:
         own, law = (transformed - regimes[0]) / np.exp(regimes[1]), self.distribution
