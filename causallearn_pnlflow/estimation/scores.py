@@ -6,7 +6,6 @@ weights are inverse propensities, so the sum is consistent if either model is. T
 augmented estimator is steadier than the plain one.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -137,8 +136,9 @@ def _squares(rows: Floats, asked: Floats) -> Floats:
 
 def _missed(known: Nuisances, values: Floats, reference: float | None) -> Floats:
     """What the learners find in the response to a dose that its curve is too smooth to follow."""
-    missed = partial(np.interp, xp=known.treatment.grid, fp=known.responses.detail)
-    return missed(values) - (0 if reference is None else missed(reference))
+    grid, detail = known.treatment.grid, known.responses.detail
+    at_reference = 0.0 if reference is None else float(np.interp(reference, grid, detail))
+    return np.interp(values, grid, detail - at_reference)
 
 
 def _beyond(treatment: Treatment, values: Floats, reference: float | None) -> Floats:
