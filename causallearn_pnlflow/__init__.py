@@ -10,6 +10,7 @@ from .estimation.effect_estimate import EffectEstimate
 from .estimation.estimate import estimate_effect
 from .interop.graphs import to_graph
 from .interop.knowledge_file import read_knowledge
+from .interop.knowledge_lists import make_knowledge
 from .interop.lags import with_lags
 from .invariance.classifier import InvariantClassifier
 from .invariance.parents import invariant_parents
@@ -59,6 +60,7 @@ __all__ = [
     "invariant_parents",
     "load_graph",
     "load_model",
+    "make_knowledge",
     "metrics",
     "plots",
     "prune_order",

@@ -78,7 +78,7 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
     if not isinstance(knowledge, BackgroundKnowledge):
         raise TypeError(
             "background_knowledge must be causal-learn's BackgroundKnowledge, not "
-            f"{type(knowledge).__name__}. read_knowledge(path) makes one from a Tetrad file."
+            f"{type(knowledge).__name__}. Make one with make_knowledge or read_knowledge."
         )
     tiers = {_name(node): tier for node, tier in knowledge.tier_value_map.items()}
     rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
@@ -123,7 +123,8 @@ def _about_unknown(unknown: Sequence[str], names: Sequence[str]) -> str:
     return (
         f"background_knowledge names unknown nodes: {quoted(unknown)}.{''.join(guesses)} The "
         f"columns are {quoted(names)}; pass a DataFrame or node_names to name them. If you dropped "
-        f"those columns, use read_knowledge(path, ignore=[{quoted(unknown[:5])}])."
+        f"those columns, leave them out of it, as by read_knowledge(path, "
+        f"ignore=[{quoted(unknown[:5])}])."
     )
 
 

@@ -34,7 +34,7 @@ class NamedQuery:
         """The host's answer, whatever spaces are around the names."""
         nodes = [GraphNode(str(node.get_name()).strip()) for node in (node1, node2)]
         if self._have_lost_names(nodes):
-            if_real = " If those are real names, add X1 X1 under forbiddirect."
+            if_real = " If those are real names, forbid X1 --> X1 (X1 X1 under forbiddirect)."
             raise ValueError(
                 f"The background knowledge goes by name, and says nothing of {nodes[0].get_name()} "
                 f"--> {nodes[1].get_name()}. Pass node_names=list(data) to the search, or it would "
