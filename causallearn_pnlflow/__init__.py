@@ -6,6 +6,8 @@ Importing this package registers the conditional independence test ``"lcit"``.
 from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
+from .checks.check import check_graph
+from .checks.graph_check import GraphCheck
 from .estimation.effect_estimate import EffectEstimate
 from .estimation.estimate import estimate_effect
 from .interop.graphs import to_graph
@@ -43,6 +45,7 @@ __all__ = [
     "DirectionFit",
     "EdgeStability",
     "EffectEstimate",
+    "GraphCheck",
     "InvariantClassifier",
     "InvariantRegressor",
     "OrderedGraph",
@@ -54,6 +57,7 @@ __all__ = [
     "cafpono_order",
     "cafpono_pair",
     "cafpono_series",
+    "check_graph",
     "edge_stability",
     "estimate_effect",
     "fit_model",

@@ -9,6 +9,7 @@ import copyreg
 import sys
 from types import ModuleType
 
+from .checks.graph_check import GraphCheck
 from .estimation.effect_estimate import EffectEstimate
 from .interop.named_knowledge import NamedQuery
 from .invariance.classifier import InvariantClassifier
@@ -42,6 +43,7 @@ _CLASSES: dict[str, type] = {
     "EffectEstimate": EffectEstimate,
     "Experiment": Experiment,
     "Gate": Gate,
+    "GraphCheck": GraphCheck,
     "HiddenCause": HiddenCause,
     "InvariantClassifier": InvariantClassifier,
     "InvariantRegressor": InvariantRegressor,

@@ -1,7 +1,7 @@
 """DAGs that give undirected edges a direction. Such an edge is a pair of opposite arrows here."""
 
 from collections.abc import Iterator
-from itertools import combinations, product
+from itertools import combinations, filterfalse, product
 
 import networkx as nx
 import numpy as np
@@ -40,29 +40,34 @@ def class_members(graph: nx.DiGraph, treatment: str) -> list[nx.DiGraph]:
         local.remove_edges_from(
             (treatment, s) if s in parents else (s, treatment) for s in siblings
         )
-        if (dag := _extension(local)) is not None:
-            members.append(dag)
+        if nx.is_directed_acyclic_graph(directed_part(local)):
+            dag, colliders = extension(local)
+            members += [] if colliders else [dag]
     return members
 
 
-def _extension(graph: nx.DiGraph) -> nx.DiGraph | None:
-    """A DAG with no new unshielded collider, by taking sinks away (Dor and Tarsi 1992)."""
-    dag, rest = directed_part(graph), graph.copy()
+def extension(graph: nx.DiGraph) -> tuple[nx.DiGraph, set[str]]:
+    """A DAG, by taking sinks away (Dor and Tarsi 1992), and the nodes that became new colliders.
 
-    def can_be_last(node: str) -> bool:
-        loose, before = set(rest.succ[node]), set(rest.pred[node])
-        return loose <= before and all(
-            rest.has_edge(a, b) or rest.has_edge(b, a)
-            for a, b in combinations(before, 2)
+    There are none if any DAG has none. The graph's arrows must close no cycle.
+    """
+    dag, rest, colliders = directed_part(graph), graph.copy(), set()
+
+    def new_colliders(node: str) -> int:
+        loose = set(rest.succ[node])
+        return sum(
+            not (rest.has_edge(a, b) or rest.has_edge(b, a))
+            for a, b in combinations(rest.pred[node], 2)
             if a in loose or b in loose
         )
 
     while rest:
-        if (sink := next(filter(can_be_last, rest), None)) is None:
-            return None
+        sinks = [node for node in rest if set(rest.succ[node]) <= set(rest.pred[node])]
+        if (sink := next(filterfalse(new_colliders, sinks), None)) is None:
+            colliders.add(sink := min(sinks, key=new_colliders))
         dag.add_edges_from((other, sink) for other in rest.succ[sink])
         rest.remove_node(sink)
-    return dag
+    return dag, colliders
 
 
 def all_orientations(graph: nx.DiGraph) -> Iterator[nx.DiGraph]:

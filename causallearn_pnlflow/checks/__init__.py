@@ -1,0 +1,1 @@
+"""Graphs against the data, where no truth is known."""
