@@ -23,8 +23,9 @@ class Context(NamedTuple):
     calendar: Calendar | None = None
     last: float = 0.0  # the position of the data's last step
     labels: Sequence[Hashable] = ()  # of a few groups, which are classes
-    # Among many groups, a level is the mean so far of a variable, less its mean over all groups.
-    levels: Sequence[tuple[int, float]] = ()
+    # Among many groups, a level is the mean so far of a variable: the variable, the steps by which
+    # the mean is delayed, and its mean over all groups.
+    levels: Sequence[tuple[int, int, float]] = ()
     trend: bool = False
     # Each season's period, and whether its steps are classes. Otherwise it is a sum of waves.
     seasons: Sequence[tuple[float, bool]] = ()
@@ -49,13 +50,17 @@ class Context(NamedTuple):
 
     def of_levels(self, series: Codes, latest: Floats) -> Floats:
         """From the latest values (n, levels) of rows that are in time order, shape (levels, n)."""
-        centred = latest - [centre for _, centre in self.levels]
-        sums, counts = (
-            pd.DataFrame(cells).groupby(series).cumsum().to_numpy(float)
-            for cells in (np.nan_to_num(centred), np.isfinite(centred))
-        )
-        # One more step, at the mean of all groups, shrinks a mean of few.
-        return (sums / (counts + 1)).T
+        means = np.empty((len(self.levels), len(series)))
+        for k, (_, delay, centre) in enumerate(self.levels):
+            own = pd.Series(latest[:, k] - centre).groupby(series)
+            # A group's first value stands in for the steps before it.
+            early = own.cumcount() < delay
+            delayed = own.shift(delay).mask(early, own.transform("first"))
+            sums, counts = (
+                v.groupby(series).cumsum() for v in (delayed.fillna(0), delayed.notna())
+            )
+            means[k] = sums / counts.clip(lower=1)
+        return means
 
 
 def _waves(steps: Floats, period: float) -> Floats:

@@ -59,7 +59,7 @@ def read_history(
     if context.labels:
         values[dynamics.n_shown] = group_codes(context, labels, required=True)[series]
     elif context.levels:
-        latest = values[[j for j, _ in context.levels]].T[order]
+        latest = values[[j for j, *_ in context.levels]].T[order]
         values[dynamics.n_shown : dynamics.n_untimed, order] = context.of_levels(
             series[order], latest
         )

@@ -11,7 +11,7 @@ from pandas.util import hash_pandas_object
 
 from ..inputs.clusters import MIN_CLUSTERS, with_clusters
 from ..inputs.names import quoted
-from ..inputs.table import Codes, Table
+from ..inputs.table import MIN_ROWS, Codes, Table
 from ..mechanisms.quick import N_UNITS
 from ..results.labels import plain_label
 from ..results.series_graph import SeriesGraph
@@ -147,7 +147,12 @@ class _Parent(NamedTuple):
 def _group_parents(
     layout: Layout, dag: np.ndarray, rows: Rows, followers: list[int]
 ) -> tuple[Context, list[_Parent]]:
-    """A column takes its own level and its parents', whose lags would otherwise stand in for it."""
+    """Among many groups, a column takes its own mean so far, and each parent's.
+
+    Together they give what the parents have left unexplained, which is the group's level (as in
+    Everaert 2013). A parent's mean is delayed by its lag. Otherwise it would hold values that have
+    yet to act, and the lag would be credited with offsetting them.
+    """
     assert rows.groups
     table, nodes, _, context, _ = layout
     codes, labels = rows.groups
@@ -157,24 +162,29 @@ def _group_parents(
         return context, [_Parent("group", series.astype(float), True, followers)]
     by_lag = sorted(enumerate(nodes), key=lambda node: -node[1][1])
     latest = {column: j for j, (column, lag) in by_lag if lag}
-    children = {
-        column: [j for j in followers if j == column or column in _parents(nodes, dag, j)]
-        for column in sorted(latest)
-        if table.kinds[column].name != "nominal"
-    }
-    columns = [column for column, own in children.items() if own]
-    centres = np.nanmean(table.values[:, columns], 0).tolist()
-    context = context._replace(levels=list(zip(columns, centres, strict=True)))
+    children: dict[Node, list[int]] = {}
+    for j in followers:
+        for column, lag in (nodes[i] for i in [j, *np.flatnonzero(dag[:, j])]):
+            if column in latest and table.kinds[column].name != "nominal":
+                children.setdefault((column, lag), []).append(j)
+    levels = [(j, lag, float(np.nanmean(table.values[:, j]))) for j, lag in sorted(children)]
+    context = context._replace(levels=levels)
     order = np.argsort(rows.timeline.steps if rows.timeline else series, kind="stable")
-    means = context.of_levels(series[order], table.values[order][:, [latest[j] for j in columns]])
+    values = table.values[order][:, [latest[j] for j, *_ in levels]]
+    means = context.of_levels(series[order], values)
+    # In a group's first row the means are the lags themselves, so it cannot tell them from a level.
+    first = ~pd.Series(series[order]).duplicated().to_numpy()
+    if levels and (count := int((~first).sum())) < MIN_ROWS:
+        raise ValueError(
+            f"The graph's columns follow their group, but only {count} rows have both their lags "
+            f"and an earlier such row to show the group's level. At least {MIN_ROWS} are needed."
+        )
+    means[:, first] = np.nan
+    names = (f"level of {table.names[j]}" + f" at lag {lag}" * bool(lag) for j, lag, _ in levels)
     return context, [
-        _Parent(f"level of {table.names[j]}", own[order.argsort()], False, children[j])
-        for j, own in zip(columns, means, strict=True)
+        _Parent(name, own[order.argsort()], False, children[j, lag])
+        for name, (j, lag, _), own in zip(names, levels, means, strict=True)
     ]
-
-
-def _parents(nodes: Sequence[Node], dag: np.ndarray, child: int) -> set[int]:
-    return {nodes[i][0] for i in np.flatnonzero(dag[:, child]).tolist()}
 
 
 def _has_classes(positions: np.ndarray, period: float) -> bool:

@@ -167,6 +167,30 @@ def test_each_of_many_groups_keeps_its_level():
     assert fitted.sample(2000).corr().iloc[0, 1] > 0.75
 
 
+def panel(n_steps):
+    """Firms whose own level moves both columns, and in which x adds 1 to y a step later."""
+    rng = np.random.default_rng(0)
+    level, (x, noise) = rng.normal(size=(60, 1)), rng.normal(size=(2, 60, 20 + n_steps))
+    y = lfilter([1], [1, -0.6], np.roll(x + level, 1, 1) + 2 * level + noise / 2)
+    columns = {"x": (x + level)[:, 20:].ravel(), "y": y[:, 20:].ravel()}
+    graph = series_graph(["x", "y"], EDGES, settings={"groups": "firm"}, group=["x", "y"])
+    return pd.DataFrame(columns).assign(firm=np.arange(60).repeat(n_steps)), graph
+
+
+def test_a_short_panels_levels_do_not_inflate_an_effect():
+    data, graph = panel(10)
+    fitted = fit_model(data, graph)
+    row = fitted.effect("x_lag1", "y", [1], reference=0).iloc[0]
+    assert 0.9 < row["low"] < 1 < row["high"] < 1.15
+    low, high = (fitted.forecast(data[:10], 3, {"x": x})["y", "mean"] for x in (0, 1))
+    assert np.allclose(high - low, [0, 1, 1.6], atol=0.15)
+
+
+def test_two_steps_cannot_tell_a_lag_from_a_level():
+    with pytest.raises(ValueError, match="to show the group's level"):
+        fit_model(*panel(2))
+
+
 def test_classes_are_forecast_as_chances():
     moves = np.random.default_rng(5).random(400) < 0.9
     # The first class of the lag is not the present's, so the two number their labels differently.
