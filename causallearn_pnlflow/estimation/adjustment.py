@@ -1,7 +1,7 @@
 """From a graph to the few sets of columns that an effect must be adjusted for."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import networkx as nx
@@ -38,6 +38,23 @@ class Adjustments(list[Adjustment]):
     def __init__(self, sets: Iterable[Adjustment], basis: Basis, notes: Iterable[str] = ()) -> None:
         super().__init__(sets)
         self.basis, self.notes = basis, list(notes)
+
+    def without(self, refusals: Mapping[int, ValueError]) -> "Adjustments":
+        """Less the sets at some places, for which the rows give no answer.
+
+        As with graphs that identify nothing, only unlikely ones can be left out.
+        """
+        if not refusals:
+            return self
+        share, first = sum(self[k].weight for k in refusals), refusals[min(refusals)]
+        if self.basis != "probabilities" or 0 in refusals or share > _MAX_UNIDENTIFIED:
+            raise first
+        kept = (own for k, own in enumerate(self) if k not in refusals)
+        note = (
+            f"Left out: sets of probability {share:.2g} for which the rows give no answer. {first}"
+        )
+        sets = (own._replace(weight=own.weight / (1 - share)) for own in kept)
+        return Adjustments(sets, self.basis, [*self.notes, note])
 
 
 def adjustment_sets(

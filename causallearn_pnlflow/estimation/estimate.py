@@ -1,8 +1,10 @@
 """From a table and a graph to an effect, with an interval that allows for the graph's doubt."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
 from numbers import Integral
 
+import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
@@ -14,9 +16,10 @@ from ..inputs.readers import read_table
 from ..inputs.row_labels import RowLabels, split_labels
 from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
-from .adjustment import adjustment_sets
+from .adjustment import Adjustments, adjustment_sets
 from .effect_estimate import EffectEstimate, SetEstimate, combined
 from .one_set import estimate_with, unaffected
+from .selection import source_columns
 from .study import Study
 
 
@@ -128,19 +131,60 @@ def estimate_effect(
     table = read_table(frame.set_axis(names, axis=1)[used], used, missing, codes)
     table = with_clusters(table, cluster_labels)
     study = Study.of(table, frame.index, values, reference, group_labels, among, missing)
+    # `by` as a name has been checked with the sets. Labels and masks must pass the same check.
+    picked = {"among": study.among.astype(np.int64)} | ({} if grouping else {"by": study.groups})
+    check = partial(adjustment_sets, graph, names, cause, effect, seed)
+    for option, labels in picked.items():
+        if labels.any() and not (labels == 1).all():
+            sources = source_columns(frame.set_axis(names, axis=1), labels)
+            _refuse_affected(option, sources, cause, effect, check)
     tasks = (partial(_estimate, study, own.columns, seed) for own in adjustments)
     with stopping_workers_on_interrupt():
-        estimates = list(run_tasks(tasks, n_jobs))
+        adjustments, estimates = _answered(adjustments, list(run_tasks(tasks, n_jobs)))
     return combined(
         *(adjustments, estimates, level),
         treatment=cause,
         outcome=effect,
         reference=reference,
         by=grouping,
+        notes=[] if study.among.all() else [study.target_sentence()],
     )
 
 
-def _estimate(study: Study, columns: tuple[str, ...] | None, seed: int) -> SetEstimate:
-    # Threads would change the order of sums, and gain little on problems of this size.
-    with threadpool_limits(1):
-        return unaffected(study) if columns is None else estimate_with(study, columns, seed)
+def _refuse_affected(
+    option: str, sources: Sequence[str], cause: str, effect: str, check: Callable[[str], object]
+) -> None:
+    """Raise if rows were picked by columns that `check` refuses, and by none that it passes."""
+    if not sources or cause in sources:
+        return
+    reasons = []
+    for name in sources:
+        if name == effect:
+            reasons.append("That is the outcome, which the treatment may have changed.")
+            continue
+        try:
+            check(name)
+        except ValueError as error:
+            reasons.append(str(error))
+        else:
+            return
+    raise ValueError(f"{option} picks rows by their {sources[0]!r}. {reasons[0]}")
+
+
+def _answered(
+    adjustments: Adjustments, results: Sequence[SetEstimate | ValueError]
+) -> tuple[Adjustments, list[SetEstimate]]:
+    """The sets that the rows could answer for, and their estimates."""
+    refusals = {k: own for k, own in enumerate(results) if isinstance(own, ValueError)}
+    estimates = [own for own in results if isinstance(own, SetEstimate)]
+    return adjustments.without(refusals), estimates
+
+
+def _estimate(study: Study, columns: tuple[str, ...] | None, seed: int) -> SetEstimate | ValueError:
+    """A refusal is returned, since an unlikely set's need not end the call."""
+    try:
+        # Threads would change the order of sums, and gain little on problems of this size.
+        with threadpool_limits(1):
+            return unaffected(study) if columns is None else estimate_with(study, columns, seed)
+    except ValueError as error:
+        return error

@@ -18,6 +18,7 @@ from ..mechanisms.columns import prepare_columns
 from ..structural.rows import read_values
 from ..structural.variables import Variable
 from .learners import Mask
+from .summary import shown
 
 _N_DEFAULT_VALUES = 11
 # A dose this share of the range beyond the data passes, so that a round end point can be asked for.
@@ -72,6 +73,14 @@ class Study:
         if self.group_labels is None:
             return rows
         return rows.merge(pd.DataFrame({"group": self.group_labels}), how="cross")
+
+    def target_sentence(self) -> str:
+        """For a summary: which rows `among` picked."""
+        doses, which = self.table.values[:, 0], "that among selects"
+        inside = np.unique(doses[self.among & ~np.isnan(doses)])
+        if len(inside) == 1 and (self.among == (doses == inside[0])).all():
+            which = f"in which {self.treatment.name} is {shown(self.treatment.decoded(inside)[0])}"
+        return f"The figures are for the {self.among.sum():,} rows {which}, and not for all."
 
     def columns(self, names: Sequence[str]) -> Table:
         """The treatment, the outcome and some covariates, and then any other labels of the rows.

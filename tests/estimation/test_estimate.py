@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +6,8 @@ from scipy.special import expit
 from scipy.stats import ttest_ind
 
 from causallearn_pnlflow import estimate_effect
+from causallearn_pnlflow.estimation import estimate
+from causallearn_pnlflow.estimation.adjustment import Adjustment, Adjustments
 
 
 def study(n=1250, seed=0):
@@ -165,3 +168,47 @@ def test_no_overlap_is_refused(reference):
 def test_bad_questions_are_refused(treatment, options, message):
     with pytest.raises(ValueError, match=message):
         estimate_effect(study(100), [], treatment, "y", **options)
+
+
+def test_the_summary_says_which_rows_the_figures_are_for():
+    data = study(200)
+    for among, words in [
+        (data["t"] == 1, f"for the {data['t'].sum()} rows in which t is 1,"),
+        (data["x"] > 0, f"for the {(data['x'] > 0).sum()} rows that among selects"),
+    ]:
+        assert words in " ".join(repr(contrast(data, [], among=among)).split())
+    assert "figures are for" not in repr(contrast(data, []))
+
+
+def test_rows_cannot_be_picked_by_a_mediator_in_any_form():
+    data = study(200).eval("m = t + z")
+    data["grade"] = np.where(data["m"] > 1, "high", "low")
+    graph = nx.DiGraph([("t", "m"), ("m", "y"), ("m", "grade")])
+    for options in (
+        {"among": data["m"] > 0},
+        {"among": data["m"].abs() < 1},
+        {"by": pd.qcut(data["m"], 3)},
+        {"by": data["grade"]},
+    ):
+        with pytest.raises(ValueError, match=r"picks rows by their 'm'.* t can affect m"):
+            estimate_effect(data, graph, "t", "y", **options)
+    with pytest.raises(ValueError, match="by picks rows by their 'y'"):
+        contrast(data, [], by=data["y"] > 1)
+    assert len(estimate_effect(data, graph, "t", "y", by=data["x"] > 0).table) == 4
+
+
+@pytest.mark.parametrize(
+    ("weight", "basis", "answers"),
+    [(0.02, "probabilities", True), (0.3, "probabilities", False), (0.02, "class", False)],
+)
+def test_only_an_unlikely_set_without_overlap_is_left_out(monkeypatch, weight, basis, answers):
+    sets = Adjustments([Adjustment((), 1 - weight), Adjustment(("x",), weight)], basis)
+    monkeypatch.setattr(estimate, "adjustment_sets", lambda *_: sets)
+    data = study(200).eval("t = 1 * (x > 0)\nx = t")
+    if not answers:
+        with pytest.raises(ValueError, match="Too little overlap"):
+            contrast(data)
+        return
+    found = contrast(data)
+    assert found.adjustments["weight"].tolist() == [1]
+    assert "Left out: sets of probability 0.02" in " ".join(repr(found).split())
