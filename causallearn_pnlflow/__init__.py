@@ -7,7 +7,9 @@ from importlib.metadata import version
 
 from . import metrics, pickles, plots, simulate
 from .checks.check import check_graph
+from .checks.compare import compare_graphs
 from .checks.graph_check import GraphCheck
+from .checks.graph_comparison import GraphComparison
 from .estimation.effect_estimate import EffectEstimate
 from .estimation.estimate import estimate_effect
 from .interop.graphs import to_graph
@@ -46,6 +48,7 @@ __all__ = [
     "EdgeStability",
     "EffectEstimate",
     "GraphCheck",
+    "GraphComparison",
     "InvariantClassifier",
     "InvariantRegressor",
     "OrderedGraph",
@@ -58,6 +61,7 @@ __all__ = [
     "cafpono_pair",
     "cafpono_series",
     "check_graph",
+    "compare_graphs",
     "edge_stability",
     "estimate_effect",
     "fit_model",

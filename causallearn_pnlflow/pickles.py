@@ -10,6 +10,7 @@ import sys
 from types import ModuleType
 
 from .checks.graph_check import GraphCheck
+from .checks.graph_comparison import GraphComparison
 from .estimation.effect_estimate import EffectEstimate
 from .interop.named_knowledge import NamedQuery
 from .invariance.classifier import InvariantClassifier
@@ -44,6 +45,7 @@ _CLASSES: dict[str, type] = {
     "Experiment": Experiment,
     "Gate": Gate,
     "GraphCheck": GraphCheck,
+    "GraphComparison": GraphComparison,
     "HiddenCause": HiddenCause,
     "InvariantClassifier": InvariantClassifier,
     "InvariantRegressor": InvariantRegressor,

@@ -51,6 +51,13 @@ def test_a_hosts_search_keeps_its_undirected_edges(search, rng):
     assert found.consensus().to_numpy().tolist() == [[0, 1], [1, 0]]
 
 
+@pytest.mark.parametrize("search", [pc, lambda rows: pc(rows)])
+def test_pc_takes_a_frame_quietly(search, chain, capsys):
+    on_array = stability(chain.to_numpy(), pc)
+    assert np.array_equal(stability(chain, search).adjacencies, on_array.adjacencies)
+    assert capsys.readouterr() == ("", "")
+
+
 def test_default_node_names_mean_positions(rng):
     a, e, idle = rng.normal(size=(3, 400))
     found = stability(pd.DataFrame({"X3": a, "X1": a + e, "X2": idle}), ges)
@@ -66,8 +73,8 @@ def test_failures_are_counted_and_reported(chain):
     with pytest.warns(UserWarning, match="2 of 6 resamples failed.*ZeroDivisionError"):
         found = stability(chain, search)
     assert (found.n_failed, found.frequencies.loc["c", "a"]) == (2, 1)
-    with pytest.raises(ValueError, match=r"6 of 6.*to_numpy"):
-        stability(chain, pc)
+    with pytest.raises(ValueError, match=r"6 of 6.*KeyError"):
+        stability(chain, lambda rows: rows["absent"])
 
 
 def test_a_searchs_node_names_name_an_arrays_columns(chain):
