@@ -13,7 +13,7 @@ from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..interop.constraints import Constraints
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..search.effective_rows import faked_evidence
-from .claims import PAST, read_claims
+from .claims import PAST, Claims, read_claims
 from .examiner import Examiner
 from .graph_check import GraphCheck
 from .mechanisms import edge_table, node_table
@@ -84,16 +84,20 @@ def check_graph(
     codes = None if stand_ins is None else {name: declared[name] for name in used}
     table = read_table(rest.frame.set_axis(rest.names, axis=1)[used], used, missing, codes)
     with stopping_workers_on_interrupt():
-        examiner = Examiner(with_clusters(table, labels), device, n_jobs)
-        if PAST not in claims.dag:
-            # This refuses series so slow that no test could fail.
-            faked_evidence(examiner.score, Constraints.none(len(examiner.names)))
-        independences = examiner.independences(claims, alpha)
-        edges, nodes = edge_table(examiner, claims, alpha), node_table(examiner, claims, alpha)
+        return examine(Examiner(with_clusters(table, labels), device, n_jobs), claims, alpha)
+
+
+def examine(examiner: Examiner, claims: Claims, alpha: float) -> GraphCheck:
+    """`check_graph`, once the table and the graph have been read."""
+    if PAST not in claims.dag:
+        # This refuses series so slow that no test could fail.
+        faked_evidence(examiner.score, Constraints.none(len(examiner.names)))
+    independences = examiner.independences(claims, alpha)
+    edges, nodes = edge_table(examiner, claims, alpha), node_table(examiner, claims, alpha)
     ends = pd.concat([independences.loc[independences["violated"], end] for end in "xy"])
     nodes["violations"] = ends.value_counts().reindex(nodes.index, fill_value=0)
     notes = list(claims.notes)
-    if idle := [name for name in used if name not in examiner.names]:
+    if idle := [name for name in claims.columns if name not in examiner.names]:
         notes.append(f"Taken as hidden, being constant, nearly empty or a counter: {quoted(idle)}.")
     if untested := independences["p_value"].isna().sum():
         notes.append(f"Gaps leave too few rows to test {untested} of the independences.")
