@@ -1,5 +1,7 @@
 """Groups of rows that can be resampled as if they were independent of each other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -12,8 +14,8 @@ _MOST_RUNS, _LEAST_RUN = 50, 8
 def units(table: Table) -> Codes:
     """A number from 0 for each row. Independent rows each have their own.
 
-    Declared clusters come first, then runs of rows that persist, and then the largest groups that
-    repeat. The numbers follow an order that looks random, and that no sorting changes.
+    Declared clusters come first, then runs of rows that persist, and then groups that repeat.
+    The numbers follow an order that looks random, and that no sorting changes.
     """
     n_rows, dependence = len(table.values), table.dependence
     hashes = table.cell_hashes.sum(0)
@@ -22,13 +24,34 @@ def units(table: Table) -> Codes:
     elif dependence.persistent.any():
         return np.arange(n_rows) * min(_MOST_RUNS, n_rows // _LEAST_RUN) // n_rows
     elif dependence.groupings:
-        codes = min(dependence.groupings, key=lambda own: len(np.unique(own)))
+        codes = _weightiest(table)
     else:
         return hashes.argsort(kind="stable").argsort()
     codes = pd.factorize(codes)[0]
     totals = np.zeros(codes.max() + 1, dtype=hashes.dtype)
     np.add.at(totals, codes, hashes)
     return totals.argsort(kind="stable").argsort()[codes]
+
+
+def _weightiest(table: Table) -> Codes:
+    """Groups that hold others whole allow for those too.
+
+    Of groupings that cross, as schools and years of experience do, only one can be kept whole. It
+    is the one that most inflates the variance of the columns' products.
+    """
+    widest: list[Codes] = []
+    for codes in sorted(table.dependence.groupings, key=lambda own: len(np.unique(own))):
+        if not any((pd.Series(own).groupby(codes).nunique() == 1).all() for own in widest):
+            widest.append(codes)
+    if len(widest) == 1:
+        return widest[0]
+    scores = table.ranked().values.T
+
+    def inflation(codes: Codes) -> float:
+        alone = replace(table.dependence, groupings=[codes])
+        return float(np.triu(alone.inflation(scores, scores), 1).sum())
+
+    return max(widest, key=inflation)
 
 
 def variance_of_sum(values: Floats, table: Table) -> float:
