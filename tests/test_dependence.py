@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy.signal import lfilter
 from sklearn.datasets import load_iris, load_wine
 
 from causallearn_pnlflow.inputs.table import Table
+from causallearn_pnlflow.inputs.units import units
+from causallearn_pnlflow.mechanisms.columns import prepare_columns
+from causallearn_pnlflow.mechanisms.scales import MEASURED
 
 
 def table_of(values, clusters=None):
@@ -106,3 +110,25 @@ def test_an_added_label_may_explain_the_order(rng):
     table = table_of(noise(rng, 1000) + noise(rng, 20).repeat(50, 0))
     assert table.dependence
     assert not table.extended(np.arange(1000.0)[:, None] // 50, "site").dependence.persistent.any()
+
+
+def test_of_crossing_groups_those_that_matter_most_are_kept_whole(rng):
+    school, year = rng.integers(80, size=2000), rng.integers(25, size=2000)
+    of_school, of_year = noise(rng, 80, 4)[school], noise(rng, 25, 1)[year]
+    table = table_of(np.c_[of_school, year, of_year + noise(rng, 2000, 1)])
+    assert {len(set(codes)) for codes in table.dependence.groupings} == {25, 80}
+    assert units(table).max() + 1 == 80
+
+
+def test_of_nested_groups_the_larger_are_kept_whole(rng):
+    table = table_of(np.c_[noise(rng, 20, 2).repeat(20, 0), noise(rng, 100, 4).repeat(4, 0)])
+    assert units(table_of(rng.permutation(table.values))).max() + 1 == 20
+
+
+def test_copies_do_not_change_what_a_columns_own_scale_is_worth(rng):
+    rows = noise(rng, 50)
+    once, often = (
+        prepare_columns(table_of(np.tile(rows, (times, 1))), 0, torch.device("cpu"))[0]
+        for times in (1, 10)
+    )
+    np.testing.assert_allclose(often.offsets[MEASURED, :50], once.offsets[MEASURED], atol=1e-9)

@@ -1,5 +1,6 @@
 """A column as tensors, ready to be a cause or an effect."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ..inputs.kinds import Kind, kind_of, point_mass
-from ..inputs.table import Floats, Table, pull_in_wild_values
+from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
+from ..inputs.units import repeats
 from .baseline import fit_baseline
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from .scales import LOGS, MEASURED, SCORES
@@ -70,20 +72,30 @@ def prepare_columns(
     columns. That takes the user's zero as meaningful, which no search may do.
     """
     keys, columns = table.cell_hashes.sum(1).tolist(), []
+    copied = _ties_are_copies(table)
     for j, (key, hashes) in enumerate(zip(keys, table.cell_hashes, strict=True)):
         stream, draws = (
             np.random.default_rng([seed, key, keys[:j].count(key)]),
             np.empty((3, len(hashes))),
         )
         draws[:, hashes.argsort(kind="stable")] = stream.random(draws.shape)
-        columns.append(_with_parts(table.values[:, j], table.kinds[j], draws, device, logs))
+        prepare = partial(_prepare, device=device, with_logs=logs, copied=copied[j])
+        columns.append(_with_parts(table.values[:, j], table.kinds[j], draws, prepare))
     return columns
 
 
+def _ties_are_copies(table: Table) -> list[bool]:
+    """For each column, whether its equal values are all one measurement, as after a join."""
+    if not any(kind.tie_chance and kind.has_units for kind in table.kinds):
+        return [False] * len(table.names)
+    measurements = (table.observed.T / repeats(table).clip(min=1)).sum(1).round()
+    distinct, seen = table.levels.max(1) + 1, table.observed.sum(0)
+    return list((measurements == distinct) & (distinct < seen))
+
+
 def _with_parts(
-    values: Floats, kind: Kind, draws: Floats, device: torch.device, logs: bool
+    values: Floats, kind: Kind, draws: Floats, prepare: Callable[..., Column]
 ) -> Column:
-    prepare = partial(_prepare, device=device, with_logs=logs)
     column, gaps = prepare(values, kind, draws[0]), np.isnan(values)
     if (atom := point_mass(values[~gaps], kind)) is None:
         return column
@@ -95,7 +107,7 @@ def _with_parts(
 
 
 def _prepare(
-    values: Floats, kind: Kind, draws: Floats, device: torch.device, with_logs: bool
+    values: Floats, kind: Kind, draws: Floats, device: torch.device, with_logs: bool, copied: bool
 ) -> Column:
     observed = ~np.isnan(values)
     values = values[observed]
@@ -119,13 +131,15 @@ def _prepare(
         causes = np.array([measured.forward(values), ndtri(shares.mean(0)), logs.forward(values)])
     if kind.has_units:
         own = {MEASURED: measured} | ({LOGS: logs} if with_logs and logs is not measured else {})
-        spread = values + _cells(values, levels, kind) * (spread_shares - shares.mean(0)) / (
-            shares[1] - shares[0]
-        )
+        spread, places = np.unique(values, return_inverse=True)
+        # A baseline would follow the piles that copies make, and no line could then rival ranks.
+        if not copied or len(spread) < MIN_ROWS:
+            moves = _cells(values, levels, kind) * (spread_shares - shares.mean(0))
+            spread, places = values + moves / (shares[1] - shares[0]), np.arange(n_rows)
         baseline, complexity = fit_baseline(spread)
         for place, scale in own.items():
-            effects[place] = scale.forward(spread)
-            offsets[place] = scale.log_slope(spread) - baseline + complexity / n_rows
+            effects[place] = scale.forward(spread)[places]
+            offsets[place] = (scale.log_slope(spread) - baseline + complexity / len(spread))[places]
         scales += own
         # Spreading ties over their cells makes steps, which are no part of the column's shape.
         complexity *= not kind.tied
