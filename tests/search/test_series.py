@@ -37,6 +37,7 @@ def test_a_trend_and_a_season_are_context_and_no_nodes(tmp_path):
     assert graph.periods == (24,)
     assert graph.context["season"].all()
     assert graph.context.any().tolist() == [True, True, False]
+    assert graph.settings["forbidden"] == []
     graph.save(tmp_path / "graph.json")
     assert load_graph(tmp_path / "graph.json").to_frame().equals(graph.to_frame())
 

@@ -136,6 +136,10 @@ def cafpono_series(
     on_nodes = _on_nodes(graph, table.names)
     on_nodes._describe(grouped.restored(table) if grouped else table)
     on_nodes.settings |= settings
+    # Time forbids every arrow into the past. Those can be most of a file, and say nothing.
+    on_nodes.settings["forbidden"] = [
+        edge for edge in on_nodes.settings["forbidden"] if not lagged.nodes[edge[1]][1]
+    ]
     return SeriesGraph._from_search(on_nodes, lagged.nodes, *_followed(graph, lagged, context))
 
 
