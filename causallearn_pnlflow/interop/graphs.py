@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 import networkx as nx
 import numpy as np
 import pandas as pd
-from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
 from causallearn.graph.NodeType import NodeType
 
@@ -13,11 +12,22 @@ from ..inputs.frames import as_pandas
 from ..inputs.names import choose_names, quoted
 from ..results.graph import Adjacency, ResultGraph, adjacency_of
 from ..results.hidden_causes import latent_names, set_apart
+from ..results.host_graph import ARROW
+from .constraints import Mask
+from .search_results import (
+    camuv_edges,
+    lagged_edges,
+    refuse_what_is_no_graph,
+    unmeasured_names,
+    with_single_edges,
+)
 
 _FORMS = (
     "a causal-learn graph or search result, a networkx graph, a square frame, a 0/1 matrix or a "
     "fitted lingam model"
 )
+# Its result is a bare array, which nothing tells from another.
+_ABOUT_GRANGER = "granger_lasso's weights are by lag, with an effect in each row, and no graph."
 
 
 def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGraph:
@@ -26,8 +36,9 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     Parameters
     ----------
     graph : object
-        A causal-learn graph, or what ``pc``, ``ges``, ``fci`` or ``GIN`` returns, whose end marks
-        and latent nodes are kept. A networkx graph, in which ``observed="no"`` marks a latent node.
+        A causal-learn graph, or what one of its searches returns, whose end marks and latent nodes
+        are kept. A ``<->`` beside another edge of the same pair becomes a hidden cause of both.
+        A networkx graph, in which ``observed="no"`` marks a latent node.
         A 0/1 matrix or a labelled square frame, in which a row causes a column
         and an undirected edge sets both entries. Or a fitted lingam model, whose own matrix is the
         transpose of that, and whose hidden common causes become ``<->``.
@@ -39,13 +50,18 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     ResultGraph
         The same object, if it is one already and keeps its names.
 
+    Raises
+    ------
+    TypeError
+        For a result that is no one graph, such as p-values or a matrix for each group.
+
     Examples
     --------
     >>> to_graph([[0, 1], [0, 0]], ["rain", "flood"])
     ResultGraph: 2 nodes, 1 edge
       rain --> flood
     """
-    found = _converted(graph)
+    found = with_single_edges(_converted(graph))
     own = _bare_names(found)
     if (names := choose_names(pd.Index(own), node_names)) == own:
         return found
@@ -133,7 +149,7 @@ def _converted(graph: object) -> ResultGraph:
         return host
     if host:
         names = choose_names(pd.Index(map(str, host.get_node_names())), None)
-        latent = [str(name).strip() for name in latent_names(host)]
+        latent = unmeasured_names(graph, host)
         return ResultGraph._with_marks(names, host.graph.astype(int), latent)
     if isinstance(graph, nx.Graph):
         nodes = list(graph) if _has_labels(graph) else sorted(graph)
@@ -143,6 +159,14 @@ def _converted(graph: object) -> ResultGraph:
             if graph.nodes[node].get("observed") == "no":
                 own.set_node_type(NodeType.LATENT)
         return found
+    if type(graph).__name__ == "VARLiNGAM":
+        return _from_matrix(*lagged_edges(graph))
+    refuse_what_is_no_graph(graph)
+    match graph:
+        case (np.ndarray() as matrix, dict()):  # bic_exact_search
+            return _from_matrix(matrix)
+        case ([set(), *_] as parents, list() as pairs):
+            return _with_confounding(*camuv_edges(parents, pairs))  # type: ignore[arg-type]
     if hasattr(graph, "adjacency_matrix_"):
         return _from_lingam(graph.adjacency_matrix_)
     if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]
@@ -155,9 +179,13 @@ def _converted(graph: object) -> ResultGraph:
 def _from_lingam(weights: np.ndarray | None) -> ResultGraph:
     if weights is None:
         raise ValueError("This lingam model has not been fitted. Call its fit method first.")
-    graph = _from_matrix(np.nan_to_num(weights).T != 0)
-    confounded = np.isnan(weights) | np.isnan(weights).T
-    marks = np.where(confounded, Endpoint.ARROW.value, graph.graph)
+    unknown = np.isnan(weights)
+    return _with_confounding(np.nan_to_num(weights).T != 0, unknown | unknown.T)
+
+
+def _with_confounding(directed: Mask, confounded: Mask) -> ResultGraph:
+    graph = _from_matrix(directed)
+    marks = np.where(confounded, ARROW, graph.graph)
     return ResultGraph._with_marks(graph.get_node_names(), marks)
 
 
@@ -175,11 +203,14 @@ def _from_frame(frame: pd.DataFrame) -> ResultGraph:
 
 def _from_matrix(matrix: np.ndarray, labels: pd.Index | None = None) -> ResultGraph:
     if matrix.ndim != 2 or len(matrix) != matrix.shape[1]:
-        raise ValueError(f"A graph's matrix must be square, not of shape {matrix.shape}.")
+        raise ValueError(
+            f"A graph's matrix must be square, not of shape {matrix.shape}. {_ABOUT_GRANGER}"
+        )
     if not (binary := pd.DataFrame(matrix).isin([0, 1]).to_numpy()).all():
         raise ValueError(
             f"A graph's matrix holds 0 and 1, not {matrix[~binary].tolist()[0]!r}. For weights "
-            "pass matrix != 0; for lingam or causal-learn pass the model or graph itself."
+            "pass matrix != 0; for lingam or causal-learn pass the model or graph itself. "
+            f"{_ABOUT_GRANGER}"
         )
     names = choose_names(pd.RangeIndex(len(matrix)) if labels is None else labels, None)
     if len(loops := np.flatnonzero(matrix.diagonal())):
