@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from .independence.gaps import OnCompleteRows
 from .independence.query import Query, Tester
+from .independence.sets import Columns, sets_p_value
 from .inputs.clusters import read_table_in_place
 from .inputs.names import quoted, read_columns
 from .inputs.options import RandomState, as_device, as_seed
@@ -22,11 +23,10 @@ from .inputs.stand_ins import StandIns
 from .inputs.table import Table
 from .paper.settings import PaperRecipe
 from .results.files import as_path
-from .results.lcit_cache import LcitCache, open_cache
+from .results.lcit_cache import REVISION, LcitCache, open_cache
 from .search.recipes import read_recipe
 
-# Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
-REVISION = 3
+ColumnOrSet = int | str | Iterable[int | str]
 
 _WORKING_PARTS = ("_cache", "_file", "_gaps", "_whole", "_whole_tester", "_tester")
 # cdnod passes these on to its test, though they are options of a search.
@@ -131,14 +131,15 @@ class LCIT(CIT_Base):
         self._cache  # noqa: B018
 
     def __call__(
-        self, X: int | str, Y: int | str, condition_set: Iterable[int | str] | None = None
+        self, X: ColumnOrSet, Y: ColumnOrSet, condition_set: Iterable[int | str] | None = None
     ) -> float:
-        """Test whether two columns are independent given others.
+        """Test whether two columns, or two sets of columns, are independent given others.
 
         Parameters
         ----------
-        X, Y : int or str
-            Two different columns, by position or by name, in either order.
+        X, Y : int, str, or list or array of them
+            Different columns, by position or by name, in either order. A set is tested as a whole,
+            which needs the fast recipe.
         condition_set : iterable of int or str, optional
             The other columns. Constant ones are ignored.
 
@@ -147,16 +148,7 @@ class LCIT(CIT_Base):
         float
             The p-value, which is 1 if X or Y is constant.
         """
-        query = self._read_query(X, Y, condition_set)
-        key = f"{query.x},{query.y}|{','.join(map(str, query.given))}"
-        if key not in self._p_values:
-            p_value = self._cache.find(key) if self._cache else None
-            if p_value is None:
-                p_value = self._p_value(query)
-                if self._cache:
-                    self._cache.add(key, p_value)
-            self._p_values[key] = p_value
-        return self._p_values[key]
+        return self._remembered(*self._read_query(X, Y, condition_set))
 
     def __getstate__(self) -> dict[str, Any]:
         """The data, options and results. The working parts are rebuilt when next needed."""
@@ -183,20 +175,33 @@ class LCIT(CIT_Base):
 
     @cached_property
     def _tester(self) -> Tester:
-        build = read_recipe(self._recipe).independence_test
-        return OnCompleteRows(self._table, partial(build, seed=self._seed, device=self._device))
+        return OnCompleteRows(self._table, self._builder())
 
-    def _read_query(self, first: object, second: object, others: Iterable[object] | None) -> Query:
+    def _builder(self) -> Callable[[Table], Tester]:
+        build = read_recipe(self._recipe).independence_test
+        return partial(build, seed=self._seed, device=self._device)
+
+    def _read_query(
+        self, first: object, second: object, others: Iterable[object] | None
+    ) -> tuple[Columns, Columns, Columns]:
         if others is not None and not isinstance(others, Iterable):
             raise TypeError(f"condition_set must be a list of names or positions, not {others!r}.")
-        others = [] if others is None else [others] if isinstance(others, str) else list(others)
-        x, y, *given = map(self._position, (first, second, *others))
-        if x == y or x in given or y in given:
+        xs, ys, given = map(self._positions, (first, second, () if others is None else others))
+        if not xs or not ys:
+            raise ValueError("X and Y each need at least one name or position.")
+        if len({*xs, *ys, *given}) < len(xs + ys + given):
             raise ValueError(
                 f"X, Y and condition_set must be different columns, not {first!r}, {second!r} and "
-                f"{others}."
+                f"{others!r}."
             )
-        return Query(min(x, y), max(x, y), tuple(sorted(set(given))))
+        if len(xs + ys) > 2 and self._recipe != "fast":
+            raise ValueError("Sets as X or Y need recipe='fast'; the paper tests single columns.")
+        return xs, ys, given
+
+    def _positions(self, columns: object) -> Columns:
+        if isinstance(columns, str | bytes) or not isinstance(columns, Iterable):
+            return (self._position(columns),)
+        return tuple(sorted(set(map(self._position, columns))))
 
     def _position(self, column: object) -> int:
         """An integer is always a position, since causal-learn's searches ask that way."""
@@ -208,13 +213,31 @@ class LCIT(CIT_Base):
             raise ValueError(f"No column {column}: use positions 0 to {self.num_features - 1}.")
         return int(column)
 
-    def _p_value(self, query: Query) -> float:
-        columns = [query.x, query.y, *query.given]
+    def _remembered(self, xs: Columns, ys: Columns, given: Columns) -> float:
+        tested = ",".join("+".join(map(str, own)) for own in sorted([xs, ys]))
+        key = f"{tested}|{','.join(map(str, given))}"
+        if key not in self._p_values:
+            p_value = self._cache.find(key) if self._cache else None
+            if p_value is None:
+                p_value = self._p_value(xs, ys, given)
+                if self._cache:
+                    self._cache.add(key, p_value)
+            self._p_values[key] = p_value
+        return self._p_values[key]
+
+    def _p_value(self, xs: Columns, ys: Columns, given: Columns) -> float:
+        columns = [*min(xs, ys), *max(xs, ys), *given]
         if not (complete := self._table.complete_rows(columns)).all():
             refuse_few_rows(self._table.select(columns).on(complete))
+        if len(xs + ys) > 2:
+
+            def test(query: Query) -> float:
+                return self._remembered((query.x,), (query.y,), query.given)
+
+            return sets_p_value(self._table, xs, ys, given, test, self._builder())
         # Going by content makes the answer the same for any order of the columns.
-        x, y = sorted(query[:2], key=self._table.fingerprints.__getitem__)
-        return self._tester([Query(x, y, query.given)])[0]
+        x, y = sorted(columns[:2], key=self._table.fingerprints.__getitem__)
+        return self._tester([Query(x, y, given)])[0]
 
 
 register_ci_test(LCIT.method, LCIT)

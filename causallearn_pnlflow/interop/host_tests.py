@@ -3,7 +3,7 @@
 import math
 import random
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from itertools import compress
 
@@ -49,14 +49,14 @@ def seeded_globally(seed: int) -> Iterator[None]:
 class HostTest:
     """A `Tester` that asks the test which causal-learn knows by this name."""
 
-    def __init__(self, table: Table, name: str, seed: int) -> None:
+    def __init__(self, table: Table, name: str, seed: int, options: Mapping[str, object]) -> None:
         too_fine = table.levels.max(axis=1) >= len(table.values) / _MIN_ROWS_PER_CATEGORY
         if name in _NEED_CATEGORIES and too_fine.any():
             raise ValueError(
                 f"indep_test={name!r} is for categories, and would find nothing in the many values "
                 f"of {quoted(compress(table.names, too_fine))}. Use 'lcit'."
             )
-        self._test = CIT(table.without_wild_values().standardised(), name)
+        self._test = CIT(table.without_wild_values().standardised(), name, **options)
         self._name, self._names, self._seed = name, table.names, seed
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
@@ -83,7 +83,7 @@ def check_named_test(table: Table, name: str) -> None:
         refuse_labels(table, f"indep_test={name!r}", "Use 'lcit'.")
 
 
-def named_test(table: Table, name: str, seed: int) -> Tester:
+def named_test(table: Table, name: str, seed: int, options: Mapping[str, object]) -> Tester:
     """CAM's test, or one of causal-learn's, for a table without gaps."""
     check_named_test(table, name)
-    return CamTest(table) if name == "cam" else HostTest(table, name, seed)
+    return CamTest(table) if name == "cam" else HostTest(table, name, seed, options)

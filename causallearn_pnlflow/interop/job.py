@@ -10,6 +10,7 @@ from tqdm.auto import tqdm
 from ..inputs.environments import Environments
 from ..inputs.table import Floats, Table
 from .constraints import Constraints, Mask
+from .edge_test_options import EdgeTestOptions
 
 
 class Progress:
@@ -50,6 +51,7 @@ class Job(NamedTuple):
     environments: Environments | None = None
     hidden: bool = True
     own_past: Mask | None = None  # in a time series, whether column i is a lag of column j
+    test_options: EdgeTestOptions = EdgeTestOptions()
 
 
 class Findings(NamedTuple):

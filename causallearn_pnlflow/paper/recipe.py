@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import torch
@@ -11,7 +12,6 @@ from ..independence.query import Tester
 from ..inputs.readers import refuse_labels
 from ..inputs.screening import DataWarning
 from ..inputs.table import Floats, Table
-from ..interop.host_tests import named_test
 from ..interop.job import Findings, Job
 from ..mechanisms.stack import ParentSet, adjacency, parent_sets_of
 from ..results.pair_graph import DirectionFit, PairEvidence
@@ -90,10 +90,14 @@ class PublishedRecipe:
     def _edge_test(self, job: Job) -> Tester | None:
         if job.indep_test == "lcit":
             # It trains all its flows in stacks, which tasks would only shrink.
-            return PaperLcit(job.table, self.settings, job.seed, job.device, pruning=True)
+            build = partial(
+                PaperLcit, recipe=self.settings, seed=job.seed, device=job.device, pruning=True
+            )
+            settings = self.description, job.seed, job.device.type
+            return job.test_options.cached(build, "lcit", *settings)(job.table)
         if not job.indep_test:
             return None
-        test = named_test(job.table, job.indep_test, job.seed)
+        test = job.test_options.named(job.indep_test, job.seed)(job.table)
         return shared_out(test, job.n_jobs, job.progress.update)
 
 

@@ -13,6 +13,10 @@ from .files import FilePath, as_path, read_json
 
 FORMAT = "causallearn_pnlflow LCIT cache"
 VERSION = 2
+# Raise this whenever a change moves any p-value, so that no cache mixes two algorithms.
+REVISION = 3
+# Searches keep their p-values apart, since theirs are screened, or are another test's.
+SEARCH_TABLE = "search_p_values"
 
 _SQLITE_SIGNATURE = b"SQLite format 3\0"
 # How long to wait for another process to finish its write, which takes milliseconds.
@@ -36,17 +40,49 @@ def open_cache(
     return open_cache(beside, values, settings, revision)
 
 
-class LcitCache:
+class CacheFile:
+    """An SQLite file to which no connection stays open, so that copies of this object are safe."""
+
+    def __init__(self, path: FilePath) -> None:
+        self.path = as_path(path, "cache_path")
+
+    def _is_other_format(self) -> bool:
+        if not self.path.exists():
+            return False
+        with self.path.open("rb") as file:
+            return file.read(len(_SQLITE_SIGNATURE)) not in (b"", _SQLITE_SIGNATURE)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS)) as database, database:
+                yield database
+        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
+            raise self._refusal(f"cannot be used as an LCIT cache ({error})") from error
+
+    def _refusal(self, fault: str) -> ValueError:
+        return ValueError(
+            f"The cache {self.path} {fault}. It was left untouched: choose another cache_path, "
+            "or delete it."
+        )
+
+    @staticmethod
+    def _has_other_tables(database: sqlite3.Connection) -> bool:
+        """Whether the file holds more than the results of searches."""
+        query = "SELECT count(*) FROM sqlite_master WHERE tbl_name != ?"
+        return bool(database.execute(query, [SEARCH_TABLE]).fetchone()[0])
+
+
+class LcitCache(CacheFile):
     """P-values by query. Each new one is on disk before `add` returns.
 
-    No connection stays open, so copies of this object are safe and an interrupt loses nothing.
     `find` and `add` are for a file that `is_current`, as those from `open_cache` are.
     """
 
     def __init__(
         self, path: FilePath, values: Floats, settings: Mapping[str, object], revision: int
     ) -> None:
-        self.path = as_path(path, "cache_path")
+        super().__init__(path)
         header = {
             "format": FORMAT,
             "version": VERSION,
@@ -55,7 +91,7 @@ class LcitCache:
             "data_sha256": hashlib.sha256(values.astype("<f8").tobytes()).hexdigest(),
             "settings": dict(settings),
         }
-        is_json = self._signature() not in (b"", _SQLITE_SIGNATURE)
+        is_json = self._is_other_format()
         stored = self._read_json() if is_json else self._open_database(header)
         self.is_current = not is_json and stored.get("revision") == revision
         # Another release may have encoded the same table differently, and its results go unused.
@@ -67,7 +103,7 @@ class LcitCache:
             if self.is_current and stored.get(field) != header[field]:
                 raise self._refusal(fault)
         p_values = stored.get("p_values")
-        if not isinstance(p_values, dict) or not all(map(_is_p_value, p_values.values())):
+        if not isinstance(p_values, dict) or not all(map(is_p_value, p_values.values())):
             raise self._refusal("is damaged: it holds something other than p-values")
         self.p_values = {query: float(p_value) for query, p_value in p_values.items()}
 
@@ -84,12 +120,6 @@ class LcitCache:
         with self._transaction() as database:
             database.execute("INSERT OR IGNORE INTO p_values VALUES (?, ?)", [query, p_value])
 
-    def _signature(self) -> bytes:
-        if not self.path.exists():
-            return b""
-        with self.path.open("rb") as file:
-            return file.read(len(_SQLITE_SIGNATURE))
-
     def _read_json(self) -> dict[str, Any]:
         stored = read_json(self.path, FORMAT)
         if stored.get("version") != 1:
@@ -99,10 +129,10 @@ class LcitCache:
     def _open_database(self, header: Mapping[str, object]) -> dict[str, Any]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self._transaction() as database:
-            if not _has_tables(database):
+            if not self._has_other_tables(database):
                 # Another process may be creating the same file, so look again under the lock.
                 database.execute("BEGIN IMMEDIATE")
-                if not _has_tables(database):
+                if not self._has_other_tables(database):
                     database.execute("CREATE TABLE header (field TEXT PRIMARY KEY, json TEXT)")
                     database.execute("CREATE TABLE p_values (query TEXT PRIMARY KEY, p REAL)")
                     fields = [(field, json.dumps(value)) for field, value in header.items()]
@@ -113,24 +143,7 @@ class LcitCache:
                 raise self._refusal("is in a format version that this release does not know")
             return stored | {"p_values": dict(database.execute("SELECT query, p FROM p_values"))}
 
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with closing(sqlite3.connect(self.path, _PATIENCE_SECONDS)) as database, database:
-                yield database
-        except (sqlite3.DatabaseError, json.JSONDecodeError) as error:
-            raise self._refusal(f"cannot be used as an LCIT cache ({error})") from error
 
-    def _refusal(self, fault: str) -> ValueError:
-        return ValueError(
-            f"The cache {self.path} {fault}. It was left untouched: choose another cache_path, "
-            "or delete it."
-        )
-
-
-def _has_tables(database: sqlite3.Connection) -> bool:
-    return bool(database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0])
-
-
-def _is_p_value(value: object) -> bool:
+def is_p_value(value: object) -> bool:
+    """Whether a stored value is a number from 0 to 1."""
     return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1

@@ -21,6 +21,7 @@ from ..interop.constraints import (
     read_constraints,
     refuse_contrary_order,
 )
+from ..interop.edge_test_options import EdgeTestOptions
 from ..interop.job import Findings, Job, Progress
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..paper.settings import PaperRecipe
@@ -46,6 +47,7 @@ def learn_graph(
     random_state: RandomState,
     n_jobs: int | None,
     device: str | torch.device,
+    test_options: EdgeTestOptions,
     own_past: Mask | None = None,
 ) -> OrderedGraph:
     """Check every option, find an order unless one is given, and prune it."""
@@ -53,8 +55,6 @@ def learn_graph(
     method.check(table, missing)
     check_n_jobs(n_jobs)
     seed, device = as_seed(random_state), as_device(device)
-    if not isinstance(indep_test, str | None):
-        raise TypeError(f"indep_test must be a test's name or None, not {indep_test!r}.")
     if not isinstance(hidden, bool | np.bool_):
         raise TypeError(f"hidden must be True or False, not {hidden!r}.")
     if not (columns := search_columns(table)):
@@ -77,7 +77,7 @@ def learn_graph(
         grouped = environments.among(columns) if environments else None
         job = Job(
             varying, constraints, indep_test, alpha, seed, device, n_jobs, progress, grouped, hidden
-        )
+        )._replace(test_options=test_options)
         if own_past is not None:
             job = job._replace(own_past=own_past[np.ix_(columns, columns)])
         found = method.graph(job)
@@ -95,6 +95,8 @@ def learn_graph(
         "forbidden": names[np.argwhere(knowledge.forbidden)].tolist(),
         "required": names[np.argwhere(knowledge.required)].tolist(),
     }
+    if test_options.keywords:
+        graph.settings["test_options"] = test_options.description
     if environments:
         graph.settings["environments"] = _experiments(environments, graph)
     return graph

@@ -11,6 +11,7 @@ from ..inputs.options import RandomState
 from ..inputs.screening import screen_for_search
 from ..inputs.stand_ins import StandIns
 from ..interop.constraints import BackgroundKnowledge
+from ..interop.edge_test_options import read_test_options
 from ..paper.settings import PaperRecipe
 from ..results.ordered_graph import OrderedGraph
 from .graph_search import learn_graph
@@ -34,6 +35,7 @@ def cafpono_order(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     device: str | torch.device = "cpu",
+    **test_options: object,
 ) -> OrderedGraph:
     """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
 
@@ -100,6 +102,10 @@ def cafpono_order(
         to start, so they pay on long jobs. The answer does not depend on it.
     device : str or torch.device
         Where torch computes.
+    **test_options
+        The test's own options, such as KCI's ``kernelX``. One that it lacks is an error.
+        ``cache_path`` names an SQLite file that keeps the p-values of any built-in test, and serves
+        them again only for the same table, test and options.
 
     Returns
     -------
@@ -122,6 +128,7 @@ def cafpono_order(
       b --> c
       order: a, b, c
     """
+    options = read_test_options(cafpono_order, indep_test, test_options)
     table, grouped = read_grouped_table(
         data, node_names, missing, environments, targets, stand_ins, clusters
     )
@@ -140,6 +147,7 @@ def cafpono_order(
         random_state=random_state,
         n_jobs=n_jobs,
         device=device,
+        test_options=options,
     )
 
 
@@ -162,6 +170,7 @@ def prune_order(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     device: str | torch.device = "cpu",
+    **test_options: object,
 ) -> OrderedGraph:
     """Turn a causal order from anywhere into a DAG, by testing each edge that it allows.
 
@@ -177,7 +186,7 @@ def prune_order(
         As in `cafpono_order`. An order against its tiers or required edges is an error.
     alpha, indep_test, missing, stand_ins, hidden, clusters, environments, targets
         As in `cafpono_order`.
-    recipe, node_names, show_progress, random_state, n_jobs, device
+    recipe, node_names, show_progress, random_state, n_jobs, device, **test_options
         As in `cafpono_order`.
 
     Returns
@@ -185,6 +194,7 @@ def prune_order(
     OrderedGraph
         The pruned DAG, with the order and p-values.
     """
+    options = read_test_options(prune_order, indep_test, test_options)
     table, grouped = read_grouped_table(
         data, node_names, missing, environments, targets, stand_ins, clusters
     )
@@ -204,4 +214,5 @@ def prune_order(
         random_state=random_state,
         n_jobs=n_jobs,
         device=device,
+        test_options=options,
     )

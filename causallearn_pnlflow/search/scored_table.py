@@ -1,6 +1,6 @@
 """A job's table as the search sees it: through one score, and through one test."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
@@ -13,7 +13,7 @@ from ..independence.query import Tester
 from ..independence.strata import WithinEnvironments
 from ..inputs.table import Table
 from ..interop.constraints import Constraints, Mask
-from ..interop.host_tests import TAKE_CATEGORIES, check_named_test, named_test
+from ..interop.host_tests import TAKE_CATEGORIES, check_named_test
 from ..interop.job import Job
 from ..mechanisms.stack import ParentSet
 from .batches import without_batch_effects
@@ -76,10 +76,12 @@ class ScoredTable:
 
     def _tester(self, name: str) -> Tester:
         job, score = self.job, self.score
-        build: Callable[[Table], Tester] = partial(named_test, name=name, seed=job.seed)
         if name == "lcit":
             level = max(_SCREEN_LEVEL, 10 * job.alpha)
-            build = partial(FastLcit, device=job.device, screen_level=level)
+            lcit = partial(FastLcit, device=job.device, screen_level=level)
+            build = job.test_options.cached(lcit, name, level, job.device.type)
+        else:
+            build = job.test_options.named(name, job.seed)
         if not isinstance(score, EnvironmentScore):
             return OnCompleteRows(job.table, build)
         table = score.environments.restored(replace(job.table, values=score.table.values))

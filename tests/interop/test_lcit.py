@@ -109,7 +109,7 @@ def test_gaps_are_dropped_test_by_test(data):
 
 
 @pytest.mark.parametrize(
-    "query", [(0, 0), (0, 4), (-1, 1), (0.0, 1), (True, 2), ([0], 1), (0, 1, [1]), (0, 1, 2)]
+    "query", [(0, 0), (0, 4), (-1, 1), (0.0, 1), (True, 2), ([], 1), (0, 1, [1]), (0, 1, 2)]
 )
 def test_a_bad_index_is_an_error(data, query):
     with pytest.raises((TypeError, ValueError), match=r"position|different columns"):

@@ -19,6 +19,7 @@ from ...inputs.screening import screen_for_search
 from ...inputs.stand_ins import StandIns, read_stand_ins
 from ...inputs.table import MIN_ROWS, Table
 from ...interop.constraints import BackgroundKnowledge, Mask
+from ...interop.edge_test_options import read_test_options
 from ...interop.lags import LagTable, lag_table, read_lags
 from ...paper.settings import PaperRecipe
 from ...results.ordered_graph import OrderedGraph
@@ -52,6 +53,7 @@ def cafpono_series(
     random_state: RandomState = 0,
     n_jobs: int | None = None,
     device: str | torch.device = "cpu",
+    **test_options: object,
 ) -> SeriesGraph:
     """Learn which time series act on which, and after how many steps.
 
@@ -85,7 +87,7 @@ def cafpono_series(
         As in `cafpono_order`, with a label for each row of `data`.
     alpha, indep_test, stand_ins, hidden, recipe, node_names
         As in `cafpono_order`.
-    show_progress, random_state, n_jobs, device
+    show_progress, random_state, n_jobs, device, **test_options
         As in `cafpono_order`.
 
     Returns
@@ -102,6 +104,7 @@ def cafpono_series(
     >>> list(graph.summary().edges(data="lags")), graph.periods
     ([('rain', 'flow', [1])], (12.0,))
     """
+    options = read_test_options(cafpono_series, indep_test, test_options)
     periods = None if period is None else read_periods(period)
     lagged, labels, settings = _read_series(
         data, lags, time, groups, static, node_names, stand_ins, clusters, environments
@@ -131,6 +134,7 @@ def cafpono_series(
         random_state=random_state,
         n_jobs=n_jobs,
         device=device,
+        test_options=options,
         own_past=np.pad(own_past, (0, len(context))),
     )
     on_nodes = _on_nodes(graph, table.names)
