@@ -44,6 +44,13 @@ class GraphCheck:
     def __repr__(self) -> str:
         return "\n  ".join([f"GraphCheck: {self._headline()}", *self._findings(), *self.notes])
 
+    def _repr_html_(self) -> str:
+        """A notebook shows the findings, their picture and the edges."""
+        # The pictures import the results, so this import waits for the call.
+        from ..plots.notebook import check_html
+
+        return check_html(self)
+
     def _headline(self) -> str:
         tested = self.independences["p_value"].count()
         if not tested:

@@ -78,6 +78,13 @@ class GraphComparison:
         body = shown.to_string(float_format="{:.3f}".format, formatters=formats, na_rep="")
         return "\n".join([header, body, *self._notes()])
 
+    def _repr_html_(self) -> str:
+        """A notebook shows the graphs side by side, and the summary."""
+        # The pictures import the results, so this import waits for the call.
+        from ..plots.notebook import comparison_html
+
+        return comparison_html(self)
+
     def _notes(self) -> list[str]:
         joined, same = (self.edges != "").all(axis=1), self.edges.nunique(axis=1) == 1
         arrows = int((same & (self.edges.iloc[:, 0] == "-->")).sum())

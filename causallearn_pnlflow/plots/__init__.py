@@ -1,5 +1,6 @@
 """Pictures of results, on matplotlib. Each function draws on the axes given, or on a new figure."""
 
+from .comparison import plot_comparison
 from .estimates import plot_balance, plot_estimate
 from .graph import plot_graph
 from .model import plot_effect, plot_mechanism
@@ -8,6 +9,7 @@ from .stability import plot_stability
 
 __all__ = [
     "plot_balance",
+    "plot_comparison",
     "plot_effect",
     "plot_estimate",
     "plot_graph",

@@ -13,7 +13,7 @@ from matplotlib.textpath import text_to_path
 
 from ..inputs.table import Floats
 from .edges import Stroke
-from .layers import PORT_WIDTH, layered, positioned
+from .layers import PORT_WIDTH, Pair, layered, positioned
 from .style import VERMILION, TickLabels, wrapped
 
 # Takes the inches that a drawing needs, and gives the axes to draw on.
@@ -39,6 +39,11 @@ class Node(NamedTuple):
     latent: bool
 
     @property
+    def text(self) -> str:
+        """Its name, as a box shows it."""
+        return wrapped(self.name, 16)
+
+    @property
     def look(self) -> dict[str, Any]:
         """Its fill and outline."""
         return {"linestyle": "-"} | (
@@ -46,47 +51,61 @@ class Node(NamedTuple):
         )
 
 
-def draw_boxes(
-    nodes: Sequence[Node],
-    strokes: Sequence[Stroke],
-    positions: Mapping[str, object] | None,
-    canvas: Canvas,
-) -> Axes:
-    """On axes that are smaller than the drawing needs, the text and the lines shrink with it."""
-    texts, edges = [wrapped(node.name, 16) for node in nodes], [stroke.ends for stroke in strokes]
-    sizes = np.array([box_size(text, node.kind) for text, node in zip(texts, nodes, strict=True)])
-    for side in (0, 1):
-        n_ports = np.bincount([edge[side] for edge in edges], minlength=len(nodes))
-        sizes[:, 0] = np.maximum(sizes[:, 0], PORT_WIDTH * n_ports)
-    names, latent = [node.name for node in nodes], [node.latent for node in nodes]
-    centres, paths = (
-        layered(edges, sizes)
-        if positions is None
-        else positioned(edges, sizes, positions, names, latent)
-    )
-    corners = np.vstack([centres - sizes / 2, centres + sizes / 2, *(p.vertices for p in paths)])
-    ax, scale = frame_drawing(corners.min(0) - 0.06, corners.max(0) + 0.06, canvas)
-    boxes = []
-    for node, text, (x, y), (width, height) in zip(nodes, texts, centres, sizes, strict=True):
-        corner = x - width / 2, y - height / 2
-        boxes.append(
-            FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **node.look)
+class Boxes(NamedTuple):
+    """Where boxes and edges go, in inches. Several graphs can be drawn on one arrangement."""
+
+    places: dict[str, tuple[Floats, Floats]]  # each name's centre and size
+    paths: dict[Pair, Path]
+    low: Floats
+    high: Floats
+
+    @classmethod
+    def arranged(
+        cls, nodes: Sequence[Node], edges: Sequence[Pair], positions: Mapping[str, object] | None
+    ) -> "Boxes":
+        """In layers, for edges that form a DAG, or else at the user's positions."""
+        sizes = np.array([box_size(node.text, node.kind) for node in nodes])
+        for side in (0, 1):
+            n_ports = np.bincount([edge[side] for edge in edges], minlength=len(nodes))
+            sizes[:, 0] = np.maximum(sizes[:, 0], PORT_WIDTH * n_ports)
+        names, latent = [node.name for node in nodes], [node.latent for node in nodes]
+        centres, paths = (
+            layered(edges, sizes)
+            if positions is None
+            else positioned(edges, sizes, positions, names, latent)
         )
-        place: dict[str, Any] = {
-            "ha": "center",
-            "va": "center_baseline",
-            "parse_math": False,
-            "zorder": 5,
-        }
-        ax.text(x, y + 0.06 * bool(node.kind), text, size=FONT_SIZE * scale, **place)
-        if node.kind:
-            ax.text(
-                x, corner[1] + 0.1, node.kind, size=7 * scale, style="italic", color="0.3", **place
+        points = np.vstack([centres - sizes / 2, centres + sizes / 2, *(p.vertices for p in paths)])
+        return cls(
+            {name: (centres[j], sizes[j]) for j, name in enumerate(names)},
+            dict(zip(edges, paths, strict=True)),
+            points.min(0) - 0.06,
+            points.max(0) + 0.06,
+        )
+
+    def draw(self, nodes: Sequence[Node], strokes: Sequence[Stroke], canvas: Canvas) -> Axes:
+        """On axes that are smaller than the drawing needs, text and lines shrink with it."""
+        ax, scale = frame_drawing(self.low, self.high, canvas)
+        boxes = []
+        for node in nodes:
+            (x, y), (width, height) = self.places[node.name]
+            corner = x - width / 2, y - height / 2
+            boxes.append(
+                FancyBboxPatch(corner, width, height, "round,pad=0,rounding_size=0.06", **node.look)
             )
-    ax.add_collection(PatchCollection(boxes, match_original=True, zorder=3), autolim=False)
-    for stroke, path in zip(strokes, paths, strict=True):
-        stroke.draw(ax, path, scale)
-    return ax
+            place: dict[str, Any] = {
+                "ha": "center",
+                "va": "center_baseline",
+                "parse_math": False,
+                "zorder": 5,
+            }
+            ax.text(x, y + 0.06 * bool(node.kind), node.text, size=FONT_SIZE * scale, **place)
+            if node.kind:
+                small = place | {"size": 7 * scale, "style": "italic", "color": "0.3"}
+                ax.text(x, corner[1] + 0.1, node.kind, **small)
+        ax.add_collection(PatchCollection(boxes, match_original=True, zorder=3), autolim=False)
+        for stroke in strokes:
+            stroke.draw(ax, self.paths[stroke.ends], scale)
+        return ax
 
 
 def draw_arcs(

@@ -29,8 +29,17 @@ _LOOKS: dict[str, dict[str, Any]] = {
     "misdirected": {"color": ORANGE, "linestyle": (0, (5, 1, 1, 1))},
     "extra": {"color": VERMILION, "linestyle": (0, (1, 1))},
     "missing": {"color": GREY, "linestyle": (0, (5, 4))},
+    # In a comparison the colour only points out a conflict, which the arrowheads show too.
+    "all join the pair": {"color": BLUE, "linestyle": "-"},
+    "some join the pair": {"color": BLUE, "linestyle": (0, (2, 2.5))},
+    "all join the pair, arrows conflict": {"color": VERMILION, "linestyle": "-"},
+    "some join the pair, arrows conflict": {"color": VERMILION, "linestyle": (0, (2, 2.5))},
+    # The findings of a check.
+    "dependent, but not joined": {"color": VERMILION, "linestyle": (0, (0.5, 2.5))},
+    "fits better reversed": {"color": ORANGE, "linestyle": (0, (6, 2, 1, 2))},
+    "no support": {"color": GREY, "linestyle": (0, (3, 1.5))},
 }
-_PLAIN_WIDTH = 1.3
+PLAIN_WIDTH = 1.3
 _TWO_HEADS = {"marker": r"$\leftrightarrow$", "markersize": 14, "linestyle": "none", "mew": 0}
 
 
@@ -41,7 +50,7 @@ class _Weight(NamedTuple):
     samples: dict[str, float]
 
     def width(self, value: float) -> float:
-        return _PLAIN_WIDTH if math.isnan(value) else 0.7 + 2.1 * self.strength(value)
+        return PLAIN_WIDTH if math.isnan(value) else 0.7 + 2.1 * self.strength(value)
 
 
 _WEIGHTS = {
@@ -107,9 +116,9 @@ def strokes_of(
         if max(i, j) >= judged:
             look = "arrow in doubt" if doubtful else "edge"
             look = "from a hidden cause" if latent[i] else look
-        width = weight.width(evidence.get(arrow, math.nan)) if weight else _PLAIN_WIDTH
+        width = weight.width(evidence.get(arrow, math.nan)) if weight else PLAIN_WIDTH
         strokes.append(Stroke((i, j), (int(marks[i, j]), int(marks[j, i])), look, width, doubtful))
-    return strokes, _legend(strokes, weight if evidence else None)
+    return strokes, legend_entries(strokes, weight if evidence else None)
 
 
 def _verdict(found: Adjacency, true: Adjacency) -> str:
@@ -140,7 +149,8 @@ def _evidence(
     }
 
 
-def _legend(strokes: Sequence[Stroke], weight: _Weight | None) -> list[Artist]:
+def legend_entries(strokes: Sequence[Stroke], weight: _Weight | None = None) -> list[Artist]:
+    """One for each look and mark that the strokes use, and samples of their widths."""
     looks, marks = {s.look for s in strokes}, {tuple(sorted(s.marks)) for s in strokes}
     entries = {look: style for look, style in _LOOKS.items() if look in looks - {"edge"}}
     plain: dict[str, Any] = {

@@ -1,10 +1,11 @@
 """A graph's picture."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import matplotlib.pyplot as plt
 import networkx as nx
 import pandas as pd
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -16,7 +17,7 @@ from ..interop.summaries import is_summary
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
-from .diagrams import HIDDEN, MISFITTING, Node, draw_arcs, draw_boxes
+from .diagrams import HIDDEN, MISFITTING, Boxes, Node, draw_arcs
 from .edges import strokes_of
 from .style import axes_or_new
 from .time_steps import draw_time_steps
@@ -84,7 +85,7 @@ def draw_graph(
     if not graph.get_nodes():
         raise ValueError("The graph has no nodes to draw.")
     graph = graph.with_hidden()
-    order, fits = _order(graph), getattr(graph, "mechanism_fits", {})
+    order, fits = drawing_order(graph), getattr(graph, "mechanism_fits", {})
     strokes, entries = strokes_of(graph, truth, stability, order)
     nodes = [
         Node(
@@ -103,12 +104,7 @@ def draw_graph(
     def canvas(width: float, height: float) -> Axes:
         if isinstance(target, Axes):
             return target
-        beside = max((0.7 + 0.07 * len(str(entry.get_label())) for entry in entries), default=0)
-        size = width + beside + 0.2, max(height, 0.2 * len(entries)) + 0.2
-        if layout == "arcs":
-            return target(figsize=size, layout="constrained").add_subplot()
-        corner = 0.1 / size[0], 1 - (height + 0.1) / size[1]
-        return target(figsize=size).add_axes((*corner, width / size[0], height / size[1]))
+        return new_axes(target, (width, height), entries, constrained=layout == "arcs")
 
     places = places_in_time(graph)
     if layout == "arcs":
@@ -117,12 +113,34 @@ def draw_graph(
         context = getattr(graph, "context", pd.DataFrame())
         ax = draw_time_steps(nodes, strokes, places, context, canvas)
     else:
-        ax = draw_boxes(nodes, strokes, positions, canvas)
+        boxes = Boxes.arranged(nodes, [stroke.ends for stroke in strokes], positions)
+        ax = boxes.draw(nodes, strokes, canvas)
+    legend_beside(ax, entries)
+    return ax
+
+
+def new_axes(
+    new_figure: Callable[..., Figure],
+    inches: Sequence[float],
+    entries: Sequence[Artist],
+    constrained: bool = False,
+) -> Axes:
+    """For a drawing of that width and height, in a figure with room for `legend_beside`."""
+    width, height = inches
+    beside = max((0.7 + 0.07 * len(str(entry.get_label())) for entry in entries), default=0)
+    size = width + beside + 0.2, max(height, 0.2 * len(entries)) + 0.2
+    if constrained:
+        return new_figure(figsize=size, layout="constrained").add_subplot()
+    corner = 0.1 / size[0], 1 - (height + 0.1) / size[1]
+    return new_figure(figsize=size).add_axes((*corner, width / size[0], height / size[1]))
+
+
+def legend_beside(ax: Axes, entries: Sequence[Artist]) -> None:
+    """To the right of the drawing, where it hides nothing."""
     if entries:
         ax.legend(
             handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9
         )
-    return ax
 
 
 def places_in_time(graph: ResultGraph) -> list[tuple[str, int]]:
@@ -132,7 +150,7 @@ def places_in_time(graph: ResultGraph) -> list[tuple[str, int]]:
     return [known.get(name, (name, 0)) for name in names]
 
 
-def _order(graph: ResultGraph) -> list[int]:
+def drawing_order(graph: ResultGraph) -> list[int]:
     """The search's own order, or else one that directed edges follow as far as cycles allow."""
     names, found = graph.get_node_names(), graph.to_numpy()
     if sorted(order := [*latent_names(graph), *getattr(graph, "order", [])]) == sorted(names):

@@ -9,11 +9,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..checks.graph_check import GraphCheck
+from ..checks.graph_comparison import GraphComparison
 from ..estimation.effect_estimate import EffectEstimate
 from ..estimation.summary import sentences
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
+from .comparison import draw_comparison
 from .estimates import forest_size, plot_estimate
+from .findings import draw_findings
 from .graph import draw_graph, places_in_time
 from .stability import plot_stability
 
@@ -26,30 +30,58 @@ def graph_html(graph: ResultGraph, remarks: Sequence[str]) -> str:
     # Arrows from a column's own past stay in its row, and crowd nothing.
     columns = [column for column, _ in places_in_time(graph)]
     links = sum(columns[i] != columns[j] for i, j, _ in graph._edges())
-    small = 0 < len(set(columns)) <= _MAX_NODES and links <= _MAX_EDGES
-    return _html(graph, draw_graph(graph, Figure) if small else None, graph.to_frame(), remarks)
+    ax = draw_graph(graph, Figure) if _legible(len(set(columns)), links) else None
+    return _html(graph, ax, [graph.to_frame()], remarks)
 
 
 def stability_html(stability: EdgeStability) -> str:
     """With the heat map."""
     side = 2.5 + 0.3 * min(len(stability.names), _MAX_NODES)
     ax = Figure((side + 1, side), layout="compressed").add_subplot()
-    return _html(stability, plot_stability(stability, ax=ax), stability.to_frame(), [])
+    return _html(stability, plot_stability(stability, ax=ax), [stability.to_frame()], [])
 
 
 def estimate_html(estimate: EffectEstimate) -> str:
     """With the forest plot."""
     ax = Figure(forest_size(estimate), layout="constrained").add_subplot()
-    return _html(estimate, plot_estimate(estimate, ax=ax), estimate.table, sentences(estimate))
+    return _html(estimate, plot_estimate(estimate, ax=ax), [estimate.table], sentences(estimate))
 
 
-def _html(result: object, ax: Axes | None, table: pd.DataFrame, remarks: Sequence[str]) -> str:
+def check_html(check: GraphCheck) -> str:
+    """The findings come first, as in `repr`, since the picture and the table only add to them."""
+    lines = len(check.edges) + check.independences["violated"].sum()
+    ax = draw_findings(check, Figure) if _legible(len(check.nodes), lines) else None
+    return _html(check, ax, [check.edges], [], repr(check).splitlines()[1:])
+
+
+def comparison_html(comparison: GraphComparison) -> str:
+    """With the graphs side by side, the summary and the pairs."""
+    n_nodes = max(graph.num_vars for graph in comparison.graphs.values())
+    small = _legible(n_nodes, len(comparison.edges))
+    ax = draw_comparison(comparison.graphs, Figure)[0] if small else None
+    summary = comparison.summary.dropna(axis=1, how="all").reset_index(names="candidate")
+    pairs = comparison.edges.reset_index(allow_duplicates=True)
+    return _html(comparison, ax, [summary, pairs], comparison._notes())
+
+
+def _legible(n_nodes: int, n_edges: int) -> bool:
+    return 0 < n_nodes <= _MAX_NODES and n_edges <= _MAX_EDGES
+
+
+def _html(
+    result: object,
+    ax: Axes | None,
+    tables: Sequence[pd.DataFrame],
+    remarks: Sequence[str],
+    findings: Sequence[str] = (),
+) -> str:
     parts = [f"<p><b>{escape(repr(result).splitlines()[0])}</b></p>"]
+    parts += [f"<p>{escape(finding.strip())}</p>" for finding in findings]
     if ax and isinstance(ax.figure, Figure):
         ax.figure.savefig(picture := BytesIO(), format="svg")
         source = base64.b64encode(picture.getvalue()).decode()
         parts.append(f'<img alt="A plot of the result" src="data:image/svg+xml;base64,{source}">')
-    parts.append(table.to_html(index=False, max_rows=40, float_format="{:.3g}".format))
+    parts += [t.to_html(index=False, max_rows=40, float_format="{:.3g}".format) for t in tables]
     parts += [f"<p>{escape(remark)}</p>" for remark in remarks]
     # These classes keep a notebook from reading names with dollars as mathematics.
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'

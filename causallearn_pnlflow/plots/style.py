@@ -1,5 +1,6 @@
 """The colours and the treatment of names that all pictures share."""
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +19,13 @@ _MAX_VECTOR_POINTS = 2000
 
 def wrapped(name: str, width: int) -> str:
     """A name on as many lines as it needs. Draw it with ``parse_math=False``, for its dollars."""
-    return textwrap.fill(name, width)
+    lines = [""]
+    # Columns' names often have underscores where prose has spaces.
+    for word in re.split(r"(?<=[_ -])", re.sub(r"\s", " ", name)):
+        if len((lines[-1] + word).rstrip()) > width:
+            lines.append("")
+        lines[-1] += word
+    return "\n".join(part for line in lines for part in textwrap.wrap(line, width))
 
 
 class TickLabels(NamedTuple):
