@@ -10,6 +10,7 @@ nav:
       - Tables: tables.md
       - Time series: series.md
       - Knowledge, pictures and files: analysis.md
+      - Checking and comparing graphs: comparing.md
       - Estimating an effect: estimates.md
       - Effects: effects.md
       - Several environments: invariance.md

@@ -1,25 +1,28 @@
-"""Score CAF-PoNo beside PC, GES and DirectLiNGAM, with causal-learn's own metrics."""
+"""Compare PC, GES, FCI and CAF-PoNo on a real table, and check a graph that was drawn by hand.
 
-from causallearn.graph.AdjacencyConfusion import AdjacencyConfusion
-from causallearn.graph.ArrowConfusion import ArrowConfusion
-from causallearn.graph.SHD import SHD
+The table is 178 Italian wines, which scikit-learn ships. Nobody knows its true graph. The figure is
+written to the current folder.
+"""
+
+import networkx as nx
+from causallearn.search.ConstraintBased.FCI import fci
 from causallearn.search.ConstraintBased.PC import pc
-from causallearn.search.FCMBased.lingam import DirectLiNGAM
 from causallearn.search.ScoreBased.GES import ges
+from sklearn.datasets import load_wine
 
-from causallearn_pnlflow import cafpono_order, simulate, to_graph
+from causallearn_pnlflow import cafpono_order, check_graph, compare_graphs, make_knowledge, plots
 
-frame, truth = simulate.graph(n_variables=7, noise="mixed", random_state=2)
-data = frame.to_numpy()
+data = load_wine(as_frame=True).data[
+    ["alcohol", "malic_acid", "flavanoids", "color_intensity", "hue"]
+]
 
-estimates = {
-    "CAF-PoNo": cafpono_order(data, show_progress=False),
-    "PC": pc(data, show_progress=False).G,
-    "GES": ges(data)["G"],
-    "DirectLiNGAM": to_graph(DirectLiNGAM(random_state=0).fit(data)),
-}
-print(f"{'':<13} adjacency recall  arrow recall  SHD")
-for method, graph in estimates.items():
-    adjacent = AdjacencyConfusion(truth, graph).get_adj_recall()
-    arrows = ArrowConfusion(truth, graph).get_arrows_recall()
-    print(f"{method:<13} {adjacent:>16.2f} {arrows:>13.2f} {SHD(truth, graph).get_shd():>4}")
+# A wine's chemistry makes its colour. The searches are not told so, and are judged on it.
+knowledge = make_knowledge([["alcohol", "malic_acid", "flavanoids"], ["color_intensity", "hue"]])
+searches = {"PC": pc, "GES": ges, "FCI": fci, "CAF-PoNo": cafpono_order}
+comparison = compare_graphs(data, searches, knowledge=knowledge, n_folds=3)
+print(comparison, comparison.edges, sep="\n\n")
+plots.plot_comparison(comparison)[0].figure.savefig("comparison.png", dpi=120)
+
+guess = nx.DiGraph([("alcohol", "color_intensity"), ("flavanoids", "hue"), ("malic_acid", "hue")])
+print("\nThis graph leaves out the grape variety, which sets the whole chemistry:")
+print(check_graph(data, guess))

@@ -1,4 +1,4 @@
-"""From a real table to a graph, an effect and a figure; then a check beside PC and GES.
+"""From a real table to a graph, an effect and a figure; then a comparison with PC and GES.
 
 The table is 442 diabetes patients (Efron et al., 2004), which scikit-learn ships. The figure is
 written to the current folder.
@@ -10,7 +10,7 @@ from causallearn.search.ConstraintBased.PC import pc
 from causallearn.search.ScoreBased.GES import ges
 from sklearn.datasets import load_diabetes
 
-from causallearn_pnlflow import cafpono_order, fit_model, metrics, plots, read_knowledge, simulate
+from causallearn_pnlflow import cafpono_order, compare_graphs, fit_model, plots, read_knowledge
 
 names = {"s3": "hdl", "s5": "triglycerides", "s6": "glucose", "target": "progression"}
 data = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names)
@@ -25,12 +25,6 @@ plots.plot_graph(graph).figure.savefig("diabetes.png", dpi=120)
 print("\nThe change in a year's progression if BMI were 30 and not 25, if no cause is hidden:")
 print(fit_model(data, graph).effect("bmi", "progression", [30], reference=25).round(1))
 
-print("\nThat table's true graph is unknown. Wrong edges on a simulated one, of six variables:")
-simulated, truth = simulate.graph(n_variables=6, n_rows=1000, random_state=0)
-estimates = {
-    "CAF-PoNo": cafpono_order(simulated, show_progress=False),
-    "PC": pc(simulated.to_numpy(), show_progress=False),
-    "GES": ges(simulated.to_numpy()),
-}
-for method, estimate in estimates.items():
-    print(f"  {method:<9} SHD {metrics.compare(truth, estimate).shd}")
+print("\nBeside PC and GES, with no truth to go by. compare_searches.py reruns our search too.")
+comparison = compare_graphs(data, {"PC": pc, "GES": ges, "CAF-PoNo": graph}, n_folds=3)
+print(comparison)

@@ -21,9 +21,20 @@ def run(capsys, tmp_path, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize(("name", "n_methods"), [("quickstart.py", 3), ("compare_searches.py", 4)])
-def test_cafpono_makes_the_fewest_errors(run, name, n_methods):
-    ours, *others = run(name, n_methods)
+@pytest.mark.parametrize(
+    ("name", "picture"), [("quickstart.py", "diabetes"), ("compare_searches.py", "comparison")]
+)
+def test_searches_are_compared_on_a_real_table(name, picture, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    summary = runpy.run_path(str(EXAMPLES / name), run_name="__main__")["comparison"].summary
+    assert {"PC", "GES", "CAF-PoNo"} <= set(summary.index)
+    assert (summary["score"] > 2 * summary["score_error"]).all()
+    assert "GraphComparison" in capsys.readouterr().out
+    assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_cafpono_makes_the_fewest_errors(run):
+    ours, *others = run("score_against_truth.py", 4)
     assert ours < min(others)
 
 
