@@ -84,7 +84,7 @@ def draw_comparison(
     axes = target if isinstance(target, list) else _page(target, titles, panel, n_columns, chart)
     for ax, title, (name, graph) in zip(axes[:-1], titles, whole.items(), strict=True):
         present = [node for node in nodes if node.name in graph.get_node_names()]
-        boxes.draw(present, strokes[name], lambda *_, ax=ax: ax)  # type: ignore[misc]
+        boxes.draw(present, strokes[name], lambda *_, ax=ax: ax)
         ax.set_title(title, fontsize=11, fontweight="bold", parse_math=False)
     chart.draw(axes[-1])
     return np.array(axes, dtype=object)

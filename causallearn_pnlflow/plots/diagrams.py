@@ -100,8 +100,8 @@ class Boxes(NamedTuple):
             }
             ax.text(x, y + 0.06 * bool(node.kind), node.text, size=FONT_SIZE * scale, **place)
             if node.kind:
-                small = place | {"size": 7 * scale, "style": "italic", "color": "0.3"}
-                ax.text(x, corner[1] + 0.1, node.kind, **small)
+                place.update(size=7 * scale, style="italic", color="0.3")
+                ax.text(x, corner[1] + 0.1, node.kind, **place)
         ax.add_collection(PatchCollection(boxes, match_original=True, zorder=3), autolim=False)
         for stroke in strokes:
             stroke.draw(ax, self.paths[stroke.ends], scale)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
+from matplotlib.patheffects import AbstractPathEffect
 
 from ..inputs.names import quoted
 from ..results.edge_stability import EdgeStability
@@ -63,6 +64,19 @@ _WEIGHTS = {
 }
 
 
+class _SolidHeads(AbstractPathEffect):
+    """matplotlib dashes a head along with its line, which can leave little of an open one."""
+
+    def draw_path(self, renderer: Any, gc: Any, path: Path, *rest: Any) -> None:
+        """A head is two straight lines. An edge is a curve, or one straight line."""
+        own = renderer.new_gc()
+        own.copy_properties(gc)
+        if np.count_nonzero(path.codes == Path.LINETO) > 1:
+            own.set_dashes(0, None)
+        renderer.draw_path(own, path, *rest)
+        own.restore()
+
+
 class Stroke(NamedTuple):
     """One edge, from whichever of its nodes comes first in the order."""
 
@@ -77,7 +91,9 @@ class Stroke(NamedTuple):
         tail, head = ("<", ">") if self.doubtful else ("<|", "|>")
         style = tail * (self.marks[0] == ARROW) + "-" + head * (self.marks[1] == ARROW)
         look, size = _LOOKS[self.look], scale * (9 + 1.5 * self.width)
-        patch = FancyArrowPatch(path=path, arrowstyle=style, mutation_scale=size)
+        patch = FancyArrowPatch(
+            path=path, arrowstyle=style, mutation_scale=size, path_effects=[_SolidHeads()]
+        )
         ax.add_patch(patch).set(linewidth=scale * self.width, clip_on=False, **look)
         points = np.asarray(path.vertices)
         for mark, (tip, near) in zip(self.marks, (points[:2], points[:-3:-1]), strict=True):

@@ -45,8 +45,10 @@ class PairChart:
         side, self._row = _largest(self._names)
         self._row -= 0.06
         cell, self._top = _largest(self._headings)
+        # Bold text is about a sixth wider.
+        cell = max(1.17 * cell, _EDGE_LENGTH + 0.2)
         # The left edges of a row's first name, its cells and its second name, and its right edge.
-        self._stops = np.cumsum([0, side, *[max(cell, _EDGE_LENGTH + 0.2)] * len(strokes), side])
+        self._stops = np.cumsum([0, side, *[cell] * len(strokes), side])
         pitch = self._stops[-1] + _BETWEEN_BLOCKS
         room = max(1, round((width + _BETWEEN_BLOCKS) / pitch - 0.25))
         self._n_rows = max(math.ceil(len(counts) / room), min(len(counts), _LEAST_ROWS), 1)
