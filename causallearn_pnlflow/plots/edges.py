@@ -9,10 +9,13 @@ import networkx as nx
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import GraphicsContextBase, RendererBase
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path
 from matplotlib.patheffects import AbstractPathEffect
+from matplotlib.transforms import Transform
+from matplotlib.typing import ColorType
 
 from ..inputs.names import quoted
 from ..results.edge_stability import EdgeStability
@@ -67,13 +70,20 @@ _WEIGHTS = {
 class _SolidHeads(AbstractPathEffect):
     """matplotlib dashes a head along with its line, which can leave little of an open one."""
 
-    def draw_path(self, renderer: Any, gc: Any, path: Path, *rest: Any) -> None:
+    def draw_path(
+        self,
+        renderer: RendererBase,
+        gc: GraphicsContextBase,
+        tpath: Path,
+        affine: Transform,
+        rgbFace: ColorType | None = None,
+    ) -> None:
         """A head is two straight lines. An edge is a curve, or one straight line."""
         own = renderer.new_gc()
         own.copy_properties(gc)
-        if np.count_nonzero(path.codes == Path.LINETO) > 1:
+        if np.count_nonzero(tpath.codes == Path.LINETO) > 1:
             own.set_dashes(0, None)
-        renderer.draw_path(own, path, *rest)
+        renderer.draw_path(own, tpath, affine, rgbFace)
         own.restore()
 
 
