@@ -147,7 +147,7 @@ def estimate_effect(
         outcome=effect,
         reference=reference,
         by=grouping,
-        notes=[] if study.among.all() else [study.target_sentence()],
+        notes=study.notes(),
     )
 
 

@@ -74,8 +74,13 @@ class Study:
             return rows
         return rows.merge(pd.DataFrame({"group": self.group_labels}), how="cross")
 
-    def target_sentence(self) -> str:
-        """For a summary: which rows `among` picked."""
+    def notes(self) -> list[str]:
+        """For a summary: what was averaged, and over which rows, where that is not plain."""
+        label = _variable(self.table, 1).measure()[0]
+        notes = [] if label == self.table.names[1] else [f"The mean is the {label}."]
+        return notes if self.among.all() else [*notes, self._target_sentence()]
+
+    def _target_sentence(self) -> str:
         doses, which = self.table.values[:, 0], "that among selects"
         inside = np.unique(doses[self.among & ~np.isnan(doses)])
         if len(inside) == 1 and (self.among == (doses == inside[0])).all():

@@ -50,6 +50,11 @@ def series_rows(
     for option, found in (("time", time), ("groups", groups)):
         given = graph.settings.get(option)
         if found is None and given is not None and (wanted[option] or not is_table):
+            if not isinstance(given, str):
+                raise ValueError(
+                    f"cafpono_series was given a label for each row as {option}, and a graph does "
+                    "not keep those. Put them in a column, and search again with its name."
+                )
             raise ValueError(
                 f"The graph was found with {option}={given!r}, which the data lacks. Pass the "
                 f"series as cafpono_series had them, with the {option} in a named column."

@@ -212,3 +212,9 @@ def test_only_an_unlikely_set_without_overlap_is_left_out(monkeypatch, weight, b
     found = contrast(data)
     assert found.adjustments["weight"].tolist() == [1]
     assert "Left out: sets of probability 0.02" in " ".join(repr(found).split())
+
+
+def test_the_summary_says_which_label_is_counted():
+    data = study(200)
+    found = contrast(data.assign(y=np.where(data["y"] > 1, "alive", "dead")), [])
+    assert "The mean is the share of y = dead." in repr(found)

@@ -186,6 +186,11 @@ def test_a_short_panels_levels_do_not_inflate_an_effect():
     assert np.allclose(high - low, [0, 1, 1.6], atol=0.15)
 
 
+def test_times_that_were_no_column_are_asked_for(days):
+    with pytest.raises(ValueError, match="a label for each row as time"):
+        fit_model(days, series_graph(["x", "y"], EDGES, settings={"time": True}))
+
+
 def test_two_steps_cannot_tell_a_lag_from_a_level():
     with pytest.raises(ValueError, match="to show the group's level"):
         fit_model(*panel(2))
