@@ -11,7 +11,7 @@ _LEAST_CLASS = 5
 
 def source_columns(frame: pd.DataFrame, labels: Codes) -> list[str]:
     """Those whose ranges or classes give the labels, which are -1 at gaps."""
-    return [name for name, column in frame.items() if _determines(column, labels)]  # type: ignore[misc]
+    return [name for name, column in frame.items() if _determines(column, labels)]
 
 
 def _determines(column: pd.Series, labels: Codes) -> bool:

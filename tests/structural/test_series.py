@@ -177,13 +177,15 @@ def panel(n_steps):
     return pd.DataFrame(columns).assign(firm=np.arange(60).repeat(n_steps)), graph
 
 
-def test_a_short_panels_levels_do_not_inflate_an_effect():
+def test_a_short_panels_levels_do_not_inflate_an_effect(tmp_path):
     data, graph = panel(10)
     fitted = fit_model(data, graph)
     row = fitted.effect("x_lag1", "y", [1], reference=0).iloc[0]
     assert 0.9 < row["low"] < 1 < row["high"] < 1.15
     low, high = (fitted.forecast(data[:10], 3, {"x": x})["y", "mean"] for x in (0, 1))
     assert np.allclose(high - low, [0, 1, 1.6], atol=0.15)
+    fitted.save(path := tmp_path / "model.json")
+    assert load_model(path).forecast(data[:10], 3, {"x": 1})["y", "mean"].equals(high)
 
 
 def test_times_that_were_no_column_are_asked_for(days):
