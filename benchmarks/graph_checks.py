@@ -13,6 +13,8 @@ from causallearn_pnlflow import GraphCheck, check_graph, simulate
 from causallearn_pnlflow.checks.check import examine
 from causallearn_pnlflow.checks.claims import read_claims
 from causallearn_pnlflow.checks.examiner import Examiner
+from causallearn_pnlflow.checks.held_out import folds_of, held_out_gains
+from causallearn_pnlflow.checks.mechanisms import edge_table
 from causallearn_pnlflow.inputs.readers import read_table
 
 from .graphs import FAMILIES
@@ -48,7 +50,8 @@ def problem(seed: int, options: Mapping[str, Any], size: Sequence[int] = (11, 10
     true, rng = nx.DiGraph(truth.to_networkx().edges), np.random.default_rng(seed)
     data = pd.DataFrame(data, columns=truth.get_node_names())
     examiner = Examiner(read_table(data), torch.device("cpu"))
-    edges = checked(examiner, true).edges.set_index(["source", "target"]).sort_index()
+    edges = edge_table(examiner, read_claims(true, examiner.names), 0.05)
+    edges = edges.set_index(["source", "target"]).sort_index()
     strong = edges.index[edges["strength"] >= min(STRONG, edges["strength"].max())]
     turnable = edges.index[edges["against"].notna()]
     dropped, turned = (own[rng.integers(len(own))] for own in (strong, turnable))
@@ -79,9 +82,22 @@ def ours(own: Problem) -> Row:
     }
 
 
+def held_out(own: Problem) -> Row:
+    """By the score of compare_graphs. The mechanisms that all three share would cancel."""
+    names, graphs = own.examiner.names, (own.true, own.less, own.wrong)
+    sets = [set(read_claims(graph, names).parent_sets(names)) for graph in graphs]
+    dags = [[sorted(one - set.intersection(*sets))] * 5 for one in sets]
+    gains = held_out_gains(own.examiner.score, folds_of(own.examiner.table, 5), dags, 1).sum(1)
+    return {"above dropped": gains[0] > gains[1], "above turned": gains[0] > gains[2]}
+
+
 def dowhy(own: Problem) -> Iterator[Row]:
     """With its defaults, on one core."""
+    from dowhy.gcm.config import set_default_n_jobs
     from dowhy.gcm.falsify import FalsifyConst, falsify_graph
+
+    # Its kernel test starts workers of its own, whatever falsify_graph is told.
+    set_default_n_jobs(1)
 
     for name, graph in {"true": own.true, "dropped": own.less, "turned": own.wrong}.items():
         start = time.process_time()
@@ -112,6 +128,9 @@ def main() -> None:
             shares[name] = found.mean()
     if shares:
         show(f"Shares of {N_TABLES} tables, 11 columns and 1,000 rows", pd.DataFrame(shares), 2)
+    rows = (held_out(problem(seed, {})) for seed in range(N_TABLES))
+    if len(found := run.measure("graph checks held out", rows)):
+        show("The true graph's held-out score", found.mean().to_frame("share"), 2)
     for name, (count, *size) in BESIDE_DOWHY.items():
         rows = (row for seed in range(count) for row in dowhy(problem(seed, {}, size)))
         if len(found := run.measure(f"graph checks beside DoWhy {name}", rows)):

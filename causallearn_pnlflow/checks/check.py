@@ -1,14 +1,18 @@
 """Check one graph against the data."""
 
+from math import comb
+
 import pandas as pd
 import torch
 from numpy.typing import ArrayLike
 
 from ..inputs.clusters import with_clusters
+from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
 from ..inputs.options import as_device, check_alpha, check_n_jobs
 from ..inputs.readers import read_table
 from ..inputs.row_labels import RowLabels, split_labels
+from ..inputs.screening import refuse_determined_columns
 from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..interop.constraints import Constraints
 from ..numerics.workers import stopping_workers_on_interrupt
@@ -83,6 +87,7 @@ def check_graph(
     used, declared = list(claims.columns), read_stand_ins(rest.stand_ins, rest.names)
     codes = None if stand_ins is None else {name: declared[name] for name in used}
     table = read_table(rest.frame.set_axis(rest.names, axis=1)[used], used, missing, codes)
+    refuse_determined_columns(table.select(sorted(measured_columns(table))))
     with stopping_workers_on_interrupt():
         return examine(Examiner(with_clusters(table, labels), device, n_jobs), claims, alpha)
 
@@ -96,11 +101,22 @@ def examine(examiner: Examiner, claims: Claims, alpha: float) -> GraphCheck:
     edges, nodes = edge_table(examiner, claims, alpha), node_table(examiner, claims, alpha)
     ends = pd.concat([independences.loc[independences["violated"], end] for end in "xy"])
     nodes["violations"] = ends.value_counts().reindex(nodes.index, fill_value=0)
-    notes = list(claims.notes)
-    if idle := [name for name in claims.columns if name not in examiner.names]:
+    notes = claims.notes + _left_out(examiner, claims, independences)
+    nodes = nodes.sort_values("p_value", kind="stable")
+    return GraphCheck(independences, edges, nodes, alpha, notes)
+
+
+def _left_out(examiner: Examiner, claims: Claims, independences: pd.DataFrame) -> list[str]:
+    """What could not be tested, so that a vague graph does not pass for a good one."""
+    notes, used = [], set(claims.columns) & set(examiner.names)
+    if idle := [name for name in claims.columns if name not in used]:
         notes.append(f"Taken as hidden, being constant, nearly empty or a counter: {quoted(idle)}.")
     if untested := independences["p_value"].isna().sum():
         notes.append(f"Gaps leave too few rows to test {untested} of the independences.")
-    return GraphCheck(
-        independences, edges, nodes.sort_values("p_value", kind="stable"), alpha, notes
-    )
+    apart = comb(len(used), 2) - sum(set(edge) <= used for edge in claims.marks)
+    if (vague := apart - len(independences)) > 0:
+        notes.append(
+            f"Hidden causes or open directions leave nothing to test for {vague} of the {apart} "
+            "pairs without an edge."
+        )
+    return notes

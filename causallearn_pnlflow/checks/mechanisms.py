@@ -17,14 +17,14 @@ from .claims import Claims
 from .examiner import Examiner, holm
 from .separation import blanket
 
-# The marks which say that the target is no cause of the source, and that the source may be its own.
+# The marks that reversing an edge would contradict.
 _ARROWS = "-->", "o->"
 
 
 def edge_table(examiner: Examiner, claims: Claims, alpha: float) -> pd.DataFrame:
     """As `GraphCheck.edges`."""
-    edges = pd.DataFrame(list(claims.marks), columns=["source", "target"])
-    edges["mark"] = list(claims.marks.values())
+    links = [(*edge, mark) for edge, mark in claims.marks.items()]
+    edges = pd.DataFrame(links, columns=["source", "target", "mark"])
     for fields, found in (
         (["p_value", "strength"], _support(examiner, claims)),
         (["against", "against_error"], _reversals(examiner, claims)),
@@ -34,6 +34,7 @@ def edge_table(examiner: Examiner, claims: Claims, alpha: float) -> pd.DataFrame
     edges["unsupported"] = edges["p_value"] > alpha
     ratios = edges["against"] / edges["against_error"].clip(lower=1e-12)
     doubts = holm(student.sf(ratios.to_numpy(), max(1, examiner.score.n_blocks - 1)))
+    # The error leaves out how the fits vary, so a gain must also be odds of 1 / alpha.
     edges["backwards"] = (doubts <= alpha) & (edges["against"] > -np.log(alpha))
     worst = ["backwards", "unsupported", "against", "p_value"]
     return edges.sort_values(worst, ascending=False, ignore_index=True)
@@ -42,7 +43,7 @@ def edge_table(examiner: Examiner, claims: Claims, alpha: float) -> pd.DataFrame
 def node_table(examiner: Examiner, claims: Claims, alpha: float) -> pd.DataFrame:
     """As `GraphCheck.nodes`, less the count of violations."""
     models = _models(examiner, claims)
-    # A cause that was left out may well spoil the noise, so only settled parents are judged.
+    # An edge without a direction leaves the parents of both its ends open.
     loose = {end for edge, mark in claims.marks.items() if mark not in _ARROWS for end in edge}
     judged = {name: own for name, own in models.items() if own.parents and name not in loose}
     tests = noise_p_values(examiner.score, list(judged.values()), examiner.n_jobs)
@@ -111,11 +112,8 @@ def _reversals(examiner: Examiner, claims: Claims) -> dict[Edge, tuple[float, fl
             changes[a, b] = sets
     # One call lets the fits share their work.
     score([own for sets in changes.values() for own in sets])
-    signs = np.array([1, 1, -1, -1])
-    return {
-        edge: (
-            signs @ score(sets),
-            np.sqrt(score.n_blocks) * np.std(signs @ score.block_gains(sets), ddof=1),
-        )
-        for edge, sets in changes.items()
-    }
+    signs, found = np.array([1, 1, -1, -1]), {}
+    for edge, sets in changes.items():
+        spread = np.std(signs @ score.block_gains(sets), ddof=1)
+        found[edge] = float(signs @ score(sets)), float(spread * np.sqrt(score.n_blocks))
+    return found

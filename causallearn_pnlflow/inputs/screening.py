@@ -23,6 +23,14 @@ class DataWarning(UserWarning):
 def screen_for_search(table: Table) -> None:
     """Refuse columns that determine each other, and warn of what breaks an assumption."""
     varying = table.select(sorted(measured_columns(table)))
+    refuse_determined_columns(varying)
+    for message in (*_about_isolated_columns(table), *_about_values(varying)):
+        # The frames below the user's call: this one, and the public function.
+        warnings.warn(message, DataWarning, stacklevel=3)
+
+
+def refuse_determined_columns(varying: Table) -> None:
+    """Raise if some of a table's measured columns fix another exactly."""
     _refuse_copies(varying)
     if group := exact_relation(varying):
         raise ValueError(
@@ -30,9 +38,6 @@ def screen_for_search(table: Table) -> None:
             "parts, a ratio and its terms, or all the dummies of a category. No noise tells their "
             "directions. Drop the derived column, or pass the category as one column of labels."
         )
-    for message in (*_about_isolated_columns(table), *_about_values(varying)):
-        # The frames below the user's call: this one, and the public function.
-        warnings.warn(message, DataWarning, stacklevel=3)
 
 
 def _refuse_copies(table: Table) -> None:

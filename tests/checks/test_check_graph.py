@@ -48,6 +48,13 @@ def test_a_needless_edge_has_no_support(chain):
     assert "no independence to test" in repr(found)
 
 
+def test_a_hidden_cause_excuses_a_dependence_and_the_check_says_so(chain):
+    found = check_graph(chain, dag("ab", "Ub", "Uc"))
+    assert found.independences[["x", "y", "violated"]].values.tolist() == [["c", "a", True]]
+    assert found.edges["against"].isna().all()
+    assert "nothing to test for 1 of the 2 pairs" in repr(found)
+
+
 def test_the_order_of_columns_and_the_workers_change_nothing(chain):
     with parallel_config(backend="threading"):
         other = check_graph(chain[[*"abc"]], dag("ab"), n_jobs=2)
@@ -98,6 +105,11 @@ def test_series_are_checked_with_their_lags(rng):
 def test_random_walks_are_refused(rng):
     with pytest.raises(ValueError, match="cafpono_series"):
         check_graph(rng.normal(size=(400, 2)).cumsum(0), np.zeros((2, 2)))
+
+
+def test_a_column_without_noise_is_refused(chain):
+    with pytest.raises(ValueError, match="A formula ties"):
+        check_graph(chain.assign(c=chain["a"] + chain["b"]), dag("ac", "bc"))
 
 
 def test_holm_steps_down_and_skips_what_was_not_tested():
