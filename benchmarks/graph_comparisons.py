@@ -21,8 +21,8 @@ SEARCHES = {"PC": pc, "FCI": fci} | {
     name: partial(GRAPH_METHODS[name], seed=0) for name in ("GES", "DirectLiNGAM", "fast recipe")
 }
 # The sign that makes more mean better.
-GUIDES = {"score": 1, "violated": -1, "stability": 1, "against_knowledge": -1, "edges": -1}
-MOST_ROWS = 1000
+GUIDES = {"score": 1, "violated": -1, "stability": 1, "against_knowledge": -1, "edges": 1}
+N_TABLES = dict.fromkeys(OUTSIDE_SIMULATIONS, 1) | {"tunnel 1000": 2}
 
 
 def damaged_graphs(n_tables: int = 40) -> Iterator[Row]:
@@ -61,7 +61,7 @@ def summaries(problems: Sequence[Simulation]) -> Iterator[Row]:
     for k, (data, truth) in enumerate(problems):
         order = list(nx.topological_sort(truth.to_networkx()))
         knowledge = make_knowledge([order[: len(order) // 2], order[len(order) // 2 :]])
-        rows = data[truth.get_node_names()][:MOST_ROWS]
+        rows = data[truth.get_node_names()]
         found = compare_graphs(rows, SEARCHES, knowledge=knowledge, n_folds=3, show_progress=False)
         for name, row in found.summary.iterrows():
             accuracy = f1(found.graphs[name].to_numpy(), truth.to_numpy())
@@ -79,13 +79,15 @@ def main() -> None:
     for name, rows in (("damaged", damaged_graphs()), ("equivalent", equivalent_graphs())):
         if len(found := run.measure(f"comparisons {name}", rows)):
             show(f"Share of tables, {name} graphs", found.mean().to_frame("share"), 2)
-    counts = dict.fromkeys([*OUTSIDE_SIMULATIONS, "tunnel 1000"], 2)
     measured = {
         name: run.measure(f"comparisons {name}", summaries(read_outside(run.data, name)[:count]))
-        for name, count in counts.items()
+        for name, count in N_TABLES.items()
     }
     ranks = {name: rank_correlations(own) for name, own in measured.items() if len(own)}
     show("Rank correlation with F1", pd.DataFrame(ranks).T, 2)
+    for name, own in measured.items():
+        if len(own):
+            show(name, own.set_index("method"), 2)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,6 @@ from ..inputs.frames import has_names
 from ..inputs.options import RandomState, as_seed, check_alpha, check_count, check_n_jobs
 from ..inputs.screening import screen_for_search
 from ..inputs.stand_ins import StandIns
-from ..inputs.units import units
 from ..interop.constraints import read_constraints
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..search.reruns import on_columns, repeat_warnings, run_all
@@ -59,7 +58,8 @@ def compare_graphs(
     alpha : float
         The level of the violations, as in `check_graph`, and of a difference between two scores.
     n_folds : int
-        Rows that share a cluster, repeat or persist are held out together.
+        Rows that share a cluster, repeat or persist are held out together. Fewer folds are
+        quicker, but need a far larger lead to name a winner.
     missing : {"raise", "drop"}
         With "drop", each mechanism and test uses its own complete rows. A search that takes
         ``missing`` gets it.
@@ -132,7 +132,7 @@ def compare_graphs(
         distances(aligned),
         pd.DataFrame(leads, names, names),
         graphs,
-        settings | {"n_units": int(units(examiner.table).max()) + 1},
+        settings,
     )
 
 

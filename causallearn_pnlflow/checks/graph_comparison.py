@@ -39,8 +39,7 @@ class GraphComparison:
     graphs : dict of str to ResultGraph
         Each candidate's graph. A search's is from all the rows.
     settings : dict
-        ``alpha``, ``n_folds``, ``n_rows``, ``random_state``, and the number of independent groups
-        of rows, ``n_units``.
+        ``alpha``, ``n_folds``, ``n_rows`` and ``random_state``.
     """
 
     summary: pd.DataFrame
@@ -55,7 +54,8 @@ class GraphComparison:
         """The candidate with the highest score, and then those that are within error of it."""
         scores = self.summary["score"].sort_values(ascending=False, kind="stable")
         errors = self.lead_errors.loc[scores.index[0], scores.index]
-        margin = t.isf(self.settings["alpha"] / 2, self.settings["n_units"] - 1)
+        # Where a search varies from fold to fold, the error rests on the folds alone.
+        margin = t.isf(self.settings["alpha"] / 2, self.settings["n_folds"] - 1)
         return list(scores.index[scores.iloc[0] - scores <= margin * errors])
 
     @property

@@ -4,7 +4,7 @@ import inspect
 import io
 import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -108,11 +108,16 @@ class Rerun:
     def _result(self, rows: np.ndarray) -> object:
         labels = {option: own.take(rows).tolist() for option, own in self._labels.items()}
         search = partial(self._search, **labels)
-        if isinstance(self._data, pd.DataFrame):
-            # These are how causal-learn's searches, inside the user's function, refuse a DataFrame.
-            with suppress(AssertionError, InvalidIndexError):
-                return search(self._data.take(rows).reset_index(drop=True))
-        return search(self._table.values[rows])
+        if not isinstance(self._data, pd.DataFrame):
+            return search(self._data[rows])
+        try:
+            return search(self._data.take(rows).reset_index(drop=True))
+        # These are how causal-learn's searches, inside the user's function, refuse a DataFrame.
+        except (AssertionError, InvalidIndexError) as refusal:
+            try:
+                return search(self._table.values[rows])
+            except Exception as error:
+                raise ValueError(f"{refusal!r} on a DataFrame, and {error!r} on an array") from None
 
 
 def run_all(

@@ -111,6 +111,7 @@ def test_labels_are_scored_and_parents_without_effect_gain_nothing(rng):
         ({"pc": pc}, "at least two"),
         ({"pc": pc, "mine": dag(nodes="abd")}, "'mine' has no node for 'c'"),
         ({"pc": pc, "mine": lambda rows: 1 / 0}, "'mine' failed, with ZeroDivisionError"),
+        ({"pc": pc, "mine": lambda rows: pc(rows.to_numpy() * np.nan)}, "contains NaN"),
         ({"pc": pc, "ours": partial(cafpono_order, clusters="a")}, "Pass it to compare_graphs"),
     ],
 )

@@ -30,7 +30,7 @@ def comparison():
         distances(graphs),
         pd.DataFrame([[0, 0.02], [0.02, 0]], names, names),
         graphs,
-        {"alpha": 0.05, "n_folds": 5, "n_rows": 400, "random_state": 0, "n_units": 400},
+        {"alpha": 0.05, "n_folds": 5, "n_rows": 400, "random_state": 0},
     )
 
 
