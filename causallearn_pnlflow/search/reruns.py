@@ -67,7 +67,7 @@ class Rerun:
         fixed: dict[str, object] = {"show_progress": False, "stand_ins": ()}
         module = getattr(getattr(search, "func", search), "__module__", None) or ""
         from_host = module.startswith("causallearn.")
-        self._usable = np.ones(len(table.values), bool)
+        self._usable: np.ndarray = np.ones(len(table.values), bool)
         if is_ours(search):
             # A few rows may not show that a column counts rows, but any show a constant.
             counts_rows = np.isin(range(len(table.names)), row_counters(table))
