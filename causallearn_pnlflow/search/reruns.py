@@ -67,7 +67,7 @@ class Rerun:
         fixed: dict[str, object] = {"show_progress": False, "stand_ins": ()}
         module = getattr(getattr(search, "func", search), "__module__", None) or ""
         from_host = module.startswith("causallearn.")
-        self._usable: np.ndarray = np.ones(len(table.values), bool)
+        self._usable = np.ones(len(table.values), bool)
         if is_ours(search):
             # A few rows may not show that a column counts rows, but any show a constant.
             counts_rows = np.isin(range(len(table.names)), row_counters(table))
@@ -79,7 +79,7 @@ class Rerun:
             given = [*options.values(), *getattr(search, "args", ())]
             tests = [own for own in given if isinstance(own, str) and own in _TESTS_FOR_GAPS]
             if not tests and not options.get("mvpc"):
-                self._usable = table.observed.all(1)
+                self._usable &= table.observed.all(1)
         if from_host or options.get("node_names") is not None:
             # A column that the search does not get must not be among its names either.
             fixed["node_names"] = list(table.names)
