@@ -67,7 +67,7 @@ def _models(examiner: Examiner, claims: Claims) -> dict[str, ParentSet]:
 def _support(examiner: Examiner, claims: Claims) -> dict[Edge, tuple[float, float]]:
     """The test of the independence that would hold without each edge, and the edge's strength."""
     places = {name: j for j, name in enumerate(examiner.names) if name in claims.columns}
-    queries = {}
+    queries: dict[Edge, Query] = {}
     for a, b in claims.marks:
         if {a, b} <= places.keys() and (given := _without(claims.dag, a, b, places)) is not None:
             query = Query(places[a], places[b], tuple(sorted(places[name] for name in given)))
