@@ -28,7 +28,8 @@ class GraphCheck:
     nodes : DataFrame
         By column: the ``p_value`` for its noise being independent of its parents, whether it is a
         ``misfit`` after Holm's correction, and the number of ``violations`` that it is an end of. A
-        misfit has wrong parents, or a mechanism that no family here describes.
+        misfit has wrong parents, or a mechanism that no family here describes. True graphs with
+        weak effects often have one, so a misfit alone does not refute a graph.
     alpha : float
         The level of each of these verdicts.
     notes : list of str
