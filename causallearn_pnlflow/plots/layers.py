@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise, product
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 import pandas as pd
-from fast_sugiyama import from_edges
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 from scipy.optimize import linprog
@@ -15,6 +14,7 @@ from scipy.sparse import coo_array
 
 from ..inputs.names import quoted
 from ..inputs.table import Floats
+from .layer_order import ordered_layers
 
 Pair = tuple[int, int]
 
@@ -24,7 +24,6 @@ _BETWEEN_BOXES = 0.16
 PORT_WIDTH = 0.15
 _LEAST_ROW_WIDTH = 4.0
 _MAX_SIDE = 12.0
-_METHODS: tuple[Literal["barycenter", "median"], ...] = "barycenter", "median"
 
 
 class Layout(NamedTuple):
@@ -40,7 +39,7 @@ def layered(edges: Sequence[Pair], sizes: Floats) -> Layout:
     bends: dict[Pair, Floats] = {}
     dag, left = nx.DiGraph(list(edges)), 0.0
     for nodes in sorted(map(sorted, nx.weakly_connected_components(dag)), key=len, reverse=True):
-        chains, layers = _layers(nx.convert_node_labels_to_integers(_in_order(dag, nodes)))
+        chains, layers = ordered_layers(_renumbered(dag, nodes))
         widths = np.r_[sizes[nodes, 0], np.zeros(sum(map(len, layers)) - len(nodes))]
         points = np.column_stack([left + _across(chains, layers, widths), np.zeros(len(widths))])
         for depth, layer in enumerate(layers):
@@ -113,44 +112,14 @@ def _rim(centre: Floats, size: Floats, towards: Floats) -> Floats:
     return centre + (towards - centre) / (np.abs(towards - centre) / (size / 2 + 0.02)).max()
 
 
-def _in_order(dag: nx.DiGraph, nodes: Sequence[int]) -> nx.DiGraph:
+def _renumbered(dag: nx.DiGraph, nodes: Sequence[int]) -> nx.DiGraph:
     part = nx.empty_graph(nodes, nx.DiGraph)
     part.add_edges_from(dag.edges(nodes))
-    return part
-
-
-def _layers(dag: nx.DiGraph) -> tuple[list[list[int]], list[list[int]]]:
-    """Sugiyama's layout of a connected DAG, with the options that give the fewest crossings.
-
-    A long edge gets a further point in each layer that it passes. Returns each edge's chain of
-    points, and each layer's points from left to right. The nodes are the first points.
-    """
-    options = []
-    for method, step in product(_METHODS, (1, -1)):
-        edges = list(dag.edges)[::step]
-        ((found, _, _, links),) = from_edges(
-            edges, dummy_vertices=True, crossing_minimization=method
-        )
-        numbers = {point: k for k, point in enumerate(sorted(int(point) for point, _ in found))}
-        points = np.array([xy for _, xy in sorted(found)])
-        pieces = np.array([(numbers[int(a)], numbers[int(b)]) for a, b in links or []])
-        (top, level), (bottom, _) = points[pieces].transpose(1, 2, 0)
-        crossed = (level[:, None] == level) & (top[:, None] < top) & (bottom[:, None] > bottom)
-        options.append((crossed.sum(), points, pieces.tolist()))
-    _, points, pieces = min(options, key=lambda option: option[0])
-    onward, chains = dict(pieces), [piece for piece in pieces if piece[0] in dag]
-    for chain in chains:
-        while chain[-1] not in dag:
-            chain.append(onward[chain[-1]])
-    across = points[:, 0].argsort()
-    return chains, [across[points[across, 1] == y].tolist() for y in np.unique(points[:, 1])[::-1]]
+    return nx.convert_node_labels_to_integers(part)
 
 
 def _across(chains: list[list[int]], layers: list[list[int]], widths: Floats) -> Floats:
-    """Each point's x, with edges as upright as they can be (Gansner et al. 1993, section 4.2).
-
-    The layout library gives every box one width, and every passing edge half of it.
-    """
+    """Each point's x, with edges as upright as they can be (Gansner et al. 1993, section 4.2)."""
     pieces, n = [piece for chain in chains for piece in pairwise(chain)], len(widths)
     rows = [[(a, 1), (b, -1)] for layer in layers for a, b in pairwise(layer)]
     gaps = [-(widths[a] + widths[b]) / 2 - _BETWEEN_BOXES for (a, _), (b, _) in rows]
