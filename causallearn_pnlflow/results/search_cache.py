@@ -4,8 +4,8 @@ import json
 import sqlite3
 from collections.abc import Sequence
 
+from .cache_file import SEARCH_TABLE, CacheFile, is_p_value, table_names
 from .files import FilePath
-from .lcit_cache import FORMAT, SEARCH_TABLE, CacheFile, is_p_value
 
 
 class SearchCache(CacheFile):
@@ -13,15 +13,9 @@ class SearchCache(CacheFile):
 
     def __init__(self, path: FilePath) -> None:
         super().__init__(path)
-        if self._is_other_format():
-            raise self._refusal("is no SQLite file")
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._transaction() as database:
-            if self._has_other_tables(database) and not _is_lcit_cache(database):
-                raise self._refusal("is some other database")
-            database.execute(
-                f"CREATE TABLE IF NOT EXISTS {SEARCH_TABLE} (digest TEXT PRIMARY KEY, json TEXT)"
-            )
+        # A bad file is refused now, before any search begins.
+        with self._transaction():
+            pass
 
     def find(self, digest: str, count: int) -> list[float] | None:
         """The `count` results of one batch of tests, if they are stored."""
@@ -36,13 +30,14 @@ class SearchCache(CacheFile):
 
     def add(self, digest: str, p_values: Sequence[float]) -> None:
         """Store the results of one batch."""
-        with self._transaction() as database:
+        with self._transaction(write=True) as database:
             row = [digest, json.dumps(list(p_values))]
             database.execute(f"INSERT OR IGNORE INTO {SEARCH_TABLE} VALUES (?, ?)", row)
 
+    def _has_tables(self, database: sqlite3.Connection) -> bool:
+        # Any header of ours will do, since a digest says all that its row depends on.
+        self._read_header(database)
+        return SEARCH_TABLE in table_names(database)
 
-def _is_lcit_cache(database: sqlite3.Connection) -> bool:
-    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'header'").fetchone():
-        return False
-    row = database.execute("SELECT json FROM header WHERE field = 'format'").fetchone()
-    return bool(row == (json.dumps(FORMAT),))
+    def _create_tables(self, database: sqlite3.Connection) -> None:
+        database.execute(f"CREATE TABLE {SEARCH_TABLE} (digest TEXT PRIMARY KEY, json TEXT)")
