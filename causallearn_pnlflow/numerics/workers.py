@@ -1,6 +1,6 @@
 """Independent tasks on joblib's workers, whose backend may be a cluster."""
 
-import multiprocessing
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice
@@ -12,6 +12,9 @@ from joblib.externals.loky import get_reusable_executor
 from joblib.parallel import get_active_backend
 
 Result = TypeVar("Result")
+
+# A forked process inherits this number. Any other imports the module anew, and has its own.
+_IMPORTING_PROCESS = os.getpid()
 
 
 def run_tasks(tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> Iterator[Result]:
@@ -35,13 +38,12 @@ def stopping_workers_on_interrupt() -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        if any(child.name.startswith("Loky") for child in multiprocessing.active_children()):
-            get_reusable_executor(reuse=True).shutdown(kill_workers=True)
+        get_reusable_executor(reuse=True).shutdown(kill_workers=True)
         raise
 
 
 def _run_alone(task: Callable[[], Result]) -> Result:
-    if multiprocessing.current_process().name.startswith("ForkPoolWorker"):
+    if os.getpid() != _IMPORTING_PROCESS:
         # A forked process lacks its parent's threads, and torch would wait for them for ever.
         torch.set_num_threads(1)
     # The cores are already shared out, so a task gets no workers of its own.

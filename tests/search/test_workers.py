@@ -8,9 +8,10 @@ import numpy as np
 import psutil
 import pytest
 from causallearn.search.ConstraintBased.PC import pc
-from joblib import parallel_config
+from joblib import Parallel, delayed, parallel_config
 
 from causallearn_pnlflow import PaperRecipe, cafpono_order, edge_stability, simulate
+from causallearn_pnlflow.numerics.workers import stopping_workers_on_interrupt
 
 
 @pytest.fixture(scope="module")
@@ -96,3 +97,10 @@ def test_ctrl_c_stops_the_call_and_its_workers(call):
         process.send_signal(signal.SIGINT)
         assert process.stdout.readline() == "stopped\n"
         assert not workers()
+
+
+def test_ctrl_c_without_workers_spoils_no_later_call():
+    for _ in range(2):
+        with pytest.raises(KeyboardInterrupt), stopping_workers_on_interrupt():
+            raise KeyboardInterrupt
+    assert Parallel(2)(delayed(abs)(number) for number in (-1, -2)) == [1, 2]
