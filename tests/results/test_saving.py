@@ -128,11 +128,20 @@ def test_a_file_that_would_swell_is_refused_unparsed(kind, item, chain, path):
         path.unlink()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_large_file_opens_wherever_it_names_its_format(encoding, path):
     (graph := simulate.graph(3).truth).save(path)
     path.write_text(" " * (2**20 - 20) + path.read_text(), encoding)
     assert load_graph(path) == graph
+
+
+@pytest.mark.parametrize("padding", [0, 2**20])
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32", "cp1252"])
+def test_another_encoding_is_refused_with_the_remedy(encoding, padding, path):
+    text = (SAMPLES / "ordered_graph_v1.json").read_text("utf-8")
+    path.write_text(" " * padding + text, encoding)
+    with pytest.raises(ValueError, match=r"graph\.json.*save it as UTF-8"):
+        load_graph(path)
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
