@@ -30,7 +30,7 @@ def hsic(a: Tensor, b: Tensor, dependence: Dependence | None = None) -> Hsic:
     """
     n_rows = a.shape[-1]
     steps = math.ceil((max(float(a.abs().max()), float(b.abs().max())) + _MARGIN) / _SPACING)
-    centres = _SPACING * torch.arange(-steps, steps + 1).to(a)
+    centres = _SPACING * torch.arange(-steps, steps + 1, device=a.device).to(a)
     means, own, cross = (m / n_rows for m in sum_over_rows(partial(_moments, centres), a, b))
     cross -= torch.outer(means[: len(a)].flatten(), means[len(a) :].flatten())
     statistic = cross.square_().view(len(a), len(centres), len(b), -1).sum((1, 3))

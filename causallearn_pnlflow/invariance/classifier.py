@@ -134,13 +134,14 @@ class InvariantClassifier(ClassifierMixin, InvariantEstimator):
         self.classes_, positions = np.unique(labels, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError(f"y has one class, {labels[0]}. At least two are needed.")
-        codes, target = self._read_environments(environments, len(inputs)), torch.tensor(positions)
+        codes = self._read_environments(environments, len(inputs))
+        target = torch.tensor(positions, device="cpu")
         self._scaler = None
         if self.extractor is None:
             inputs = tamed(self._without_counters(X, inputs))
             self._scaler = Scaler.of(inputs, _MAX_RANGE)
             inputs = self._scaler.apply(inputs)
-        build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32))
+        build = partial(self._build, torch.tensor(inputs[:2], dtype=torch.float32, device="cpu"))
         decay = Objective(complexity_weight=self.weight_decay)
         pooled = self._train(build, inputs, target, np.zeros_like(codes), decay, stop_early=True)
         loss = in_passes(lambda x, y: pooled(x.float(), y).loss, inputs, positions).mean()

@@ -163,7 +163,8 @@ class InvariantEstimator(BaseEstimator):
             torch.default_generator.manual_seed(seed)
             if gpus:
                 torch.cuda.manual_seed_all(seed)
-            model = build().to(device, torch.float32)
+            with torch.device("cpu"):
+                model = build().to(device, torch.float32)
             rows, values = (
                 torch.tensor(inputs, dtype=torch.float32, device=device),
                 target.to(device),
@@ -189,7 +190,10 @@ class InvariantEstimator(BaseEstimator):
 @torch.inference_mode()
 def in_passes(function: Callable[..., torch.Tensor], *arrays: np.ndarray) -> Floats:
     """Apply a function of rows to a bounded number at a time."""
-    parts = (torch.tensor(np.ascontiguousarray(array)).split(_ROWS_PER_PASS) for array in arrays)
+    parts = (
+        torch.tensor(np.ascontiguousarray(array), device="cpu").split(_ROWS_PER_PASS)
+        for array in arrays
+    )
     return torch.cat(list(map(function, *parts))).numpy()
 
 

@@ -20,11 +20,11 @@ _RIDGE = 1e-4
 def perceptron(n_inputs: int, hidden_size: int, n_outputs: int) -> nn.Sequential:
     """Two ReLU layers and a linear one."""
     return nn.Sequential(
-        nn.Linear(n_inputs, hidden_size),
+        nn.Linear(n_inputs, hidden_size, dtype=torch.float32),
         nn.ReLU(),
-        nn.Linear(hidden_size, hidden_size),
+        nn.Linear(hidden_size, hidden_size, dtype=torch.float32),
         nn.ReLU(),
-        nn.Linear(hidden_size, n_outputs),
+        nn.Linear(hidden_size, n_outputs, dtype=torch.float32),
     )
 
 
@@ -37,7 +37,7 @@ class Gate(nn.Module):
 
     def __init__(self, n_inputs: int) -> None:
         super().__init__()
-        self.slow_logits = nn.Parameter(torch.zeros(n_inputs))
+        self.slow_logits = nn.Parameter(torch.zeros(n_inputs, device="cpu"))
 
     @property
     def logits(self) -> Tensor:
@@ -53,7 +53,7 @@ class Gate(nn.Module):
         """Zero the inputs (n, d) whose gates are closed."""
         if not self.training:
             return inputs * (self.logits > 0)
-        chance = torch.rand(len(self.logits), dtype=torch.float32).logit(1e-6)
+        chance = torch.rand(len(self.logits), dtype=torch.float32, device="cpu").logit(1e-6)
         return inputs * (0.5 + (self.logits + chance.to(inputs)) / _RAMP_WIDTH).clamp(0, 1)
 
 
@@ -73,7 +73,7 @@ class RegressionModel(nn.Module):
         self.extractor = perceptron(n_inputs, hidden_size, 1) if narrow else nn.Identity()
         n_outputs = 2 + 3 * _N_COMPONENTS if flow else 1
         self.network = perceptron(1 if narrow else n_inputs, hidden_size, n_outputs)
-        self.register_buffer("noise_spread", torch.ones(()))
+        self.register_buffer("noise_spread", torch.ones((), device="cpu"))
 
     def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
         """For inputs (n, d) and a target (n,), both standardised."""
@@ -120,7 +120,7 @@ class ClassificationModel(nn.Module):
     def __init__(self, extractor: nn.Module, n_features: int, n_classes: int) -> None:
         super().__init__()
         self.extractor = nn.Sequential(extractor, nn.Flatten())
-        self.head = nn.Linear(n_features, n_classes)
+        self.head = nn.Linear(n_features, n_classes, dtype=torch.float32)
         nn.init.zeros_(self.head.weight)
 
     def forward(self, inputs: Tensor, target: Tensor) -> Outcome:

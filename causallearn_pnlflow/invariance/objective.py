@@ -1,10 +1,12 @@
 """What invariant models minimise, and their training."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adam import adam
 
 from ..independence.exact_hsic import vector_hsic
 from ..inputs.table import Codes
@@ -52,7 +54,7 @@ def _dependence(residuals: Tensor, features: Tensor) -> Tensor:
     """HSIC of residuals (environments, n) with their features and environments together."""
     n_environments = len(residuals)
     size = min(residuals.shape[1], max(2, _MAX_KERNEL_ROWS // n_environments))
-    labels = torch.eye(n_environments).to(features).repeat_interleave(size, 0)
+    labels = features.new_ones(n_environments).diag().repeat_interleave(size, 0)
     features = features.unflatten(0, residuals.shape)[:, :size].flatten(0, 1)
     return vector_hsic(residuals[:, :size].reshape(-1, 1), torch.cat([features, labels], 1))
 
@@ -68,6 +70,43 @@ class Training(NamedTuple):
     n_steps: int
     batch_size: int | None
     learning_rate: float
+
+
+class _Adam:
+    """torch's Adam on all weights as one vector, which is as quick as its fused form.
+
+    The class `torch.optim.Adam` imports torch's compiler, which takes seconds and adds a warnings
+    filter. The function behind it does not.
+    """
+
+    def __init__(self, parameters: Sequence[Tensor]) -> None:
+        self._parameters = parameters
+        self._move = torch.zeros_like(nn.utils.parameters_to_vector(parameters))
+        self._moments = [torch.zeros_like(self._move)], [torch.zeros_like(self._move)]
+        self._n_steps = torch.zeros((), dtype=torch.float32, device="cpu")
+        parts = self._move.split([parameter.numel() for parameter in parameters])
+        self._parts = [part.view(own.shape) for part, own in zip(parts, parameters, strict=True)]
+
+    @torch.no_grad()
+    def step(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
+        gradient = torch.cat([own.flatten() for own in gradients])
+        adam(
+            [self._move.zero_()],
+            [gradient.clamp_(-_GRADIENT_LIMIT, _GRADIENT_LIMIT)],
+            *self._moments,
+            [],
+            [self._n_steps],
+            foreach=False,
+            amsgrad=False,
+            beta1=0.9,
+            beta2=0.999,
+            lr=learning_rate,
+            weight_decay=0,
+            eps=1e-8,
+            maximize=False,
+        )
+        for parameter, part in zip(self._parameters, self._parts, strict=True):
+            parameter.add_(part)
 
 
 def fit_model(
@@ -94,22 +133,18 @@ def fit_model(
     draws = np.array([np.resize(rng.permutation(group), n_batches * size) for group in groups])
     positions = torch.as_tensor(draws, device=inputs.device)
     trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.Adam(trainable, learning_rate, fused=True)
+    optimiser = _Adam(trainable)
     model.train()
     for step in range(n_steps):
         if step % n_batches == 0:
             batches = positions[:, rng.permutation(n_batches * size)].split(size, 1)
         rows = batches[step % n_batches].flatten()
-        optimiser.param_groups[0]["lr"] = learning_rate * min(1, 2 * (1 - step / n_steps))
-        optimiser.zero_grad()
         with torch.enable_grad():
             loss = objective(model(inputs[rows], target[rows]), len(groups), step / n_steps)
-            loss.backward()
-        nn.utils.clip_grad_value_(trainable, _GRADIENT_LIMIT, foreach=True)
-        optimiser.step()
+            gradients = torch.autograd.grad(loss, trainable, materialize_grads=True)
+        optimiser.step(gradients, learning_rate * min(1, 2 * (1 - step / n_steps)))
         if checkpoint:
             checkpoint.update(model, n_steps - 1 - step)
-    optimiser.zero_grad()
     if not loss.isfinite():
         raise RuntimeError("Training diverged. Lower the learning rate.")
     model.eval()

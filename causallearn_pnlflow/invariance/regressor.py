@@ -248,13 +248,14 @@ class InvariantRegressor(RegressorMixin, InvariantEstimator):
             flow = self.model == "flow"
             model = RegressionModel(inputs.shape[1], self.hidden_size, flow=flow, gated=self.gates)
             if model.gate and open_gates is not None:
-                model.gate.hold(torch.tensor(open_gates))
+                model.gate.hold(torch.tensor(open_gates, device="cpu"))
             return model
 
         objective = Objective(
             self.invariance_weight, self.wasserstein_weight, self.complexity_weight
         )
-        model = self._train(build, inputs, torch.tensor(target).float(), codes, objective).double()
+        values = torch.tensor(target, dtype=torch.float32, device="cpu")
+        model = self._train(build, inputs, values, codes, objective).double()
         errors = target - in_passes(lambda rows: model.law(rows).mean[0], inputs)
         self._refuse_divergence("squared error", mean_square := float(np.mean(errors**2)))
         model.noise_spread.fill_(max(1e-6, math.sqrt(mean_square)))

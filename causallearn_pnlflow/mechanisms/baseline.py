@@ -32,7 +32,7 @@ def fit_baseline(values: Floats) -> tuple[Floats, float]:
     """
     rows, heights = values.argsort(), above_threshold(values)
     scales = (Standardised.of(values), values), (Standardised.of(heights, log=True), heights)
-    scaled = torch.tensor(np.array([scale.forward(own) for scale, own in scales]))
+    scaled = torch.from_numpy(np.array([scale.forward(own) for scale, own in scales]))
     noise = Placement.of(scaled)
     law = fit_noise_law(noise, torch.ones_like(scaled), steps=4)
     densities = noise.read(law.log_density).numpy() + [s.log_slope(own) for s, own in scales]

@@ -75,7 +75,8 @@ class Basis(NamedTuple):
             own = units[:, start : start + count * width].unflatten(1, (count, width))
             cause, done = causes[:, done : done + count], done + count
             if nominal:
-                own.copy_(cause[:, :, :1] == torch.arange(1, width + 1).to(cause)[:, None])
+                classes = torch.arange(1, width + 1, device=cause.device)
+                own.copy_(cause[:, :, :1] == classes[:, None])
             else:
                 own[:, :, 0] = cause[:, :, self.scale]
                 if width > 1:
@@ -87,7 +88,9 @@ class Basis(NamedTuple):
         waves = cosines(_angles(causes[:, :, SCORES]), N_WAVES)
         for j, block in enumerate(self.blocks):
             if block.nominal:
-                waves[:, j] = causes[:, j, :1] == torch.arange(N_WAVES).to(causes)[:, None]
+                waves[:, j] = (
+                    causes[:, j, :1] == torch.arange(N_WAVES, device=causes.device)[:, None]
+                )
                 waves[:, j] -= 1 / 3
         return waves
 
@@ -116,7 +119,7 @@ def _angles(scores: Tensor) -> Tensor:
 
 @cache
 def _profiles(basis: Basis, device: torch.device) -> Tensor:
-    one = torch.ones(1, 1, dtype=torch.float64)
+    one = torch.ones(1, 1, dtype=torch.float64, device="cpu")
     blocks = [one]
     for nominal, width in basis.blocks:
         if nominal:
@@ -124,7 +127,7 @@ def _profiles(basis: Basis, device: torch.device) -> Tensor:
             continue
         blocks.append(one)
         if width > 1:
-            frequency = torch.arange(1, width).double()
+            frequency = torch.arange(1, width, dtype=torch.float64, device="cpu")
             smooth, rough = (-((frequency / 4) ** 2)).exp(), frequency.clamp(min=2) ** -3
             blocks.append(torch.stack([smooth, rough]))
     blocks += [one, one.new_tensor([[(i * j) ** -1.5 for i, j in _PRODUCTS]])] * basis.n_pairs

@@ -15,6 +15,7 @@ from torch import Tensor
 from ..numerics.gaussian import update_strengths, with_diagonal
 from ..numerics.newton import Evaluation, maximise
 from ..numerics.passes import sum_over_rows, weighted_gram
+from ..numerics.sums import running_sums
 from .basis import Basis
 from .codings import ClassCoding
 from .columns import Column
@@ -153,7 +154,7 @@ def _log_shares(effect: Column, size: int) -> np.ndarray:
 def _latent_noise(effect: Column, shares: Tensor) -> Tensor:
     """Randomised quantile residuals (Dunn and Smyth 1996), which are normal if the model fits."""
     levels = effect.levels.clamp(max=len(shares) - 1)[None]
-    own, through = (s.gather(0, levels)[0] for s in (shares, shares.cumsum(0)))
+    own, through = (s.gather(0, levels)[0] for s in (shares, running_sums(shares, 0)))
     # A row's place among its ties is uniform, also within classes that share a logit.
     below, above = effect.shares
     place = (torch.special.ndtr(effect.effects[SCORES]) - below) / (above - below)

@@ -86,7 +86,9 @@ class FittedMechanism(ABC):
 
     def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
-        rows = torch.tensor(np.reshape(causes, (1, len(parents), 3, parents.shape[1])))
+        rows = torch.tensor(
+            np.reshape(causes, (1, len(parents), 3, parents.shape[1])), device="cpu"
+        )
         h, spread = self.parameters.h_and_log_spread(rows)
         return h.numpy(), spread.numpy()
 

@@ -68,7 +68,10 @@ def mean_matched(
         mains = _main_terms(own.basis, parents, steps, units)
         places, weights = _offset(mains, units, response, target, row_weights)
         weights = np.multiply.outer(moves, weights)
-        return own._replace(offset=Offset(steps, torch.tensor(places), torch.tensor(weights)))
+        offset = Offset(
+            steps, torch.tensor(places, device="cpu"), torch.tensor(weights, device="cpu")
+        )
+        return own._replace(offset=offset)
 
     def tilted(own: CategoricalMechanism, target: Floats) -> Parameters:
         low, size = own.coding.values[0], np.ptp(own.coding.values)
@@ -220,7 +223,7 @@ def _steps(parents: Sequence[Column]) -> torch.Tensor:
         if parent.kind.name == "ordinal" and parent.n_levels <= _MAX_ARMS
         for ends in pairwise(parent.causes[SCORES, parent.known > 0].unique().tolist())
     ]
-    return torch.tensor(steps, dtype=torch.float64).view(-1, 3)
+    return torch.tensor(steps, dtype=torch.float64, device="cpu").view(-1, 3)
 
 
 def _main_terms(

@@ -18,6 +18,7 @@ from torch.nn.functional import pad
 
 from ..inputs.table import Floats
 from ..numerics.passes import sum_over_rows
+from ..numerics.sums import group_sums
 from .basis import Basis, Block
 from .columns import Column
 from .scales import MEASURED, SCORES
@@ -46,7 +47,7 @@ class Ridge:
         self._gram = pad(gram * sizes * sizes[:, None], padding * 2)
         self._cross = pad(cross * sizes / math.sqrt(self._n_rows), padding).unflatten(0, (d, -1))
         blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
-        self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1) + torch.eye(self._width).to(units)
+        self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1) + units.new_ones(self._width).diag()
         self._summed, self.n_columns, self.device = summed, d, units.device
 
     def scores(self, effects: Tensor, parents: Tensor) -> Tensor:
@@ -65,7 +66,7 @@ class Ridge:
         gram = rows.gather(2, chosen[:, None].expand(-1, k * b, -1))
         gram.diagonal(0, 1, 2).add_(1)
         factor = torch.linalg.cholesky_ex(gram).L
-        whitener = torch.linalg.solve_triangular(factor, torch.eye(k * b).to(gram), upper=False)
+        whitener = torch.linalg.solve_triangular(factor, gram.new_ones(k * b).diag(), upper=False)
         fitted = cross.gather(2, chosen[:, None].expand(-1, cross.shape[1], -1)) @ whitener.mT
         unexplained = 1 - fitted.square().sum(-1)
         occam = factor.diagonal(0, -2, -1).log().sum(-1)
@@ -152,10 +153,7 @@ def centred(rows: Tensor, known: Tensor, groups: Tensor | None) -> Tensor:
     rows *= known
     if groups is None:
         return rows.sub_(rows.sum(-1, keepdim=True) / known.sum(-1, keepdim=True)).mul_(known)
-    sums, counts = (
-        t.new_zeros(*t.shape[:2], int(groups.max()) + 1).index_add_(2, groups, t)
-        for t in (rows, known)
-    )
+    sums, counts = (group_sums(t, groups, int(groups.max()) + 1) for t in (rows, known))
     return rows.sub_((sums / counts.clamp(min=1))[..., groups]).mul_(known)
 
 

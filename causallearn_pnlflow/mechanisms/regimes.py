@@ -82,9 +82,9 @@ def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Pa
         trend.basis,
         trend.pairs[0],
         flow[0],
-        torch.tensor(weights[:-2].reshape(3, -1) @ span),
+        torch.tensor(weights[:-2].reshape(3, -1) @ span, device="cpu"),
         spread_basis,
-        torch.tensor(log_spread),
+        torch.tensor(log_spread, device="cpu"),
         law.unfloored[0],
     )
 
@@ -144,13 +144,13 @@ class _Mixture(NamedTuple):
 
     def fit(self) -> tuple[Floats, NoiseLaw]:
         """From the best start under Gaussian noise, the law and the weights take turns."""
-        law = normal_law(torch.tensor([self.row_weights.sum()]))
+        law = normal_law(torch.tensor([self.row_weights.sum()], device="cpu"))
         starts = (self._climb(self._start(share), law) for share in _STARTS)
         weights, loss = min(starts, key=lambda found: found[1])
         for done in range(_ROUNDS):
             _, second, noise = self.evaluate(weights, _floored(law))
-            counts = torch.tensor(np.array([1 - second, second]) * self.row_weights).view(1, -1)
-            placement = Placement.of(torch.tensor(noise).view(1, -1))
+            counts = torch.from_numpy(np.array([1 - second, second]) * self.row_weights).view(1, -1)
+            placement = Placement.of(torch.tensor(noise, device="cpu").view(1, -1))
             law = fit_noise_law(placement, counts, steps=4, start=law if done else None)
             before, (weights, loss) = loss, self._climb(weights, law)
             if (before - loss) * self.row_weights.sum() < 0.5:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from ..numerics.mixture import normal_log_density
 from ..numerics.noise_law import Placement, floored, histogram_bins
+from ..numerics.sums import group_sums, running_sums
 from .columns import Column
 from .scales import MEASURED, SCORES
 from .stack import Fit
@@ -33,12 +34,12 @@ class Groups(NamedTuple):
 
     def sums(self, values: Tensor) -> Tensor:
         """Weighted, within each environment: (n,) -> (n_groups,)."""
-        return self.codes.bincount(values * self.weights, self.n_groups)
+        return group_sums(values * self.weights, self.codes, self.n_groups)
 
     @property
     def sizes(self) -> Tensor:
         """At least 1, so that an empty environment divides by nothing."""
-        return self.codes.bincount(self.weights, self.n_groups).clamp(min=1)
+        return group_sums(self.weights, self.codes, self.n_groups).clamp(min=1)
 
 
 class Rival(NamedTuple):
@@ -129,7 +130,7 @@ def _less_trend(noise: Tensor, trends: Tensor, groups: Groups) -> tuple[Tensor, 
     factor = torch.linalg.cholesky_ex(gram).L
     # The factor's last row holds what each trend explains beyond the earlier ones.
     explained = factor[:, p, :p]
-    left = (gram[:, p, p, None] - explained.square().cumsum(1)).clamp(min=1e-12)
+    left = (gram[:, p, p, None] - running_sums(explained.square(), 1)).clamp(min=1e-12)
     extra = torch.arange(p, device=noise.device)
     prices = _complexity(sizes, extra)
     costs = torch.where((extra < 2) | (extra == p - 1), sizes * left.log() / 2 + prices, torch.inf)
@@ -168,6 +169,6 @@ def _laws(
 def _frequencies(levels: Tensor, n_levels: int, groups: Groups) -> tuple[Tensor, Tensor]:
     """The log share of each row's level in its environment, and how many levels each one has."""
     cells = groups.codes * n_levels + levels
-    counts = cells.bincount(groups.weights, groups.n_groups * n_levels).view(groups.n_groups, -1)
+    counts = group_sums(groups.weights, cells, groups.n_groups * n_levels).view(groups.n_groups, -1)
     log_shares = (counts.clamp(min=0.5) / groups.sizes[:, None]).log()
     return log_shares.flatten()[cells], (counts > 0).sum(1).to(log_shares)

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..numerics.passes import map_over_rows
 from .gaussian import Jacobian
+from .sums import group_sums
 
 Floats = NDArray[np.float64]
 
@@ -78,7 +79,8 @@ class Flow:
         if len(self._weights) == 1:
             return float(self._weights) * scores, np.full_like(scores, float(self._weights))
         values, slopes = map_over_rows(
-            lambda rows: [self._weights @ part for part in flow_terms(rows)], torch.tensor(scores)
+            lambda rows: [self._weights @ part for part in flow_terms(rows)],
+            torch.tensor(scores, device="cpu"),
         )
         return values.numpy(), slopes.numpy()
 
@@ -89,8 +91,7 @@ def flow_jacobian(scores: Tensor, row_weights: Tensor) -> Jacobian:
     The slopes are smooth, so this stands in for the rows at a cost that does not grow with them.
     """
     nearest = (scores / _BIN_WIDTH).round_().clamp_(-_BINS_EACH_SIDE, _BINS_EACH_SIDE).long()
-    counts = scores.new_zeros(len(scores), 2 * _BINS_EACH_SIDE + 1)
-    counts.scatter_add_(1, nearest + _BINS_EACH_SIDE, row_weights)
+    counts = group_sums(row_weights, nearest + _BINS_EACH_SIDE, 2 * _BINS_EACH_SIDE + 1)
     return Jacobian(grid_slopes(scores.device), counts)
 
 

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from .gaussian import weigh
 from .mixture import normal_log_density
+from .sums import add_to_groups, group_sums, running_sums
 
 # Near zero, points are 0.05 standard deviations apart, and the fastest cosine's period is 0.8.
 _N_POINTS = 161
@@ -49,12 +50,12 @@ def _grid(device: torch.device) -> _Grid:
     noise = _KNEE * even.sinh()
     log_widths = (_KNEE * even.cosh() * _SPACING).log()
     base = torch.nn.functional.huber_loss(noise, torch.zeros_like(noise), "none", delta=2.5)
-    frequency = torch.arange(1, _N_COSINES + 1).to(even)
+    frequency = torch.arange(1, _N_COSINES + 1, device=even.device).to(even)
     cosines = (math.pi * frequency * (even[:, None] / _HALF_SPAN + 1) / 2).cos() * frequency**-1.5
     series = torch.column_stack([noise.clamp(-5, 5) / 10, base / 10, cosines])
     precisions = even.new_ones(len(_PRIOR_STRENGTHS), series.shape[1])
     precisions[:, 2:] /= even.new_tensor(_PRIOR_STRENGTHS)[:, None]
-    differentiate = torch.gradient(torch.eye(_N_POINTS).to(even), spacing=(noise,), dim=1)[0]
+    differentiate = torch.gradient(even.new_ones(_N_POINTS).diag(), spacing=(noise,), dim=1)[0]
     products = (series[:, :, None] * series[:, None]).flatten(1)
     return _Grid(noise, log_widths, log_widths - base, series, products, precisions, differentiate)
 
@@ -81,10 +82,9 @@ class Placement(NamedTuple):
 
     def histogram(self, row_weights: Tensor) -> Tensor:
         """The rows' mass at each grid point, shape (m, points)."""
-        mass = self.fraction.new_zeros(len(self.below), _N_POINTS)
         upper = self.fraction * row_weights
-        mass.scatter_add_(1, self.below, row_weights - upper)
-        return mass.scatter_add_(1, self.below + 1, upper)
+        mass = group_sums(row_weights - upper, self.below, _N_POINTS)
+        return add_to_groups(mass, upper, self.below + 1)
 
 
 class NoiseLaw(NamedTuple):
@@ -102,7 +102,7 @@ class NoiseLaw(NamedTuple):
     def cdf(self, noise: Placement) -> Tensor:
         """The distribution function at each row."""
         mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
-        return noise.read(mass.cumsum(-1) - mass / 2)
+        return noise.read(running_sums(mass, -1) - mass / 2)
 
     def slope(self, noise: Placement) -> Tensor:
         """The log density's derivative at each row."""
@@ -168,7 +168,8 @@ def floored(log_density: Tensor, n_rows: Tensor) -> Tensor:
 
 def histogram_bins(noise: Tensor) -> tuple[Tensor, Tensor]:
     """Each value's bin, and the bins' widths. They are even in e / (2 + |e|)."""
-    edges = torch.linspace(-1, 1, _N_BINS + 1).to(noise).clamp(-0.999, 0.999)
+    edges = torch.linspace(-1, 1, _N_BINS + 1, dtype=torch.float32, device="cpu")
+    edges = edges.to(noise).clamp(-0.999, 0.999)
     bins = (noise / noise.abs().add_(2)).add_(1).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
     return bins, (2 * edges / (1 - edges.abs())).diff()
 
@@ -179,6 +180,6 @@ def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Tensor:
     Each bin pays the half nat by which it overfits.
     """
     bins, widths = histogram_bins(noise)
-    counts = noise.new_zeros(len(noise), _N_BINS).scatter_add_(1, bins, row_weights)
+    counts = group_sums(row_weights, bins, _N_BINS)
     densities = counts / (counts.sum(-1, keepdim=True) * widths)
     return torch.xlogy(counts, densities).sum(-1) - (counts > 0).sum(-1) / 2

@@ -31,7 +31,7 @@ def fit_paper_model(
     rows = stack_rows(members, training_rows.device)
     flow = [member.generator.normal(size=(3, recipe.n_components, 1)) for member in members]
     parameters = [
-        *torch.as_tensor(np.array(flow)).to(rows).unbind(1),
+        *torch.from_numpy(np.array(flow)).to(rows).unbind(1),
         *initial_network(members, rows, recipe.hidden_size, 1),
     ]
     n_validation = round(_VALIDATION_SHARE * len(training_rows))

@@ -47,7 +47,7 @@ def initial_network(
         return [first[:, 1:], first[:, :1], second[:, 1:], second[:, :1]]
 
     layers = zip(*map(draw, members), strict=True)
-    return [torch.as_tensor(np.array(layer)).to(rows) for layer in layers]
+    return [torch.from_numpy(np.array(layer)).to(rows) for layer in layers]
 
 
 def apply_network(parameters: Sequence[Tensor], inputs: Tensor) -> tuple[Tensor, Tensor]:

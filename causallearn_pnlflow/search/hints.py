@@ -49,11 +49,12 @@ class Hints:
 
     def _enlarged(self, own: ParentSet, noise: Tensor, rows: Tensor) -> list[ParentSet]:
         (j, parents), d = own, len(self._score.columns)
-        barred = torch.tensor(self._constraints.forbidden[:, j] | self._constraints.precedes[j])
+        barred = torch.from_numpy(self._constraints.forbidden[:, j] | self._constraints.precedes[j])
         barred[j] = True
         products = product_strengths(self._waves, noise[None], rows[None])[0].cpu()
         products[barred] = products[:, barred] = 0
-        products[torch.tensor(parents, dtype=torch.long)[:, None], list(parents)] = 0
+        present = torch.tensor(parents, dtype=torch.long, device="cpu")
+        products[present[:, None], present] = 0
         added: list[tuple[int, ...]] = [
             divmod(int(place), d)
             for strength, place in zip(*products.flatten().topk(min(_N_PAIRS, d)), strict=True)

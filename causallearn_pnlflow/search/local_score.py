@@ -25,6 +25,7 @@ from ..mechanisms.quick import Ridge, quick_scores, ridges
 from ..mechanisms.scales import SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
+from ..numerics.sums import group_sums
 from .stepwise import Choice, Stepwise
 
 # Fits keep two numbers for each row, so the store holds 128 MB.
@@ -139,7 +140,7 @@ class LocalScore:
 
     def block_sums(self, values: Tensor) -> Floats:
         """Of a number for each row."""
-        return self.blocks.bincount(values, self.n_blocks).cpu().numpy()
+        return group_sums(values, self.blocks, self.n_blocks).cpu().numpy()
 
     def with_root(self, table: Table, column: Column) -> Self:
         """A score with one more column, of no gaps. It keeps this one's fits and blocks of rows."""

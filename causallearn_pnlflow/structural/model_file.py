@@ -235,23 +235,25 @@ def _parameters(record: Record) -> Parameters:
         Basis(tuple(Block(bool(nominal), int(width)) for nominal, width in blocks), *rest)
         for blocks, *rest in record["bases"]
     )
-    flow, weights = (torch.tensor(record[f], dtype=torch.float64) for f in ("flow", "weights"))
+    flow, weights = (
+        torch.tensor(record[f], dtype=torch.float64, device="cpu") for f in ("flow", "weights")
+    )
     log_spread, log_density = (
-        record[f] and torch.tensor(record[f], dtype=torch.float64)
+        record[f] and torch.tensor(record[f], dtype=torch.float64, device="cpu")
         for f in ("log_spread", "log_density")
     )
     # Version 1 has neither an offset nor a rule for positive columns, and answers without them.
     if offset := record.get("offset"):
         offset = Offset(
-            torch.tensor(offset["steps"], dtype=torch.float64).view(-1, 3),
-            torch.tensor(offset["places"], dtype=torch.long).view(-1, 2),
-            torch.tensor(offset["weights"], dtype=torch.float64),
+            torch.tensor(offset["steps"], dtype=torch.float64, device="cpu").view(-1, 3),
+            torch.tensor(offset["places"], dtype=torch.long, device="cpu").view(-1, 2),
+            torch.tensor(offset["weights"], dtype=torch.float64, device="cpu"),
         )
     return Parameters(
         record["family"],
         record["scale"],
         basis,
-        torch.tensor(record["pairs"], dtype=torch.long).view(-1, 2),
+        torch.tensor(record["pairs"], dtype=torch.long, device="cpu").view(-1, 2),
         flow,
         weights,
         spread_basis,

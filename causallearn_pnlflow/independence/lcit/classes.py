@@ -3,10 +3,10 @@
 import math
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ...inputs.table import Floats
+from ...numerics.sums import group_sums
 
 # A regression's time grows with the square of its units, and this many take a tenth of a second.
 MAX_CLASSES = 300
@@ -47,8 +47,8 @@ def agreement(classes: Tensor, values: Tensor) -> tuple[Tensor, Tensor]:
     present = counts > 0
 
     def over_pairs(rows: Tensor) -> Tensor:
-        totals = rows.new_zeros(len(rows), len(counts)).index_add_(1, classes, rows)
-        own = torch.zeros_like(totals[0]).index_add_(0, classes, rows.square().sum(0))
+        totals = group_sums(rows, classes, len(counts))
+        own = group_sums(rows.square().sum(0), classes, len(counts))
         return (totals.square().sum(0) - own)[present]
 
     sizes, squares = counts[present], (values[:, None] * values).flatten(0, 1)

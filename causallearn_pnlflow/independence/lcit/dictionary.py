@@ -44,7 +44,7 @@ def score_angles(standardised: Tensor) -> Tensor:
 
 def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
     """Functions of one variable: a line, a parabola, and cosines with two rates of decay."""
-    frequency = torch.arange(-1, count + 1).to(angles)
+    frequency = torch.arange(-1, count + 1, device=angles.device).to(angles)
     waves = (frequency > 0) * frequency.clamp(min=2) ** -3
     smooth = (frequency >= 0) * (-((frequency / 4) ** 2)).exp()
     values = angles.new_empty(count + 2, len(angles))
@@ -59,8 +59,10 @@ def surface(lines: Tensor, angles: Tensor, count: int) -> Units:
     for line, own_angles in zip(lines, angles, strict=True):
         factors = torch.cat([line[None], cosines(own_angles, count - 1)])
         values = (values[:, None] * factors).flatten(0, 1)
-        orders = torch.outer(orders, torch.arange(count).to(orders).clamp(min=1)).flatten()
-    return Units(values, torch.stack([(torch.arange(len(orders)) == 0).to(orders), orders**-2]))
+        own = torch.arange(count, device=orders.device).to(orders).clamp(min=1)
+        orders = torch.outer(orders, own).flatten()
+    first = torch.arange(len(orders), device=orders.device) == 0
+    return Units(values, torch.stack([first.to(orders), orders**-2]))
 
 
 def _count(column: Column, count: int) -> int:

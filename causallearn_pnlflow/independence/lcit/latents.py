@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from ...numerics.passes import gram
+from ...numerics.sums import group_sums
 from .classes import grouped, indicators
 from .columns import Column
 from .regression import Conditioning, regress
@@ -135,7 +136,7 @@ def _uncorrelated(functions: Tensor) -> Tensor:
 def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tensor:
     """Centre runs of rows with similar fits. This removes the roughness that ranking added."""
     runs = (fitted_rank * n_runs).long()
-    totals = residual.new_zeros(n_runs).index_add_(0, runs, residual)
+    totals = group_sums(residual, runs, n_runs)
     return residual - totals[runs] / runs.bincount()[runs]
 
 

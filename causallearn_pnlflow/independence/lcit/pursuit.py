@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
+from ...numerics.sums import group_sums
 from .classes import MAX_CLASSES, agreement, indicators
 from .columns import Column
 from .dictionary import Units, alike, curve, join, score_angles, surface
@@ -72,7 +73,7 @@ def link_units(fitted: Tensor) -> Units:
     extremes = torch.cat([ordered[: 2 * per_group], ordered[-2 * per_group :]])
     spikes = (scores == extremes[:, None]).to(fitted)
     spikes *= 10 / spikes.sum(-1, keepdim=True).sqrt()
-    groups = torch.eye(4).to(fitted).repeat_interleave(per_group, 1)
+    groups = fitted.new_ones(4).diag().repeat_interleave(per_group, 1)
     return join([curve(scores, score_angles(scores), min(32, n_rows // 12)), Units(spikes, groups)])
 
 
@@ -82,7 +83,8 @@ def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
     A class near a floor or a ceiling responds less to the other columns. Its mean is flattened
     too, so no function of the whole fit can tell that.
     """
-    between = classes.bincount(fitted)[classes] / classes.bincount()[classes]
+    counts = classes.bincount()
+    between = (group_sums(fitted, classes, len(counts)) / counts)[classes]
     parts = torch.stack([between - between.mean(), fitted - between])
     parts = parts / parts.std(-1, keepdim=True).clamp(min=1e-6)
     return surface(parts, score_angles(parts), _SURFACE_FACTORS)
@@ -137,7 +139,7 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     index = indices[explained.argmax()]
     # The additive fit took part of the ridge, which is put back so that it can be aimed whole.
     target = residual + fitted
-    frequencies = torch.arange(1, _RIDGE_UNITS + 1).to(index)
+    frequencies = torch.arange(1, _RIDGE_UNITS + 1, device=index.device).to(index)
     for _ in range(_RIDGE_STEPS):
         angles = score_angles(index)
         units = cosines(angles, _RIDGE_UNITS)
@@ -177,7 +179,7 @@ def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
     ]
     if 3 <= k <= _MAX_TRIPLE_COLUMNS:
         triples = list(combinations(range(k), 3))
-        products = waves[:, 0][torch.tensor(triples)].prod(1) * residual
+        products = waves[:, 0][torch.tensor(triples, device=waves.device)].prod(1) * residual
         explained = products.sum(-1).square() / products.square().sum(-1).clamp(min=1e-12)
         if _stands_out(explained.max(), 1, len(triples)):
             blocks.append(_surface_of([given[j] for j in triples[int(explained.argmax())]], 3))

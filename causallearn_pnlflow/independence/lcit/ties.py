@@ -31,8 +31,8 @@ def mid_ranks(values: Tensor) -> Tensor:
     """Ranks of values (n,), scaled into (0, 1). Values equal up to rounding share their mean."""
     ordered, order = values.sort()
     runs = (ordered.diff(prepend=ordered[:1]) > _ROUNDING * (1 + values.std())).cumsum(0)
-    counts = runs.bincount().to(values)
-    ranks = (counts.cumsum(0) - counts / 2) / len(values)
+    counts = runs.bincount()
+    ranks = (counts.cumsum(0) - counts.to(values) / 2) / len(values)
     return torch.empty_like(values).scatter_(0, order, ranks[runs])
 
 

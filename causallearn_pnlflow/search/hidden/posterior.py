@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ...inputs.table import Table
 from ...mechanisms.columns import Column, prepare_columns
+from ...numerics.sums import running_sums
 
 # The points are an eighth of a standard deviation apart, which few posteriors are sharper than.
 N_POINTS, _REACH = 57, 3.5
@@ -60,7 +61,7 @@ class Posterior(NamedTuple):
         """The points on a column's three scales, shape (3, points)."""
         centred = _grid(self.prior) - self.prior @ _grid(self.prior)
         measured = centred / (self.prior @ centred.square()).sqrt()
-        scores = torch.special.ndtri(self.prior.cumsum(0) - self.prior / 2)
+        scores = torch.special.ndtri(running_sums(self.prior, 0) - self.prior / 2)
         return torch.stack([measured, scores, measured])
 
     def information(self) -> float:
@@ -69,7 +70,7 @@ class Posterior(NamedTuple):
 
     def draw(self, uniforms: Tensor) -> Draw:
         """At some uniform numbers (2, n). The second row only keeps the values from tying."""
-        points = (self.shares.cumsum(0) < uniforms[0]).sum(0).clamp(max=N_POINTS - 1)
+        points = (running_sums(self.shares, 0) < uniforms[0]).sum(0).clamp(max=N_POINTS - 1)
         table = Table((points + uniforms[1]).cpu().numpy()[:, None], ("hidden",))
         (column,) = prepare_columns(table, 0, points.device)
         chances = self.shares.gather(0, points[None])[0].clamp(min=np.finfo(float).tiny)
