@@ -44,5 +44,6 @@ def test_the_blocks_run(page, tmp_path, monkeypatch, capsys):
 
 
 def test_the_reference_lists_every_public_name():
-    listed = re.findall(r"::: causallearn_pnlflow\.(\w+)", (ROOT / "docs/api.md").read_text())
+    reference = (ROOT / "docs/api.md").read_text(encoding="utf-8")
+    listed = re.findall(r"::: causallearn_pnlflow\.(\w+)", reference)
     assert sorted(listed) == sorted(causallearn_pnlflow.__all__)

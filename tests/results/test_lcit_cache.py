@@ -145,6 +145,7 @@ def test_a_damaged_or_foreign_file_is_named_and_left_alone(data, path, damage):
 def test_an_unseeded_fast_test_reopens_its_cache_and_keeps_the_files_mode(data, path):
     LCIT(data, cache_path=path, random_state=None)(0, 1)
     path.chmod(0o600)
+    mode = path.stat().st_mode
     LCIT(data, cache_path=path, random_state=None)(0, 2)
     assert len(stored(path)) == 2
-    assert path.stat().st_mode & 0o777 == 0o600
+    assert path.stat().st_mode == mode

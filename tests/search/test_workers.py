@@ -13,6 +13,8 @@ from joblib import Parallel, delayed, parallel_config
 from causallearn_pnlflow import PaperRecipe, cafpono_order, edge_stability, simulate
 from causallearn_pnlflow.numerics.workers import stopping_workers_on_interrupt
 
+sends_signals = pytest.mark.skipif(sys.platform == "win32", reason="sends Unix signals")
+
 
 @pytest.fixture(scope="module")
 def data():
@@ -54,6 +56,7 @@ def test_a_cluster_gives_the_same_graph(cluster, data):
     np.testing.assert_allclose(remote, p_values(data))
 
 
+@sends_signals
 def test_a_killed_worker_loses_nothing_and_its_successor_knows_lcit(cluster, data, tmp_path):
     def search(rows):
         if os.getpid() != caller and not died.exists():
@@ -82,6 +85,7 @@ except KeyboardInterrupt:
 """
 
 
+@sends_signals
 @pytest.mark.parametrize("call", ["cafpono_order", "edge_stability"])
 def test_ctrl_c_stops_the_call_and_its_workers(call):
     def workers():
