@@ -37,6 +37,9 @@ class ColumnType(NamedTuple):
         column = pd.Series(values)
         if self.labels is not None:
             column = column.map(dict(enumerate(self.labels)))
+        elif self.categories is not None:
+            # A decimal such as 0.1 does not equal the float that stands for it.
+            column = column.map({float(own): own for own in self.categories if is_number(own)})
         if self.categories is not None:
             return column.astype(pd.CategoricalDtype(self.categories, self.ordered))
         if self.labels is not None or self.dtype.lower().startswith("float"):

@@ -11,15 +11,15 @@ import pandas as pd
 from narwhals import Series
 from numpy.typing import ArrayLike
 
+from .arrow import converted, from_arrow, needs_conversion, with_stored_index
+
 
 def as_frame(data: ArrayLike) -> pd.DataFrame:
     """Any table, or one column, as a frame."""
     if isinstance(data, str | bytes | Path):
         raise TypeError("Pass the data itself, not a path. Read files with pandas.read_csv.")
-    if isinstance(data, pd.DataFrame):
+    if isinstance(data := as_pandas(data), pd.DataFrame):
         return data
-    if (converted := as_pandas(data)) is not data:
-        return pd.DataFrame(converted)
     if isinstance(data, Mapping) and len({np.size(column) for column in data.values()}) > 1:
         found = ", ".join(f"{name!r} has {np.size(column)}" for name, column in data.items())
         raise ValueError(f"Columns must have equal lengths; {found}.")
@@ -47,13 +47,21 @@ def as_frame(data: ArrayLike) -> pd.DataFrame:
 
 def as_pandas(data: ArrayLike) -> ArrayLike:
     """A table or column of Polars, Arrow and the like as pandas's own. Anything else is kept."""
-    if isinstance(data, pd.DataFrame | pd.Series):
-        return data
+    data = from_arrow(data)
+    if isinstance(data, pd.Series):
+        return converted(data) if needs_conversion(data.dtype) else data
+    if isinstance(data, pd.DataFrame):
+        frame = data
+        for j in np.flatnonzero(list(map(needs_conversion, data.dtypes))).tolist():
+            frame = frame.copy(deep=False)
+            frame.isetitem(j, converted(frame.iloc[:, j]).array)
+        return with_stored_index(frame)
     foreign = nw.from_native(data, pass_through=True, allow_series=True)
     if isinstance(foreign, nw.LazyFrame):
-        foreign = foreign.collect()
+        return as_pandas(foreign.collect().to_native())
     if isinstance(foreign, nw.DataFrame):
-        return pd.DataFrame({column.name: _as_series(column) for column in foreign.iter_columns()})
+        columns = {column.name: _as_series(column) for column in foreign.iter_columns()}
+        return with_stored_index(pd.DataFrame(columns))
     return _as_series(foreign) if isinstance(foreign, nw.Series) else data
 
 
@@ -65,7 +73,8 @@ def has_names(data: ArrayLike) -> bool:
 def _as_series(column: Series) -> pd.Series:
     """Polars's own conversion would need pyarrow."""
     name = column.name or None
-    if column.dtype.is_integer() or column.dtype.is_float():
+    too_wide = column.dtype in (nw.Int128, nw.UInt128)  # for numpy
+    if (column.dtype.is_integer() or column.dtype.is_float()) and not too_wide:
         return pd.Series(column.to_numpy(), name=name)
     if isinstance(column.dtype, nw.Categorical | nw.Enum):
         ordered = nw.is_ordered_categorical(column)
