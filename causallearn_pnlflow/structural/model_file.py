@@ -17,6 +17,7 @@ from ..results.labels import plain_label
 from .association import Association
 from .calendars import Calendar
 from .context import Context
+from .label_records import label_record, read_label
 from .refits import Fits, Refits
 from .system import Equation, System
 from .unrolled import Dynamics
@@ -139,8 +140,8 @@ def _variable_record(own: Variable) -> Record:
         "name": own.name,
         "kind": own.kind,
         "dtype": dtype,
-        "labels": labels and list(map(plain_label, labels)),
-        "categories": categories and list(map(plain_label, categories)),
+        "labels": labels and list(map(label_record, labels)),
+        "categories": categories and list(map(label_record, categories)),
         "ordered": ordered,
         "range": [own.low, own.high],
         "levels": own.levels,
@@ -153,10 +154,11 @@ def _variable_record(own: Variable) -> Record:
 
 def _variable(record: Record) -> Variable:
     labels, categories = (
-        record[field] and list(map(plain_label, record[field]))
-        for field in ("labels", "categories")
+        record[field] and list(map(read_label, record[field])) for field in ("labels", "categories")
     )
-    declared, codings = ColumnType(record["dtype"], labels, categories, record["ordered"]), None
+    # An earlier release wrote the names of Arrow dictionaries, which pandas cannot read back.
+    dtype = "object" if record["dtype"].startswith("dictionary<") else record["dtype"]
+    declared, codings = ColumnType(dtype, labels, categories, record["ordered"]), None
     if record["codings"]:
         whole, *parts = map(_coding, record["codings"])
         codings = EffectCodings(whole, (parts[0], parts[1]) if parts else None, record["atom"])

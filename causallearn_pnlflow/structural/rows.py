@@ -33,7 +33,9 @@ def check_sample_size(n_rows: object, n_columns: int) -> int:
 
 def read_rows(rows: ArrayLike, variables: Sequence[Variable]) -> tuple[pd.DataFrame, list[int]]:
     """A table or one row as a frame, and the position of each variable among its columns."""
-    one_row = isinstance(rows, Mapping) and not any(map(pd.api.types.is_list_like, rows.values()))
+    one_row = isinstance(rows, Mapping) and not any(
+        all(own.holds_several(cell) for own in variables) for cell in rows.values()
+    )
     if isinstance(rows, pd.Series):
         frame = rows.to_frame().T.infer_objects()
     else:
@@ -86,7 +88,7 @@ def read_values(
             f"{option} has {len(values):,} values of {variable.name!r}. Give at most {limit:,}."
         )
     values = as_pandas(values)  # type: ignore[arg-type]
-    column = pd.Series(values if pd.api.types.is_list_like(values) else [values])
+    column = pd.Series(values if variable.holds_several(values) else [values])
     if column.empty or column.isna().any():
         raise ValueError(f"{option} needs values of {variable.name!r}, and no gaps.")
     encoded = variable.encoded(column)

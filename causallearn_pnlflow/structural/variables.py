@@ -12,6 +12,7 @@ from ..inputs.labels import bare
 from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
 from ..mechanisms.codings import ClassCoding, EffectCodings, NumericCoding
+from ..results.labels import plain_label
 
 _IF_A_GAP = "If that means 'no value' in a table of rows, list it in stand_ins."
 # Where a mechanism takes a positive column to 0 or below, it gets this share of its least value.
@@ -63,6 +64,11 @@ class Variable(NamedTuple):
         as_classes = self.codings is not None and isinstance(self.codings.whole, ClassCoding)
         return as_classes or self.type.labels is not None or self.kind in ("binary", "nominal")
 
+    def holds_several(self, values: object) -> bool:
+        """Whether something is a list of values. A tuple that is one of its labels is not."""
+        is_label = isinstance(values, tuple) and values in (self.type.labels or ())
+        return pd.api.types.is_list_like(values) and not is_label
+
     def encoded(self, column: pd.Series) -> Floats:
         """The user's values as numbers, with NaN at gaps."""
         if (labels := self.type.labels) is not None:
@@ -70,7 +76,9 @@ class Variable(NamedTuple):
             places = {bare(own): k for k, own in enumerate(labels)}
             places |= {own: k for k, own in enumerate(labels)}
             codes, cells = pd.factorize(column.astype(object))
-            matches = [places.get(cell, places.get(bare(cell), np.nan)) for cell in cells]
+            # A file may hold only a label's text.
+            forms = ((cell, bare(cell), plain_label(cell)) for cell in cells)
+            matches = [next((places[f] for f in own if f in places), np.nan) for own in forms]
             values = np.array([*matches, np.nan])[codes]
         else:
             try:
