@@ -305,8 +305,8 @@ class StructuralModel:
         Returns
         -------
         dowhy.gcm.InvertibleStructuralCausalModel
-            It cannot be refitted. Its counterfactuals are this model's, but for a column with over
-            two classes or with a point mass, whose noise there is one uniform number.
+            Its counterfactuals are this model's. Where DoWhy refits a mechanism, it is fitted as
+            in `fit_model`, without clusters, environments or stand-ins.
         """
         if children := self._answering.children:
             self._answering.refuse("to_dowhy", {j for own in children.values() for j in own})
