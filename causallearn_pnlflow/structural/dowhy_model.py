@@ -194,7 +194,7 @@ class _WithClasses(Conditional, ProbabilityEstimatorModel):
 class Boolean(_WithClasses):
     """No ClassifierFCM, whose booleans `average_causal_effect` recodes in a read-only array."""
 
-    def clone(self) -> "Classifier":  # type: ignore[override]
+    def clone(self) -> "Classifier":
         """`evaluate_causal_model` scores clones, and needs a ClassifierFCM to predict classes."""
         twin = Classifier(self._system, self._column)
         twin._refitted_on = self._refitted_on
