@@ -14,7 +14,8 @@ from numpy.typing import ArrayLike
 from sklearn.metrics import roc_auc_score
 
 from .inputs.names import read_order
-from .interop.graphs import aligned, to_graph
+from .interop.graphs import to_graph
+from .interop.matching import aligned
 from .interop.summaries import aligned_summaries, are_summaries
 from .results.graph import Adjacency
 

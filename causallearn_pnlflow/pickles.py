@@ -22,7 +22,6 @@ from .metrics import Comparison, SummaryComparison
 from .paper.settings import PaperRecipe
 from .results.consensus_graph import ConsensusGraph
 from .results.decided_graph import DecidedGraph
-from .results.dot import BackslashedName
 from .results.edge_stability import EdgeStability
 from .results.graph import ResultGraph
 from .results.hidden_causes import HiddenCause
@@ -35,7 +34,6 @@ from .structural.model import StructuralModel
 
 # The keys are part of the format, so they stay when a class is renamed.
 _CLASSES: dict[str, type] = {
-    "BackslashedName": BackslashedName,
     "Comparison": Comparison,
     "ConsensusGraph": ConsensusGraph,
     "DecidedGraph": DecidedGraph,
@@ -97,13 +95,13 @@ class _Retired:
 
 def blank(key: str, *fields: object) -> object:
     """An instance for pickle to fill in. Only named tuples and text have `fields`."""
-    kind = _CLASSES[key]
+    # Earlier releases had a class for names with a backslash.
+    kind = str if key == "BackslashedName" else _CLASSES[key]
     return kind.__new__(kind, *fields)
 
 
 def _reduce(instance: object) -> tuple[object, ...]:
     fields = instance if isinstance(instance, tuple) else ()
-    fields = (str(instance),) if isinstance(instance, str) else fields
     return blank, (_KEYS[type(instance)], *fields), instance.__getstate__()
 
 

@@ -12,7 +12,7 @@ from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
 from ..inputs.options import as_seed
 from ..inputs.table import Codes, Table
-from ..interop.graphs import named_like
+from ..interop.matching import named_like
 from ..results.graph import ResultGraph
 from ..search.reruns import Outcome, Rerun, Search, over_columns
 from .claims import Claims, read_claims

@@ -13,8 +13,9 @@ from causallearn.graph.GraphClass import CausalGraph
 from ..estimation.backdoor import add_hidden_cause
 from ..estimation.orientations import Edge, directed_part, extension, undirected_edges
 from ..inputs.names import choose_names, quoted
-from ..interop.graphs import named_like, to_graph
+from ..interop.graphs import to_graph
 from ..interop.lags import lagged_nodes
+from ..interop.matching import named_like
 from ..mechanisms.stack import ParentSet
 from ..results.decided_graph import DecidedGraph
 from ..results.graph import ResultGraph

@@ -10,7 +10,8 @@ import pandas as pd
 from causallearn.graph.GraphClass import CausalGraph
 
 from ..inputs.names import choose_names, quoted
-from ..interop.graphs import named_like, to_graph
+from ..interop.graphs import to_graph
+from ..interop.matching import named_like
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
 from ..results.host_graph import ARROW, CIRCLE

@@ -1,7 +1,7 @@
 """causal-learn's background knowledge, checked against the data and turned into masks."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from itertools import compress
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
 from ..inputs.names import abridged, quoted
+from .named_knowledge import dotted, from_file
 
 Mask = NDArray[np.bool_]
 
@@ -80,23 +81,43 @@ def read_constraints(knowledge: BackgroundKnowledge | None, names: Sequence[str]
             "background_knowledge must be causal-learn's BackgroundKnowledge, not "
             f"{type(knowledge).__name__}. Make one with make_knowledge or read_knowledge."
         )
-    tiers = {_name(node): tier for node, tier in knowledge.tier_value_map.items()}
+    file = from_file(knowledge)
     rules = knowledge.forbidden_rules_specs | knowledge.required_rules_specs
-    if unknown := {*tiers, *(_name(node) for rule in rules for node in rule)} - set(names):
-        raise ValueError(_about_unknown(sorted(unknown, key=str), names))
+    mentioned = set(map(_name, [*knowledge.tier_value_map, *(n for rule in rules for n in rule)]))
+    places = {name: j for j, name in enumerate(names)}
+    if file:
+        places |= _dotted_places(mentioned - set(names), names)
+    spellings = [{name, dotted(name)} if file else {name} for name in names]
+    if unknown := sorted(mentioned - set(places)):
+        # The advice must work as it stands, so it has all that the next reading should leave out.
+        ignore = [*unknown, *(file.ignored if file else ())]
+        for pattern, text in file.wildcards.items() if file else ():
+            ignore += [text] * (not any(re.match(pattern, s) for own in spellings for s in own))
+        raise ValueError(_about_unknown(unknown, names, ignore))
+    tiered = [(names[places[_name(node)]], k) for node, k in knowledge.tier_value_map.items()]
     for pattern, number in getattr(knowledge, "tier_patterns", {}).items():
-        for name in compress(names, _matches(pattern, names)):
-            if (other := tiers.setdefault(name, number)) != number:
-                raise ValueError(f"By a wildcard, {name!r} is in both tiers {other} and {number}.")
+        tiered += [(name, number) for name in compress(names, _matches(pattern, spellings))]
+    tiers: dict[str, int] = {}
+    for name, number in tiered:
+        if (other := tiers.setdefault(name, number)) != number:
+            raise ValueError(
+                f"By a wildcard or a second spelling, {name!r} is in both tiers {other} and "
+                f"{number}."
+            )
     tier = np.array([tiers.get(name, np.nan) for name in names])
     earlier = tier[:, None] < tier
     closed = (tier[:, None] == tier) & np.isin(tier, list(knowledge.forbidden_within_tiers))
     forbidden = _mask(
-        knowledge.forbidden_rules_specs, knowledge.forbidden_pattern_rules_specs, names
+        knowledge.forbidden_rules_specs, knowledge.forbidden_pattern_rules_specs, places, spellings
     )
     forbidden |= earlier.T | closed
     np.fill_diagonal(forbidden, False)
-    required = _mask(knowledge.required_rules_specs, knowledge.required_pattern_rules_specs, names)
+    required = _mask(
+        knowledge.required_rules_specs, knowledge.required_pattern_rules_specs, places, spellings
+    )
+    if file:
+        # As in Tetrad. But no order can serve an edge into an earlier tier, so that stays an error.
+        forbidden &= ~required | earlier.T
     return Constraints.checked(forbidden, required, earlier, names)
 
 
@@ -114,7 +135,19 @@ def _name(node: Node) -> str:
     return str(node.get_name()).strip()
 
 
-def _about_unknown(unknown: Sequence[str], names: Sequence[str]) -> str:
+def _dotted_places(written: set[str], names: Sequence[str]) -> dict[str, int]:
+    """The columns for which a Tetrad file has dots in place of spaces."""
+    places: dict[str, int] = {}
+    for j, name in enumerate(names):
+        if dotted(name) in written and (other := places.setdefault(dotted(name), j)) != j:
+            raise ValueError(
+                f"In the knowledge file, {dotted(name)!r} could be {names[other]!r} or {name!r}. "
+                "Write the name as it is, in double quotes."
+            )
+    return places
+
+
+def _about_unknown(unknown: Sequence[str], names: Sequence[str], ignore: list[str]) -> str:
     guesses = [
         f" Is {name!r} meant to be {close[0]!r}?"
         for name in unknown[:3]
@@ -124,30 +157,33 @@ def _about_unknown(unknown: Sequence[str], names: Sequence[str]) -> str:
         f"background_knowledge names unknown nodes: {quoted(unknown)}.{''.join(guesses)} The "
         f"columns are {quoted(names)}; pass a DataFrame or node_names to name them. If you dropped "
         f"those columns, leave them out of it, as by read_knowledge(path, "
-        f"ignore=[{quoted(unknown[:5])}])."
+        f"ignore={ignore!r})."
     )
 
 
 def _mask(
-    rules: Iterable[tuple[Node, Node]], patterns: Iterable[tuple[str, str]], names: Sequence[str]
+    rules: Iterable[tuple[Node, Node]],
+    patterns: Iterable[tuple[str, str]],
+    places: Mapping[str, int],
+    spellings: Sequence[set[str]],
 ) -> Mask:
     """The host's own queries scan every rule for every pair, which is slow on wide data."""
-    mask = np.zeros((len(names), len(names)), dtype=bool)
+    mask = np.zeros((len(spellings),) * 2, dtype=bool)
     for source, target in patterns:
-        mask |= np.outer(_matches(source, names), _matches(target, names))
+        mask |= np.outer(_matches(source, spellings), _matches(target, spellings))
     np.fill_diagonal(mask, False)
-    positions = {name: j for j, name in enumerate(names)}
     for cause, effect in rules:
-        mask[positions[_name(cause)], positions[_name(effect)]] = True
+        mask[places[_name(cause)], places[_name(effect)]] = True
     return mask
 
 
-def _matches(pattern: str, names: Sequence[str]) -> list[bool]:
+def _matches(pattern: str, spellings: Sequence[set[str]]) -> list[bool]:
     try:
-        matches = [re.match(pattern, name) is not None for name in names]
+        matches = [any(re.match(pattern, name) for name in own) for own in spellings]
     except re.error as error:
         raise ValueError(f"The pattern {pattern!r} is no regular expression: {error}.") from error
     if not any(matches):
+        names = map(min, spellings)  # A space sorts before a dot.
         raise ValueError(f"The pattern {pattern!r} matches none of the columns {quoted(names)}.")
     return matches
 

@@ -1,6 +1,7 @@
 """Other libraries' graphs, as result graphs."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -10,13 +11,12 @@ from causallearn.graph.NodeType import NodeType
 
 from ..inputs.frames import as_pandas
 from ..inputs.names import choose_names, quoted
-from ..results.graph import Adjacency, ResultGraph, adjacency_of
-from ..results.hidden_causes import latent_names, set_apart
+from ..results.graph import ResultGraph
 from ..results.host_graph import ARROW
 from .constraints import Mask
+from .lingam_models import lingam_class, lingam_marks
 from .search_results import (
     camuv_edges,
-    lagged_edges,
     refuse_what_is_no_graph,
     unmeasured_names,
     with_single_edges,
@@ -40,8 +40,8 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
         are kept. A ``<->`` beside another edge of the same pair becomes a hidden cause of both.
         A networkx graph, in which ``observed="no"`` marks a latent node.
         A 0/1 matrix or a labelled square frame, in which a row causes a column
-        and an undirected edge sets both entries. Or a fitted lingam model, whose own matrix is the
-        transpose of that, and whose hidden common causes become ``<->``.
+        and an undirected edge sets both entries. Or a fitted lingam model, whose hidden common
+        causes become ``<->``, and whose unordered pairs become ``o-o``.
     node_names : list of str, optional
         Names for the nodes, by position. The default is the graph's own, or X1..Xd.
 
@@ -53,7 +53,8 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     Raises
     ------
     TypeError
-        For a result that is no one graph, such as p-values or a matrix for each group.
+        For a result that is no one graph, such as p-values or a matrix for each group, and for a
+        model of an unknown class.
 
     Examples
     --------
@@ -62,10 +63,10 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
       rain --> flood
     """
     found = with_single_edges(_converted(graph))
-    own = _bare_names(found)
+    own = bare_names(found)
     if (names := choose_names(pd.Index(own), node_names)) == own:
         return found
-    if set(names) == set(own):
+    if set(names) == set(own) and has_names(graph):
         raise ValueError(
             f"The graph already has these names, in another order: {quoted(own)}. node_names goes "
             "by position, so leave it out."
@@ -73,66 +74,33 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     return found._select(range(len(names)), names)
 
 
-def named_like(graph: object, names: Sequence[str]) -> ResultGraph:
-    """`to_graph`, with the given names by position if the graph has none of its own."""
-    found = to_graph(graph)
-    nodes, latent = found.get_node_names(), latent_names(found)
-    columns = [node for node in nodes if node not in latent]
-    numbered = {f"X{j + 1}": name for j, name in enumerate(names)}
-    # GIN lists its columns cluster by cluster, so only their numbers give their positions.
-    if columns != list(numbered) and not (latent and set(columns) == set(numbered)):
-        return found
-    # X1..Xd may be real names. Our searches take those from a frame, but causal-learn's make them
-    # up for any array.
-    if isinstance(graph, ResultGraph):
-        named = bool(set(columns) & set(names))
-    else:
-        named = set(columns) == set(names) if _host_graph(graph) else _has_labels(graph)
-    if named:
-        return found
-    renamed = numbered | dict(zip(latent, set_apart(latent, names), strict=True))
-    return found._select(range(len(nodes)), [renamed[node] for node in nodes])
-
-
-def aligned(first: object, second: object) -> tuple[Adjacency, Adjacency]:
-    """Both graphs' matrices in the first one's node order, as `matched` pairs their nodes."""
-    one, other = matched(first, second)
-    return adjacency_of(one), adjacency_of(other)
-
-
-def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
-    """Both graphs in the first one's node order. A form that has no names goes by position."""
-    if _has_labels(second):
-        other = to_graph(second)
-        one = to_graph(first) if _has_labels(first) else named_like(first, other.get_node_names())
-    else:
-        one = to_graph(first)
-        other = named_like(second, one.get_node_names())
-    names, others = _bare_names(one), _bare_names(other)
-    if sorted(names) != sorted(others):
-        raise ValueError(
-            f"Both graphs need the same unique names. One has {quoted(names)}; the other has "
-            f"{quoted(others)}. Pass node_names to the search, or to to_graph."
-        )
-    positions = [others.index(name) for name in names]
-    return one, other._select(positions, one.get_node_names())
-
-
-def _bare_names(graph: ResultGraph) -> tuple[str, ...]:
+def bare_names(graph: ResultGraph) -> tuple[str, ...]:
     """A graph that an earlier release stored may have spaces around its names."""
     return choose_names(pd.Index(graph.get_node_names()), None)
 
 
-def _has_labels(graph: object) -> bool:
-    """Whether the form names its nodes. The numbers 0..d-1 are positions."""
+def has_names(graph: object) -> bool:
+    """Whether the form names its nodes, with anything but the integers 0..d-1."""
+    if _labels(graph) is None:
+        return host_graph(graph) is not None
+    return node_numbers(graph) is None
+
+
+def node_numbers(graph: object) -> list[int] | None:
+    """Each node's label, in `to_graph`'s order, if the labels are the integers 0..d-1."""
+    if (labels := _labels(graph)) is None or set(labels) != set(range(len(labels))):
+        return None
+    return list(map(int, sorted(labels) if isinstance(graph, nx.Graph) else labels))
+
+
+def _labels(graph: object) -> list[Any] | None:
     if isinstance(graph, nx.Graph):
-        return set(graph) != set(range(len(graph)))
-    if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]
-        return list(frame.columns) != list(range(frame.shape[1]))
-    return _host_graph(graph) is not None
+        return list(graph)
+    frame = as_pandas(graph)  # type: ignore[arg-type]
+    return list(frame.columns) if isinstance(frame, pd.DataFrame) else None
 
 
-def _host_graph(result: object) -> GeneralGraph | None:
+def host_graph(result: object) -> GeneralGraph | None:
     """Each of causal-learn's searches wraps its graph in its own way."""
     match result:
         case GeneralGraph():
@@ -145,42 +113,33 @@ def _host_graph(result: object) -> GeneralGraph | None:
 
 
 def _converted(graph: object) -> ResultGraph:
-    if isinstance(host := _host_graph(graph), ResultGraph):
+    if isinstance(host := host_graph(graph), ResultGraph):
         return host
     if host:
         names = choose_names(pd.Index(map(str, host.get_node_names())), None)
         latent = unmeasured_names(graph, host)
         return ResultGraph._with_marks(names, host.graph.astype(int), latent)
     if isinstance(graph, nx.Graph):
-        nodes = list(graph) if _has_labels(graph) else sorted(graph)
+        nodes = list(graph) if has_names(graph) else sorted(graph)
         edges = nx.to_numpy_array(graph, nodes, weight=None) > 0
         found = _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
         for node, own in zip(nodes, found.nodes, strict=True):
             if graph.nodes[node].get("observed") == "no":
                 own.set_node_type(NodeType.LATENT)
         return found
-    if type(graph).__name__ == "VARLiNGAM":
-        return _from_matrix(*lagged_edges(graph))
+    if lingam_class(graph) or hasattr(graph, "adjacency_matrix_"):
+        return ResultGraph._with_marks(*lingam_marks(graph))
     refuse_what_is_no_graph(graph)
     match graph:
         case (np.ndarray() as matrix, dict()):  # bic_exact_search
             return _from_matrix(matrix)
         case ([set(), *_] as parents, list() as pairs):
             return _with_confounding(*camuv_edges(parents, pairs))  # type: ignore[arg-type]
-    if hasattr(graph, "adjacency_matrix_"):
-        return _from_lingam(graph.adjacency_matrix_)
     if isinstance(frame := as_pandas(graph), pd.DataFrame):  # type: ignore[arg-type]
         return _from_frame(frame)
     if not isinstance(graph, np.ndarray | list | tuple):
         raise TypeError(f"Expected {_FORMS}, not {type(graph).__name__}.")
     return _from_matrix(np.array(graph, dtype=object))
-
-
-def _from_lingam(weights: np.ndarray | None) -> ResultGraph:
-    if weights is None:
-        raise ValueError("This lingam model has not been fitted. Call its fit method first.")
-    unknown = np.isnan(weights)
-    return _with_confounding(np.nan_to_num(weights).T != 0, unknown | unknown.T)
 
 
 def _with_confounding(directed: Mask, confounded: Mask) -> ResultGraph:

@@ -9,7 +9,7 @@ from causallearn.graph.GraphNode import GraphNode
 from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
 from ..results.files import FilePath, read_bytes
-from .named_knowledge import named_knowledge
+from .named_knowledge import dotted, named_knowledge
 
 _DIRECT, _GROUPS = ("forbiddirect", "requiredirect"), ("forbiddengroup", "requiredgroup")
 _SECTIONS = ("addtemporal", *_DIRECT, *_GROUPS)
@@ -33,6 +33,10 @@ def read_knowledge(path: FilePath, *, ignore: Iterable[str] = ()) -> BackgroundK
     ``requiredgroup``, a line of causes is followed by a line of effects. A ``*`` in a name stands
     for any text, unless the name is in double quotes. ``/knowledge comma`` separates names by
     commas, and ``//`` starts a line of comment.
+
+    As in Tetrad, ``blood.pressure`` stands for the column ``blood pressure``, and a required edge
+    overrides a rule that forbids it. This package's searches still refuse one that points to an
+    earlier tier.
 
     Parameters
     ----------
@@ -93,7 +97,7 @@ class _Reader:
     def __init__(self, ignored: Collection[str]) -> None:
         self.section: str | None = None
         self._ignored, self._words, self._knowledge = (
-            ignored,
+            {*ignored, *map(dotted, ignored)},
             _BY_SPACES,
             named_knowledge(complete=False),
         )
@@ -101,6 +105,7 @@ class _Reader:
         self._only_next: set[int] = set()
         self._causes: list[_Name] | None = None  # of a group that waits for its effects
         self._nodes: dict[str, GraphNode] = {}
+        self._wildcards: dict[str, str] = {}
         self._n_rules = 0
 
     def read(self, line: str) -> None:
@@ -146,6 +151,8 @@ class _Reader:
             self._add_rules([name], [n for n, t in barred.items() if not first <= t <= last])
         # Our own searches also order the columns by these.
         self._knowledge.tier_patterns = {name.pattern: tier for name, tier in wildcards.items()}
+        # A plain tuple, so that a pickle names no class of ours.
+        self._knowledge.tetrad_file = (sorted(self._ignored), self._wildcards)
         return self._knowledge
 
     def _names(self, text: str) -> list[_Name]:
@@ -157,6 +164,8 @@ class _Reader:
                 )
             names.append(_Name((in_quotes or bare).strip(), "*" in bare))
             self._nodes.setdefault(names[-1].text, GraphNode(names[-1].text))
+            if names[-1].is_wildcard and names[-1].text not in self._ignored:
+                self._wildcards[names[-1].pattern] = names[-1].text
             if len(self._nodes) > _MAX_NAMES:
                 raise ValueError(f"the file has over {_MAX_NAMES:,} names")
         return names

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
 
 from causallearn.graph.GraphNode import GraphNode
 from causallearn.graph.Node import Node
@@ -9,6 +11,24 @@ from causallearn.utils.PCUtils.BackgroundKnowledge import BackgroundKnowledge
 
 # What causal-learn calls an array's columns.
 _MADE_UP = re.compile(r"X\d+")
+
+
+class FromFile(NamedTuple):
+    """What a Tetrad file's knowledge remembers of its reading."""
+
+    ignored: list[str]
+    wildcards: dict[str, str]  # each pattern, and how the file writes it
+
+
+def from_file(knowledge: BackgroundKnowledge) -> FromFile | None:
+    """None for any other knowledge, to which Tetrad's conventions do not apply."""
+    fields = getattr(knowledge, "tetrad_file", None)
+    return FromFile(*fields) if fields else None
+
+
+def dotted(name: str) -> str:
+    """A name as Tetrad writes it."""
+    return name.replace(" ", ".")
 
 
 def named_knowledge(*, complete: bool) -> BackgroundKnowledge:
@@ -31,7 +51,7 @@ class NamedQuery:
     complete: bool
 
     def __call__(self, node1: Node, node2: Node) -> bool:
-        """The host's answer, whatever spaces are around the names."""
+        """The host's answer, whatever spaces are around the names, and a file's as in Tetrad."""
         nodes = [GraphNode(str(node.get_name()).strip()) for node in (node1, node2)]
         if self._have_lost_names(nodes):
             if_real = " If those are real names, forbid X1 --> X1 (X1 X1 under forbiddirect)."
@@ -40,7 +60,16 @@ class NamedQuery:
                 f"--> {nodes[1].get_name()}. Pass node_names=list(data) to the search, or it would "
                 "ignore the knowledge." + ("" if self.complete else if_real)
             )
-        return getattr(BackgroundKnowledge, self.method)(self.knowledge, *nodes)
+        if not from_file(self.knowledge):
+            return getattr(BackgroundKnowledge, self.method)(self.knowledge, *nodes)
+        spellings = ({node, GraphNode(dotted(node.get_name()))} for node in nodes)
+        pairs = list(product(*spellings))
+        required = any(BackgroundKnowledge.is_required(self.knowledge, *pair) for pair in pairs)
+        if self.method == "is_required":
+            return required
+        return not required and any(
+            BackgroundKnowledge.is_forbidden(self.knowledge, *pair) for pair in pairs
+        )
 
     def _have_lost_names(self, nodes: list[Node]) -> bool:
         if self.complete:

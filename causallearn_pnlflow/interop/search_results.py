@@ -5,16 +5,12 @@ from copy import deepcopy
 from numbers import Real
 
 import numpy as np
-import pandas as pd
-from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GeneralGraph import GeneralGraph
 
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import HiddenCause, latent_names, set_apart
-from ..results.host_graph import ARROW, TAIL
+from ..results.host_graph import ARROW_AND_ARROW, TAIL_AND_ARROW, first_marks
 from .constraints import Mask
-
-_TAIL_AND_ARROW, _ARROW_AND_ARROW = Endpoint.TAIL_AND_ARROW.value, Endpoint.ARROW_AND_ARROW.value
 
 
 def unmeasured_names(result: object, graph: GeneralGraph) -> list[str]:
@@ -26,10 +22,10 @@ def unmeasured_names(result: object, graph: GeneralGraph) -> list[str]:
 
 def with_single_edges(graph: ResultGraph) -> ResultGraph:
     """Where a pair has ``<->`` beside another edge, the ``<->`` becomes a hidden cause of both."""
-    if not (doubled := np.isin(graph.graph, [_TAIL_AND_ARROW, _ARROW_AND_ARROW])).any():
+    if not (doubled := np.isin(graph.graph, [TAIL_AND_ARROW, ARROW_AND_ARROW])).any():
         return graph
     graph, names = deepcopy(graph), graph.get_node_names()
-    graph.graph[doubled] = np.where(graph.graph[doubled] == _TAIL_AND_ARROW, TAIL, ARROW)
+    graph.graph[doubled] = first_marks(graph.graph[doubled])
     pairs = [HiddenCause((names[i], names[j]), np.nan) for i, j in np.argwhere(np.triu(doubled))]
     labels = [f"H{len(graph._hidden) + k + 1}" for k in range(len(pairs))]
     labels = set_apart(labels, [*names, *graph._hidden])
@@ -50,17 +46,6 @@ def camuv_edges(parents: Sequence[set[int]], pairs: Sequence[set[int]]) -> tuple
     return directed, confounded
 
 
-def lagged_edges(model: object) -> tuple[Mask, pd.Index]:
-    """VARLiNGAM's edges into the present, and nodes that are named as by `with_lags`."""
-    if (weights := getattr(model, "adjacency_matrices_", None)) is None:
-        raise ValueError("This VARLiNGAM has not been fitted. Call its fit method first.")
-    n_steps, n_columns, _ = np.shape(weights)
-    edges = np.zeros((n_steps * n_columns,) * 2, dtype=bool)
-    edges[:, :n_columns] = np.hstack(weights).T != 0
-    suffixes = ["", *(f"_lag{lag}" for lag in range(1, n_steps))]
-    return edges, pd.Index([f"X{j + 1}{own}" for own in suffixes for j in range(n_columns)])
-
-
 def refuse_what_is_no_graph(result: object) -> None:
     """Raise, saying what it is instead, for a result that holds no one graph."""
     match result:
@@ -74,9 +59,3 @@ def refuse_what_is_no_graph(result: object) -> None:
                 "Two numbers, as from the cause_or_effect of ANM or PNL, are p-values and no "
                 "graph. Decide on the direction and pass a matrix, or use cafpono_pair."
             )
-    # MultiGroupDirectLiNGAM also has an adjacency_matrix_, which is only its last group's.
-    if hasattr(type(result), "adjacency_matrices_"):
-        raise TypeError(
-            f"A {type(result).__name__} holds a matrix for each lag, group or resample, and no one "
-            "graph. Choose one from its adjacency_matrices_, and pass matrix.T != 0."
-        )

@@ -7,8 +7,9 @@ import pandas as pd
 from ..inputs.frames import as_pandas
 from ..results.graph import Adjacency
 from ..results.series_graph import SeriesGraph
-from .graphs import aligned, matched, to_graph
+from .graphs import to_graph
 from .lags import lagged_nodes
+from .matching import aligned, matched
 
 
 def is_summary(graph: object) -> bool:

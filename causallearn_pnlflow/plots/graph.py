@@ -11,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from ..inputs.options import check_choice
-from ..interop.graphs import matched, to_graph
+from ..interop.graphs import to_graph
 from ..interop.lags import lagged_nodes
+from ..interop.matching import matched
 from ..interop.summaries import is_summary
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph

@@ -17,10 +17,10 @@ from causallearn.graph.NodeType import NodeType
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.table import Table
-from .dot import BackslashedName, dot_source
+from .dot import dot_source
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
 from .hidden_causes import HiddenCause, as_hidden_causes, latent_names, set_apart, through_latent
-from .host_graph import ARROW, CIRCLE, TAIL, HostGraph
+from .host_graph import ARROW, CIRCLE, TAIL, HostGraph, first_marks
 
 Adjacency = NDArray[np.int64]
 
@@ -33,7 +33,7 @@ def adjacency_of(graph: GeneralGraph) -> Adjacency:
 
     An edge points from i to j when j's end is an arrowhead and i's end is not.
     """
-    arrow_at_row = graph.graph == ARROW
+    arrow_at_row = first_marks(graph.graph) == ARROW
     return ((graph.graph != 0) & ~(arrow_at_row & ~arrow_at_row.T)).astype(np.int64)
 
 
@@ -287,8 +287,7 @@ class ResultGraph(HostGraph):
     def _set_edges(
         self, names: Sequence[str], marks: NDArray[np.int64], latent: Collection[str] = ()
     ) -> None:
-        texts = (BackslashedName(name) if "\\" in str(name) else name for name in names)
-        GeneralGraph.__init__(self, list(map(GraphNode, texts)))
+        GeneralGraph.__init__(self, list(map(GraphNode, names)))
         self.graph = marks
         for node in self.nodes:
             if node.get_name() in latent:
@@ -318,8 +317,11 @@ class ResultGraph(HostGraph):
         ]
 
     def _link(self, i: int, j: int) -> str:
-        left = {ARROW: "<", CIRCLE: "o"}.get(self.graph[i, j], "-")
-        return left + "-" + {ARROW: ">", CIRCLE: "o"}.get(self.graph[j, i], "-")
+        marks = self.graph[[i, j], [j, i]]
+        left, right = first_marks(marks)
+        link = {ARROW: "<", CIRCLE: "o"}.get(left, "-") + "-"
+        link += {ARROW: ">", CIRCLE: "o"}.get(right, "-")
+        return link if left == marks[0] else f"{link} and <->"
 
     def _repr_html_(self) -> str:
         """A notebook shows the picture and the table."""

@@ -12,6 +12,13 @@ from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
 TAIL, ARROW, CIRCLE = (end.value for end in (Endpoint.TAIL, Endpoint.ARROW, Endpoint.CIRCLE))
+# The host has two more marks, for the ends of an edge that has a <-> beside it.
+TAIL_AND_ARROW, ARROW_AND_ARROW = Endpoint.TAIL_AND_ARROW.value, Endpoint.ARROW_AND_ARROW.value
+
+
+def first_marks(marks: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The end marks without any ``<->`` that lies beside another edge."""
+    return np.select([marks == TAIL_AND_ARROW, marks == ARROW_AND_ARROW], [TAIL, ARROW], marks)
 
 
 class HostGraph(GeneralGraph):
@@ -121,11 +128,8 @@ class HostGraph(GeneralGraph):
             yield [self.nodes[j] for j in np.flatnonzero(inside) if j not in ends]
 
     def _directed(self) -> NDArray[np.bool_]:
-        """The host has two more marks for a directed edge with a bidirected one beside it."""
-        doubled = (self.graph == Endpoint.TAIL_AND_ARROW.value) & (
-            Endpoint.ARROW_AND_ARROW.value == self.graph.T
-        )
-        directed: NDArray[np.bool_] = doubled | ((self.graph == TAIL) & (self.graph.T == ARROW))
+        marks = first_marks(self.graph)
+        directed: NDArray[np.bool_] = (marks == TAIL) & (marks.T == ARROW)
         return directed
 
     def _ancestors(self, columns: Sequence[int]) -> NDArray[np.bool_]:

@@ -22,8 +22,8 @@ from ..inputs.stand_ins import stand_ins_settled
 from ..inputs.table import Floats, Table
 from ..inputs.units import units
 from ..interop.constraints import read_constraints
-from ..interop.graphs import named_like, to_graph
 from ..interop.host_tests import seeded_globally
+from ..interop.matching import named_like
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
@@ -163,12 +163,8 @@ def _as_passed(table: Table, named: bool) -> pd.DataFrame | Floats:
 
 
 def _named(result: object, names: Sequence[str]) -> ResultGraph:
-    """X1..Xd are positions, even if the columns have those names in another order."""
-    graph = to_graph(result)
-    found = graph.get_node_names()
-    if found == [f"X{j + 1}" for j in range(len(names))] != list(names):
-        return graph._select(range(len(names)), names)
-    graph = named_like(result, names)
+    """The search's graph, which must have a node for every column."""
+    graph = named_like(result, names, searched=True)
     found = [name for name in graph.get_node_names() if name not in latent_names(graph)]
     if sorted(found) != sorted(names):
         raise ValueError(

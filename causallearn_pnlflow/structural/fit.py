@@ -22,8 +22,8 @@ from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIns, read_stand_ins
 from ..inputs.table import Codes, Floats
 from ..interop.constraints import refuse_cycle
-from ..interop.graphs import named_like
 from ..interop.lags import lagged_nodes
+from ..interop.matching import named_like
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import through_latent
 from ..results.series_graph import SeriesGraph

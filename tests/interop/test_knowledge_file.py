@@ -1,9 +1,12 @@
+import pickle
+from ast import literal_eval
 from itertools import permutations
 
 import pytest
 from causallearn.graph.GraphNode import GraphNode
 
 from causallearn_pnlflow import cafpono_order, read_knowledge
+from causallearn_pnlflow.interop.constraints import read_constraints
 
 CLEAN = (
     "/knowledge\naddtemporal\n1* a b\n2\n3 c größe\n\nforbiddirect\nc größe\n\nrequiredirect\na c\n"
@@ -109,3 +112,31 @@ def test_dropped_columns_can_be_ignored_but_misspelt_ones_cannot(chain, tmp_path
             chain.rename(columns={"a": "Größe"}),
             background_knowledge=read_knowledge(path, ignore="a"),
         )
+
+
+@pytest.mark.parametrize("ban", ["forbiddirect\na b", "forbiddirect\n* b", "addtemporal\n1* a b"])
+def test_a_required_edge_overrides_a_ban(read, ban):
+    knowledge = read(f"{ban}\nrequiredirect\na b")
+    forbidden, required = rules(knowledge)
+    masks = read_constraints(knowledge, ["a", "b"])
+    assert required - forbidden == {"ab"}
+    assert masks.required[0, 1] > masks.forbidden[0, 1]
+
+
+@pytest.mark.parametrize("written", ["blood.pressure", "blood.p*"])
+def test_a_dot_stands_for_a_space(read, written):
+    knowledge = pickle.loads(pickle.dumps(read(f"addtemporal\n1 age\n2 {written}")))
+    for name in ("blood pressure", "blood.pressure"):
+        assert read_constraints(knowledge, [name, "age"]).forbidden.tolist() == [[0, 1], [0, 0]]
+        assert knowledge.is_forbidden(GraphNode(name), GraphNode("age"))
+    with pytest.raises(ValueError, match="could be"):
+        read_constraints(read("forbiddirect\na.b.c d"), ["a b.c", "a.b c", "d"])
+
+
+def test_the_suggested_names_to_ignore_are_enough(tmp_path):
+    dropped = " ".join(f"v{k}" for k in range(40))
+    (path := tmp_path / "k.txt").write_text(f"addtemporal\n1 a {dropped} lab*\n2 b {'w' * 200}")
+    with pytest.raises(ValueError, match="unknown nodes") as error:
+        read_constraints(read_knowledge(path, ignore="v0"), ["a", "b"])
+    ignore = literal_eval(str(error.value).split("ignore=")[1].removesuffix(")."))
+    assert read_constraints(read_knowledge(path, ignore=ignore), ["a", "b"]).forbidden[1, 0]

@@ -106,3 +106,7 @@ def test_a_confounded_arrow_stays_an_arrow(ours, tmp_path):
     graph = load_graph(tmp_path / "g")
     assert graph.to_frame().to_numpy().tolist() == [["b", "H1", True, True]]
     assert len(host.get_graph_edges()) == 2
+    if ours:
+        assert repr(host).endswith("b --> and <-> H1")
+        assert host.to_numpy().tolist() == [[0, 0], [1, 0]]
+        assert host.to_dot().count('"b" -> "H1"') == 2

@@ -55,11 +55,6 @@ def test_end_marks_are_kept(data):
     with pytest.raises(ValueError, match="y <-o a"):
         fit_model(data, graph)
 
-    class Confounded:
-        adjacency_matrix_ = np.array([[0, np.nan], [np.nan, 0]])
-
-    assert "X1 <-> X2" in repr(to_graph(Confounded()))
-
 
 @pytest.mark.parametrize(
     ("graph", "message"),
@@ -94,9 +89,10 @@ def test_a_form_without_names_goes_by_position_whatever_the_columns_are_called(f
     assert metrics.compare(truth, model.graph).shd == 0
 
 
-def test_the_hosts_made_up_names_go_by_position_unless_the_columns_have_them(data):
+def test_the_hosts_made_up_names_go_by_position_unless_that_is_ambiguous(data):
     graph = GeneralGraph([GraphNode(f"X{j}") for j in (1, 2, 3)])
     graph.add_directed_edge(*graph.nodes[:2])
-    for names, edge in (["X0", "X1", "X2"], ("X0", "X1")), (["X3", "X2", "X1"], ("X1", "X2")):
-        model = fit_model(data.set_axis(names, axis=1), graph)
-        assert list(model.graph.to_networkx().edges) == [edge]
+    model = fit_model(data.set_axis(["X0", "X1", "X2"], axis=1), graph)
+    assert list(model.graph.to_networkx().edges) == [("X0", "X1")]
+    with pytest.raises(ValueError, match="ambiguous"):
+        fit_model(data.set_axis(["X3", "X2", "X1"], axis=1), graph)

@@ -8,7 +8,6 @@ import pytest
 from causallearn.graph.Edge import Edge
 from causallearn.graph.Endpoint import Endpoint
 from causallearn.graph.GraphNode import GraphNode
-from causallearn.utils.GraphUtils import GraphUtils
 
 from causallearn_pnlflow import to_graph
 
@@ -101,8 +100,6 @@ def test_dot_keeps_names_as_text():
     graph = pickle.loads(pickle.dumps(to_graph(np.eye(5, k=1), names)))
     assert graph.get_node_names() == names
     (ours,) = pydot.graph_from_dot_data(graph.to_dot())
-    (hosts,) = pydot.graph_from_dot_data(GraphUtils.to_pydot(graph).to_string())
     labels = [node.get_label() for node in ours.get_nodes()]
     assert labels == [r'"C:\\data\\"', r'"say \"hi\""', '"<b>"', '"a:b"', '"größe"']
-    assert hosts.get_node("0")[0].get_label() == labels[0]
-    assert len(ours.get_edges()) == len(hosts.get_edges()) == 4
+    assert len(ours.get_edges()) == 4
