@@ -15,6 +15,7 @@ from ..independence.lcit.tester import FastLcit
 from ..independence.query import Query
 from ..inputs.counters import row_counters
 from ..inputs.table import MIN_ROWS, Floats, Table
+from ..interop.job import Progress
 from ..search.graph_search import search_columns
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
@@ -33,7 +34,7 @@ class Examiner:
         self.table = replace(varying) if row_counters(table) else varying
         self.names, self.n_jobs, self._device = self.table.names, n_jobs, device
         tester = OnCompleteRows(self.table, partial(FastLcit, device=device))
-        self._tester = shared_out(tester, n_jobs, lambda _: None)
+        self._tester = shared_out(tester, n_jobs, Progress(shown=False))
         self._p_values: dict[Query, float] = {}
 
     @cached_property

@@ -1,7 +1,7 @@
 """Tests of every edge that a causal order allows."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from copy import copy
 from functools import partial
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints
+from ..interop.job import Progress
 from ..mechanisms.stack import ParentSet
 from ..numerics.workers import run_tasks
 from .query import Query, Tester
@@ -47,10 +48,11 @@ def bayes_factor_p_value(log_factor: float) -> float:
     return 10 * math.exp(-max(0, log_factor))
 
 
-def shared_out(tester: Tester, n_jobs: int | None, count: Callable[[int], object]) -> Tester:
-    """Make a task of the queries about each effect, and `count` them as they finish."""
+def shared_out(tester: Tester, n_jobs: int | None, progress: Progress) -> Tester:
+    """Make a task of the queries about each effect, and count them as they finish."""
 
     def test(queries: Sequence[Query]) -> list[float]:
+        progress.expect(len(queries))
         by_effect: dict[int, list[Query]] = {}
         for query in queries:
             by_effect.setdefault(query.y, []).append(query)
@@ -59,7 +61,7 @@ def shared_out(tester: Tester, n_jobs: int | None, count: Callable[[int], object
         p_values: dict[Query, float] = {}
         for group, result in zip(by_effect.values(), results, strict=True):
             p_values.update(zip(group, result, strict=True))
-            count(len(group))
+            progress.update(len(group))
         return [p_values[query] for query in queries]
 
     return test

@@ -1,7 +1,6 @@
 """Everything that a recipe needs to learn one graph, and what it gives back."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -12,29 +11,50 @@ from ..inputs.table import Floats, Table
 from .constraints import Constraints, Mask
 from .edge_test_options import EdgeTestOptions
 
+# Steps differ too much in length for a rate or a remaining time to mean anything.
+_BAR = "{l_bar}{bar}| {n_fmt}/{total_fmt} {unit} [{elapsed}{postfix}]"
+
 
 class Progress:
-    """One bar for all the stages of a search. It appears with the first stage."""
+    """One bar that starts again at each stage of a search. It appears with the first stage."""
 
     def __init__(self, shown: bool) -> None:
-        self._shown = shown
+        self._shown, self._n_fits = shown, 0
+        self._bar: tqdm | None = None
 
-    def begin(self, stage: str) -> None:
-        """Name the stage that the next steps belong to."""
-        self._bar.set_description(stage)
+    def begin(self, stage: str, total: int, unit: str) -> None:
+        """Start a stage of `total` steps. It may end early, or come to `expect` more."""
+        if not self._shown:
+            return
+        if self._bar is None:
+            # Fits redraw the bar without a step, which tqdm allows only with miniters=0.
+            self._bar = tqdm(desc=stage, total=total, unit=unit, bar_format=_BAR, miniters=0)
+        else:
+            self._bar.desc, self._bar.unit, self._bar.postfix = stage, unit, None
+            self._bar.reset(total)
+
+    def expect(self, steps: int) -> None:
+        """Add steps to the stage."""
+        if self._bar is not None:
+            self._bar.total += steps
+            self._bar.refresh()
 
     def update(self, steps: int = 1) -> None:
         """Count finished steps."""
-        self._bar.update(steps)
+        if self._bar is not None:
+            self._bar.update(steps)
+
+    def count_fits(self, n_fits: int) -> None:
+        """Show that a long step is at work. How many fits it needs is not known beforehand."""
+        self._n_fits += n_fits
+        if self._bar is not None:
+            self._bar.set_postfix_str(f"{self._n_fits:,} fits", refresh=False)
+            self._bar.update(0)
 
     def close(self) -> None:
-        """Finish the bar, if it appeared."""
-        if "_bar" in vars(self):
+        """Leave the bar as it stands, if it appeared."""
+        if self._bar is not None:
             self._bar.close()
-
-    @cached_property
-    def _bar(self) -> tqdm:
-        return tqdm(unit=" steps", disable=not self._shown)
 
 
 class Job(NamedTuple):

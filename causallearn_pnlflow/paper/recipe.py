@@ -1,6 +1,7 @@
 """The published recipe, as the searches and `LCIT` see it."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import partial
 
@@ -8,11 +9,11 @@ import numpy as np
 import torch
 
 from ..independence.edge_tests import complete_parent_sets, edge_p_values, shared_out
-from ..independence.query import Tester
+from ..independence.query import Query, Tester
 from ..inputs.readers import refuse_labels
 from ..inputs.screening import DataWarning
 from ..inputs.table import Floats, Table
-from ..interop.job import Findings, Job
+from ..interop.job import Findings, Job, Progress
 from ..mechanisms.stack import ParentSet, adjacency, parent_sets_of
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .fitter import PaperFitter
@@ -75,7 +76,7 @@ class PublishedRecipe:
             raise ValueError("environments needs recipe='fast'; the paper has one environment.")
         fitter = PaperFitter(job.table, self.settings, job.seed, job.device, job.n_jobs)
         test, order = self._edge_test(job), _order(fitter, job)
-        job.progress.begin("Pruning")
+        job.progress.begin("Pruning (stage 2 of 2)", 0, "tests")
         complete = complete_parent_sets(order, job.constraints)
         kept = adjacency(complete)
         p_values = edge_p_values(complete, complete, test) if test else np.full(kept.shape, np.nan)
@@ -94,18 +95,26 @@ class PublishedRecipe:
                 PaperLcit, recipe=self.settings, seed=job.seed, device=job.device, pruning=True
             )
             settings = self.description, job.seed, job.device.type
-            return job.test_options.cached(build, "lcit", *settings)(job.table)
+            stacked = job.test_options.cached(build, "lcit", *settings)(job.table)
+            return partial(_counted, stacked, job.progress)
         if not job.indep_test:
             return None
         test = job.test_options.named(job.indep_test, job.seed)(job.table)
-        return shared_out(test, job.n_jobs, job.progress.update)
+        return shared_out(test, job.n_jobs, job.progress)
+
+
+def _counted(test: Tester, progress: Progress, queries: Sequence[Query]) -> list[float]:
+    progress.expect(len(queries))
+    p_values = test(queries)
+    progress.update(len(queries))
+    return p_values
 
 
 def _order(fitter: PaperFitter, job: Job) -> list[int]:
     """Causes first."""
     if (given := job.constraints.only_order()) is not None:
         return given
-    job.progress.begin("Ordering")
+    job.progress.begin("Ordering (stage 1 of 2)", len(job.table.names), "columns")
     order: list[int] = []
     for sink in remove_sinks(fitter, job.constraints.precedes):
         order.insert(0, sink)

@@ -49,8 +49,10 @@ class Climb:
 
     def from_random_orders(self) -> "Climb":
         """Climb until the highest summit has been reached twice, or the budget is spent."""
+        self.job.progress.expect(_MAX_WAVES)
         for _ in range(_MAX_WAVES):
             self._wave()
+            self.job.progress.update()
             if self._n_alike() > 1 or len(self.search.scores) > _FITS_PER_COLUMN * len(self.prices):
                 break
         return self._within_pool(self.summits)
@@ -75,7 +77,7 @@ class Climb:
         return self.search.graphs(self.summits[:1])[0]
 
     def _priced(self, parent_sets: Sequence[ParentSet]) -> list[float]:
-        self.job.progress.update(len(parent_sets))
+        self.job.progress.count_fits(len(parent_sets))
         scored = zip(parent_sets, self.score(parent_sets), strict=True)
         return [evidence - self.prices[parents, j].sum() for (j, parents), evidence in scored]
 

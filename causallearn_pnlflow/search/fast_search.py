@@ -18,7 +18,7 @@ def search_graph(job: Job) -> Findings:
     """Score the table, find how well each arrow is supported, and report."""
     scored = ScoredTable(job)
     support, causes, with_causes = arrow_support(scored.score, job)
-    job.progress.begin("Pruning")
+    job.progress.begin("Pruning (stage 3 of 3)", 0, "tests")
     probabilities = arrow_probabilities(support, job)
     causes = [cause for cause in causes if cause.is_hidden(probabilities)]
     if causes and job.indep_test == "lcit":
@@ -34,8 +34,9 @@ def arrow_support(score: LocalScore, job: Job) -> tuple[Support, list[Cause], Lo
     The score that is returned has a further column for each hidden cause that was fitted.
     """
     rng = np.random.default_rng(job.seed)
-    job.progress.begin("Ordering")
+    job.progress.begin("Ordering (stage 1 of 3)", 0, "rounds at most")
     climb = Climb(score, edge_prices(score, job), job, rng).from_random_orders()
-    job.progress.begin("Refining")
+    job.progress.begin("Refining (stage 2 of 3)", 2, "passes")
     found = list(stages(climb, rng)) if job.hidden else []
+    job.progress.update()
     return *shared_support(climb, found, rng), found[-1].climb.score if found else score

@@ -72,7 +72,7 @@ class ScoredTable:
     def _shared_test(self) -> Tester | None:
         if not (name := self.job.indep_test):
             return None
-        return shared_out(self._tester(name), self.job.n_jobs, self.job.progress.update)
+        return shared_out(self._tester(name), self.job.n_jobs, self.job.progress)
 
     def _tester(self, name: str) -> Tester:
         job, score = self.job, self.score

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,7 +99,9 @@ def test_progress_is_shown_unless_declined(chain, capsys):
     assert capsys.readouterr() == ("", "")
     cafpono_order(chain)
     shown = capsys.readouterr().err
-    assert all(stage in shown for stage in ("Ordering", "Refining", "Pruning"))
+    assert re.search(r"Ordering \(stage 1 of 3\): .* 0/3 rounds", shown)
+    assert re.search(r"Refining \(stage 2 of 3\): .* 0/2 passes", shown)
+    assert re.search(r"Pruning \(stage 3 of 3\): 100%.* (\d+)/\1 tests \[[\d:]+\]\s*$", shown)
 
 
 def test_a_reversed_mechanism_is_reported_as_not_fitting(chain):
