@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from causallearn_pnlflow import metrics
+from causallearn_pnlflow.plots.legends import legend_in_strip
 from causallearn_pnlflow.simulate import Simulation
 
 from .graph_methods import run_cafpono
@@ -77,5 +78,6 @@ def plot_reliability(groups: Mapping[str, pd.DataFrame], path: Path) -> None:
         label = f"{name} ({bands['arrows'].sum()} arrows)"
         axes.plot(bands["stated"], bands["true"], marker=marker, label=label)
     axes.set(xlabel="stated probability of the arrow", ylabel="share that is true", ylim=(0, 1.03))
-    figure.legend(loc="outside lower center", frameon=False)
+    axes.set_yticks([0, 0.2, 0.4, 0.6, 0.8, 1])
+    legend_in_strip(axes, axes.get_lines())
     figure.savefig(path, dpi=100)

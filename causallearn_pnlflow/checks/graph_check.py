@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from ..results.display import as_html
+
 _MAX_SHOWN = 5
 
 
@@ -47,10 +49,7 @@ class GraphCheck:
 
     def _repr_html_(self) -> str:
         """A notebook shows the findings, their picture and the edges."""
-        # The pictures import the results, so this import waits for the call.
-        from ..plots.notebook import check_html
-
-        return check_html(self)
+        return as_html(self)
 
     def _headline(self) -> str:
         tested = self.independences["p_value"].count()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pandas as pd
 from scipy.stats import t
 
+from ..results.display import as_html
 from ..results.graph import ResultGraph
 
 
@@ -80,10 +81,7 @@ class GraphComparison:
 
     def _repr_html_(self) -> str:
         """A notebook shows the graphs side by side, and the summary."""
-        # The pictures import the results, so this import waits for the call.
-        from ..plots.notebook import comparison_html
-
-        return comparison_html(self)
+        return as_html(self)
 
     def _notes(self) -> list[str]:
         joined, same = (self.edges != "").all(axis=1), self.edges.nunique(axis=1) == 1

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.stats import t as student
 
 from ..inputs.table import Floats
+from ..results.display import as_html
 from .adjustment import Adjustments
 from .possible_graphs import Basis
 from .summary import findings, heading, sentences
@@ -88,10 +89,7 @@ class EffectEstimate:
 
     def _repr_html_(self) -> str:
         """A notebook shows the forest plot and the table."""
-        # The pictures import the results, so this import waits for the call.
-        from ..plots.notebook import estimate_html
-
-        return estimate_html(self)
+        return as_html(self)
 
 
 def combined(

@@ -1,5 +1,6 @@
 """Pictures of results, on matplotlib. Each function draws on the axes given, or on a new figure."""
 
+from . import notebook  # noqa: F401 (registers each result's view)
 from .comparison import plot_comparison
 from .estimates import plot_balance, plot_estimate
 from .graph import plot_graph

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from ..checks.graph_comparison import GraphComparison
 from ..results.graph import ResultGraph
 from ..results.host_graph import ARROW
+from .canvas import Canvas
 from .diagrams import HIDDEN, Boxes, Node
 from .edges import PLAIN_WIDTH, Stroke, legend_entries, strokes_of
 from .graph import drawing_order
@@ -84,7 +85,7 @@ def draw_comparison(
     axes = target if isinstance(target, list) else _page(target, titles, panel, n_columns, chart)
     for ax, title, (name, graph) in zip(axes[:-1], titles, whole.items(), strict=True):
         present = [node for node in nodes if node.name in graph.get_node_names()]
-        boxes.draw(present, strokes[name], lambda *_, ax=ax: ax)
+        boxes.draw(present, strokes[name], Canvas(ax))
         ax.set_title(title, fontsize=11, fontweight="bold", parse_math=False)
     chart.draw(axes[-1])
     return np.array(axes, dtype=object)

@@ -1,6 +1,6 @@
 """Two ways to draw a graph's nodes and strokes: as boxes, or down a column with arcs beside it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +12,11 @@ from matplotlib.path import Path
 from matplotlib.textpath import text_to_path
 
 from ..inputs.table import Floats
+from .canvas import Canvas
 from .edges import Stroke
 from .layers import PORT_WIDTH, Pair, layered, positioned
+from .legends import legend_in_strip
 from .style import VERMILION, TickLabels, wrapped
-
-# Takes the inches that a drawing needs, and gives the axes to draw on.
-Canvas = Callable[[float, float], Axes]
 
 FITTING: dict[str, Any] = {"facecolor": "white", "edgecolor": "0.25", "linewidth": 0.9}
 MISFITTING: dict[str, Any] = {"facecolor": "#FBE3D0", "edgecolor": VERMILION, "linewidth": 2.2}
@@ -84,7 +83,7 @@ class Boxes(NamedTuple):
 
     def draw(self, nodes: Sequence[Node], strokes: Sequence[Stroke], canvas: Canvas) -> Axes:
         """On axes that are smaller than the drawing needs, text and lines shrink with it."""
-        ax, scale = frame_drawing(self.low, self.high, canvas)
+        ax, scale = canvas.frame(self.low, self.high)
         boxes = []
         for node in nodes:
             (x, y), (width, height) = self.places[node.name]
@@ -114,7 +113,7 @@ def draw_arcs(
     """Nodes run down the page in their order."""
     places, listed = np.argsort(order), [nodes[j] for j in order]
     labels = TickLabels.of([f"{n.name} ({n.kind})" if n.kind else n.name for n in listed])
-    ax = canvas(
+    ax = canvas.labelled_axes(
         1.4 + 0.13 * min(len(nodes), 30) + labels.width, max(2.2, labels.height * len(nodes))
     )
     spans = [int(np.ptp(places[list(stroke.ends)])) for stroke in strokes]
@@ -128,15 +127,8 @@ def draw_arcs(
     ax.set_yticks(range(len(nodes)), labels.texts, parse_math=False)
     ax.tick_params(length=0, pad=6)
     ax.spines[:].set_visible(False)
+    legend_in_strip(ax, canvas.entries, beside=True)
     return ax
-
-
-def frame_drawing(low: Floats, high: Floats, canvas: Canvas) -> tuple[Axes, float]:
-    """Bare axes between two corners, in inches, and the scale at which the drawing fits them."""
-    ax = canvas(*(high - low))
-    ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]), aspect="equal", xticks=[], yticks=[])
-    ax.spines[:].set_visible(False)
-    return ax, min(1.3, *(np.array(ax.get_window_extent().size) / ax.figure.dpi / (high - low)))
 
 
 def box_size(text: str, kind: str) -> tuple[float, float]:

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from ..estimation.effect_estimate import EffectEstimate
 from ..estimation.summary import row_labels, set_label
+from .legends import legend_in_strip
 from .style import BLUE, GREY, VERMILION, TickLabels, axes_or_new, label_axes
 
 _MAX_COVARIATES = 30
@@ -60,7 +61,7 @@ def plot_estimate(estimate: EffectEstimate, *, ax: Axes | None = None) -> Axes:
         for k, text in enumerate(ax.get_yticklabels()):
             if k % (len(sets) + 1):
                 text.set(color="0.35", fontsize="small")
-        _legend_above(ax, handles, ["over all sets", "one adjustment set"])
+        _legend(ax, handles, ["over all sets", "one adjustment set"])
     return ax
 
 
@@ -96,7 +97,7 @@ def plot_balance(estimate: EffectEstimate, *, ax: Axes | None = None) -> Axes:
     part = f": the worst {len(balance)} of {len(sizes)}" if len(balance) < len(sizes) else ""
     label_axes(ax, f"Balance{part}", f"standardised difference by {estimate.treatment}", "")
     _label_rows(ax, places, labels)
-    _legend_above(ax, handles, ["before weighting", "after"])
+    _legend(ax, handles, ["before weighting", "after"])
     return ax
 
 
@@ -134,10 +135,7 @@ def _label_rows(ax: Axes, places: np.ndarray, labels: list[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def _legend_above(ax: Axes, handles: Sequence[Artist], labels: list[str]) -> None:
-    """In a strip that is added to the axes above the first row, so that it hides nothing."""
-    legend = ax.legend(handles, labels, loc="upper right", ncols=2, fontsize="small", framealpha=1)
-    # Twice its height leaves room for its margins, and for a layout that shrinks the axes.
-    share = min(2 * legend.get_window_extent().height / ax.get_window_extent().height, 0.5)
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top - (bottom - top) * share / (1 - share))
+def _legend(ax: Axes, handles: Sequence[Artist], labels: list[str]) -> None:
+    for handle, label in zip(handles, labels, strict=True):
+        handle.set_label(label)
+    legend_in_strip(ax, handles)

@@ -10,9 +10,10 @@ from matplotlib.patches import Patch
 from ..checks.graph_check import GraphCheck
 from ..results.graph import ResultGraph
 from ..results.host_graph import ARROW, CIRCLE, TAIL
+from .canvas import Canvas
 from .diagrams import MISFITTING, Boxes, Node
 from .edges import PLAIN_WIDTH, Stroke, legend_entries
-from .graph import drawing_order, legend_beside, new_axes
+from .graph import drawing_order
 
 _MARKS = {"-": TAIL, "<": ARROW, ">": ARROW, "o": CIRCLE}
 
@@ -40,6 +41,4 @@ def draw_findings(check: GraphCheck, new_figure: Callable[..., Figure]) -> Axes:
     if check.nodes["misfit"].any():
         entries.append(Patch(label="model does not fit", **MISFITTING))
     boxes = Boxes.arranged(nodes, [stroke.ends for stroke in strokes], None)
-    ax = boxes.draw(nodes, strokes, lambda *size: new_axes(new_figure, size, entries))
-    legend_beside(ax, entries)
-    return ax
+    return boxes.draw(nodes, strokes, Canvas(new_figure, entries))

@@ -1,11 +1,10 @@
 """A graph's picture."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import matplotlib.pyplot as plt
 import networkx as nx
 import pandas as pd
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -18,6 +17,7 @@ from ..interop.summaries import is_summary
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names
+from .canvas import Canvas
 from .diagrams import HIDDEN, MISFITTING, Boxes, Node, draw_arcs
 from .edges import strokes_of
 from .style import axes_or_new
@@ -102,46 +102,14 @@ def draw_graph(
     if any(node.latent for node in nodes):
         entries.append(Patch(label="hidden cause", **HIDDEN))
 
-    def canvas(width: float, height: float) -> Axes:
-        if isinstance(target, Axes):
-            return target
-        return new_axes(target, (width, height), entries, constrained=layout == "arcs")
-
-    places = places_in_time(graph)
+    canvas, places = Canvas(target, entries), places_in_time(graph)
     if layout == "arcs":
-        ax = draw_arcs(nodes, strokes, order, canvas)
-    elif positions is None and len({lag for _, lag in places} | {0}) > 1:
+        return draw_arcs(nodes, strokes, order, canvas)
+    if positions is None and len({lag for _, lag in places} | {0}) > 1:
         context = getattr(graph, "context", pd.DataFrame())
-        ax = draw_time_steps(nodes, strokes, places, context, canvas)
-    else:
-        boxes = Boxes.arranged(nodes, [stroke.ends for stroke in strokes], positions)
-        ax = boxes.draw(nodes, strokes, canvas)
-    legend_beside(ax, entries)
-    return ax
-
-
-def new_axes(
-    new_figure: Callable[..., Figure],
-    inches: Sequence[float],
-    entries: Sequence[Artist],
-    constrained: bool = False,
-) -> Axes:
-    """For a drawing of that width and height, in a figure with room for `legend_beside`."""
-    width, height = inches
-    beside = max((0.7 + 0.07 * len(str(entry.get_label())) for entry in entries), default=0)
-    size = width + beside + 0.2, max(height, 0.2 * len(entries)) + 0.2
-    if constrained:
-        return new_figure(figsize=size, layout="constrained").add_subplot()
-    corner = 0.1 / size[0], 1 - (height + 0.1) / size[1]
-    return new_figure(figsize=size).add_axes((*corner, width / size[0], height / size[1]))
-
-
-def legend_beside(ax: Axes, entries: Sequence[Artist]) -> None:
-    """To the right of the drawing, where it hides nothing."""
-    if entries:
-        ax.legend(
-            handles=entries, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize=9
-        )
+        return draw_time_steps(nodes, strokes, places, context, canvas)
+    boxes = Boxes.arranged(nodes, [stroke.ends for stroke in strokes], positions)
+    return boxes.draw(nodes, strokes, canvas)
 
 
 def places_in_time(graph: ResultGraph) -> list[tuple[str, int]]:

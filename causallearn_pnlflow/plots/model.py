@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.names import read_columns
@@ -13,6 +15,7 @@ from ..inputs.table import Floats
 from ..structural.model import StructuralModel
 from ..structural.rows import read_values
 from ..structural.variables import Variable
+from .legends import legend_in_strip
 from .style import BLUE, GREY, VERMILION, axes_or_new, label_axes, scatter, wrapped
 
 _N_POINTS = 21
@@ -70,7 +73,7 @@ def plot_effect(
         ax.axhline(0, color=GREY, linewidth=0.8)
         measure = f"{measure}, less that at {variable.name} = {reference}"
     label_axes(ax, "", f"{variable.name}, if it were set", measure)
-    ax.legend(frameon=False)
+    legend_in_strip(ax, ax.get_legend_handles_labels()[0])
     return ax
 
 
@@ -122,13 +125,14 @@ def plot_mechanism(
     rng = np.random.default_rng(0)
     drawn = system.filled(np.full((len(system.variables), _N_DRAWS), np.nan), rng)
     shares = (rng.permutation(_N_DRAWS) + 0.5) / _N_DRAWS
+    entries: list[Sequence[Artist]] = []
     for ax, i in zip(panels, parents, strict=True):
         parent, at = system.variables[i], system.variables[i].typical_values(2 * _N_POINTS)
         values = np.tile(drawn, len(at))
         values[i] = at.repeat(_N_DRAWS)
         found = system.quantile(j, np.tile(shares, len(at)), values).reshape(len(at), -1)
         if effect.labelled:
-            _class_shares(axes_or_new(ax), parent, at, effect, found)
+            entries.append(_class_shares(axes_or_new(ax), parent, at, effect, found))
         else:
             if rows is not None:
                 scatter(axes_or_new(ax), rows[i], rows[j], GREY)
@@ -140,12 +144,16 @@ def plot_mechanism(
                 "median",
                 "90% of values",
             )
+            entries.append(ax.get_legend_handles_labels()[0])
         label_axes(
             ax, "", parent.name, f"share of {effect.name}" if effect.labelled else effect.name
         )
-    panels[0].legend(frameon=False)
-    for text in panels[0].get_legend().get_texts():
-        text.set_parse_math(False)
+    # The panels share a scale, so that the legend's strip does not flatten the first alone.
+    limits = np.array([ax.get_ylim() for ax in panels])
+    panels[0].set_ylim(limits.min(), limits.max())
+    legend_in_strip(panels[0], entries[0])
+    for ax in panels[1:]:
+        ax.set_ylim(panels[0].get_ylim())
     return panels
 
 
@@ -170,15 +178,20 @@ def _curve(
     return at
 
 
-def _class_shares(ax: Axes, parent: Variable, at: Floats, effect: Variable, found: Floats) -> None:
-    levels = np.array(effect.levels)
+def _class_shares(
+    ax: Axes, parent: Variable, at: Floats, effect: Variable, found: Floats
+) -> list[Line2D]:
+    levels, lines = np.array(effect.levels), []
     commonest = np.argsort([-(found == level).mean() for level in levels])[:_MAX_CLASSES_SHOWN]
     for level, marker in zip(levels[np.sort(commonest)], "osD^vP", strict=False):
         label = str(effect.decoded(np.array([level]))[0])
         style = marker if parent.labelled else f"{marker}-"
-        ax.plot(at, (found == level).mean(1), style, markevery=1 + len(at) // 10, label=label)
-    ax.set_ylim(-0.03, 1.03)
+        lines += ax.plot(
+            at, (found == level).mean(1), style, markevery=1 + len(at) // 10, label=label
+        )
+    ax.set(ylim=(-0.03, 1.03), yticks=np.linspace(0, 1, 6))
     _name_ticks(ax, parent, at)
+    return lines
 
 
 def _name_ticks(ax: Axes, variable: Variable, at: Floats) -> None:

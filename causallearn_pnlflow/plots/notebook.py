@@ -13,8 +13,10 @@ from ..checks.graph_check import GraphCheck
 from ..checks.graph_comparison import GraphComparison
 from ..estimation.effect_estimate import EffectEstimate
 from ..estimation.summary import sentences
+from ..results.display import as_html
 from ..results.edge_stability import EdgeStability
 from ..results.graph import ResultGraph
+from ..structural.model import StructuralModel
 from .comparison import draw_comparison
 from .estimates import forest_size, plot_estimate
 from .findings import draw_findings
@@ -25,7 +27,19 @@ from .stability import plot_stability
 _MAX_NODES, _MAX_EDGES = 50, 120
 
 
-def graph_html(graph: ResultGraph, remarks: Sequence[str]) -> str:
+@as_html.register
+def graph_html(graph: ResultGraph) -> str:
+    """With the picture and the edges."""
+    return _drawn_graph(graph, graph._notes())
+
+
+@as_html.register
+def model_html(model: StructuralModel) -> str:
+    """Its graph, and a line for each mechanism."""
+    return _drawn_graph(model.graph, repr(model).splitlines()[1:])
+
+
+def _drawn_graph(graph: ResultGraph, remarks: Sequence[str]) -> str:
     """The figure never enters pyplot, which would show it a second time."""
     # Arrows from a column's own past stay in its row, and crowd nothing.
     columns = [column for column, _ in places_in_time(graph)]
@@ -34,6 +48,7 @@ def graph_html(graph: ResultGraph, remarks: Sequence[str]) -> str:
     return _html(graph, ax, [graph.to_frame()], remarks)
 
 
+@as_html.register
 def stability_html(stability: EdgeStability) -> str:
     """With the heat map."""
     side = 2.5 + 0.3 * min(len(stability.names), _MAX_NODES)
@@ -41,12 +56,14 @@ def stability_html(stability: EdgeStability) -> str:
     return _html(stability, plot_stability(stability, ax=ax), [stability.to_frame()], [])
 
 
+@as_html.register
 def estimate_html(estimate: EffectEstimate) -> str:
     """With the forest plot."""
     ax = Figure(forest_size(estimate), layout="constrained").add_subplot()
     return _html(estimate, plot_estimate(estimate, ax=ax), [estimate.table], sentences(estimate))
 
 
+@as_html.register
 def check_html(check: GraphCheck) -> str:
     """The findings come first, as in `repr`, since the picture and the table only add to them."""
     lines = len(check.edges) + check.independences["violated"].sum()
@@ -54,6 +71,7 @@ def check_html(check: GraphCheck) -> str:
     return _html(check, ax, [check.edges], [], repr(check).splitlines()[1:])
 
 
+@as_html.register
 def comparison_html(comparison: GraphComparison) -> str:
     """With the graphs side by side, the summary and the pairs."""
     n_nodes = max(graph.num_vars for graph in comparison.graphs.values())

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 from matplotlib.path import Path
 
-from .diagrams import FONT_SIZE, Node, box_size, frame_drawing
+from .canvas import Canvas
+from .diagrams import FONT_SIZE, Node, box_size
 from .edges import Stroke
 from .style import wrapped
 
@@ -63,7 +64,7 @@ class PairChart:
     def draw(self, ax: Axes) -> None:
         """On axes that are smaller than `size`, everything shrinks with it."""
         low = np.array([0, -self._row * self._n_rows])
-        scale = frame_drawing(low, low + self.size, lambda *_: ax)[1]
+        scale = Canvas(ax).frame(low, low + self.size)[1]
         font: dict[str, Any] = {"size": FONT_SIZE * scale, "parse_math": False, "va": "center"}
         if not self._pairs:
             ax.text(self.size[0] / 2, 0, "No graph joins two columns.", ha="center", **font)

@@ -11,7 +11,8 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.path import Path
 
 from ..inputs.table import Floats
-from .diagrams import FONT_SIZE, Canvas, Node, box_size, frame_drawing
+from .canvas import Canvas
+from .diagrams import FONT_SIZE, Node, box_size
 from .edges import Stroke
 from .style import wrapped
 
@@ -50,7 +51,7 @@ def draw_time_steps(
     }
     right = max([width, *(path.get_extents().x1 for path in paths)])
     low = np.array([left - width - len(kinds) * _CONTEXT_WIDTH, (0.5 - len(columns)) * pitch])
-    ax, scale = frame_drawing(low, np.array([right + 0.1, pitch / 2 + 0.3]), canvas)
+    ax, scale = canvas.frame(low, np.array([right + 0.1, pitch / 2 + 0.3]))
 
     style: dict[str, Any] = {
         "size": FONT_SIZE * scale,

@@ -10,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .consensus_graph import ConsensusGraph
+from .display import as_html
 
 _MAX_ROWS_SHOWN = 30
 
@@ -120,10 +121,7 @@ class EdgeStability:
 
     def _repr_html_(self) -> str:
         """A notebook shows the heat map and the table."""
-        # The pictures import the results, so this import waits for the call.
-        from ..plots.notebook import stability_html
-
-        return stability_html(self)
+        return as_html(self)
 
     def _shares(self, found: NDArray[np.bool_]) -> pd.DataFrame:
         return pd.DataFrame(found.mean(axis=0), list(self.names), list(self.names))

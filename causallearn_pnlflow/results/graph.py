@@ -17,6 +17,7 @@ from causallearn.graph.NodeType import NodeType
 from numpy.typing import ArrayLike, NDArray
 
 from ..inputs.table import Table
+from .display import as_html
 from .dot import dot_source
 from .graph_file import EVIDENCE_FIELDS, GRAPH_FILE
 from .hidden_causes import HiddenCause, as_hidden_causes, latent_names, set_apart, through_latent
@@ -325,10 +326,7 @@ class ResultGraph(HostGraph):
 
     def _repr_html_(self) -> str:
         """A notebook shows the picture and the table."""
-        # The pictures import the results, so this import waits for the call.
-        from ..plots.notebook import graph_html
-
-        return graph_html(self, self._notes())
+        return as_html(self)
 
     def _notes(self) -> list[str]:
         return [*self._about_hidden(), *self._remarks(), *self._about_columns()]

@@ -12,6 +12,7 @@ from ..inputs.names import read_columns
 from ..inputs.options import RandomState, as_seed, check_alpha
 from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
+from ..results.display import as_html
 from ..results.files import FilePath
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import HiddenCause
@@ -356,10 +357,7 @@ class StructuralModel:
         return "\n  ".join([*lines, *self.graph._about_hidden()])
 
     def _repr_html_(self) -> str:
-        # The pictures import the model, so this import waits for the call.
-        from ..plots.notebook import graph_html
-
-        return graph_html(self.graph, repr(self).splitlines()[1:])
+        return as_html(self)
 
     def _by_cell(
         self, measure: Callable[[System, Floats], Floats], rows: ArrayLike, stand_ins: StandIns
