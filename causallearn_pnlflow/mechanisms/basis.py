@@ -94,10 +94,22 @@ class Basis(NamedTuple):
                 waves[:, j] -= 1 / 3
         return waves
 
+    def factors(self, causes: Tensor) -> Tensor:
+        """Each parent's line and waves, shape (m, parents, 1 + N_WAVES, n)."""
+        numeric = causes.new_tensor([not block.nominal for block in self.blocks])[:, None, None]
+        return torch.cat([causes[:, :, MEASURED, None] * numeric, self.waves(causes)], 2)
+
+    def factor_weights(self, weights: Tensor) -> Tensor:
+        """From h's weights (..., p), a matrix (..., pairs, f, f) on each pair's `factors`."""
+        by_pair = weights[..., self.starts[-1] :].unflatten(-1, (self.n_pairs, -1))
+        matrices = weights.new_zeros(*by_pair.shape[:-1], 1 + N_WAVES, 1 + N_WAVES)
+        left, right = zip((0, 0), *_PRODUCTS, strict=True)
+        matrices[..., left, right] = by_pair
+        return matrices
+
     def products(self, causes: Tensor, pairs: Tensor) -> Tensor:
         """The units (m, p, n) of each member's pairs of parents (m, pairs, 2)."""
-        numeric = causes.new_tensor([not block.nominal for block in self.blocks])[:, None, None]
-        factors = torch.cat([causes[:, :, MEASURED, None] * numeric, self.waves(causes)], 2)
+        factors = self.factors(causes)
         members = torch.arange(len(causes), device=pairs.device)[:, None]
         left, right = (factors[members, pairs[..., side]].unbind(2) for side in (0, 1))
         products = causes.new_empty(*pairs.shape[:2], 1 + len(_PRODUCTS), causes.shape[-1])

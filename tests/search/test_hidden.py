@@ -8,8 +8,9 @@ from scipy.stats import multivariate_normal, norm
 from causallearn_pnlflow import cafpono_order, fit_model, prune_order, read_knowledge, simulate
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.mechanisms.stack import ParentSet
-from causallearn_pnlflow.search.hidden.likelihood import log_likelihoods
+from causallearn_pnlflow.mechanisms.basis import Basis, Block
+from causallearn_pnlflow.mechanisms.stack import Parameters, ParentSet
+from causallearn_pnlflow.search.hidden.likelihood import _at_points, log_likelihoods
 from causallearn_pnlflow.search.hidden.posterior import Posterior
 from causallearn_pnlflow.search.local_score import LocalScore
 
@@ -160,3 +161,18 @@ def test_the_likelihood_on_the_grid_is_the_true_mechanisms(interacting, rng):
     found = log_likelihoods(fit, score.columns[0], parents, score.columns[2], points).numpy()
     true = norm.logpdf(y - x - values[:, None] * (1 + interacting * x), scale=0.7)
     assert np.median(np.abs(np.diff(found - true, axis=0))) < 0.15
+
+
+@pytest.mark.parametrize("classes", [False, True])
+@pytest.mark.parametrize("place", range(3))
+def test_the_grid_is_as_if_each_point_were_evaluated_alone(classes, place, rng):
+    basis, points = Basis((Block(False, 4),) * 3, n_pairs=2), torch.tensor(rng.normal(size=(3, 5)))
+    weights = torch.tensor(rng.normal(size=(3,) * classes + (basis.starts[-1] + 18,)))
+    spread, pairs = torch.tensor(rng.normal(size=7)), torch.tensor([[0, 1], [1, 2]])
+    parameters = Parameters("", 0, basis, pairs, None, weights, basis.limited(1), spread, None)
+    causes = torch.tensor(rng.normal(size=(3, 3, 40)))
+    on_grid = _at_points(parameters, causes, place, points)
+    for k, point in enumerate(points.T):
+        causes[place] = point[:, None]
+        for found, alone in zip(on_grid, parameters.h_and_log_spread(causes[None]), strict=True):
+            torch.testing.assert_close(found[..., k, :], alone)

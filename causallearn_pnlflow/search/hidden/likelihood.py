@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...mechanisms.columns import Column
-from ...mechanisms.stack import Fit
+from ...mechanisms.stack import MAX_LOG_SPREAD, Fit, Parameters
 from ...numerics.noise_law import Placement, floored
 from ...numerics.passes import map_over_rows
 
@@ -26,7 +26,7 @@ def log_likelihoods(
 
     def evaluate(causes: Tensor, noise: Tensor, levels: Tensor) -> list[Tensor]:
         h, log_spread = parameters.h_and_log_spread(causes[None])
-        hs, log_spreads = (own.unflatten(-1, (points.shape[1], -1)) for own in at_points(causes))
+        hs, log_spreads = _at_points(parameters, causes, place, points)
         if effect.kind.categorical:
             classes = levels.clamp(max=len(hs) - 1).expand_as(hs[:1])
             return [hs.log_softmax(0).gather(0, classes)[0]]
@@ -35,19 +35,38 @@ def log_likelihoods(
         noises = (noise * log_spread.exp() + h - hs) / log_spreads.exp()
         return [Placement.of(noises).read(table) - log_spreads]
 
-    def at_points(causes: Tensor) -> Sequence[Tensor]:
-        """H and the log spread with the hidden parent at each point in turn: (..., points * n)."""
-        grid = causes[:, :, None].repeat(1, 1, points.shape[1], 1)
-        grid[place] = points[..., None]
-        if (parameters.pairs == place).any():
-            return parameters.h_and_log_spread(grid.flatten(2)[None])
-        # In an additive fit, the hidden parent moves every row by the same amounts.
-        by_point = parameters.h_and_log_spread(grid[None, ..., 0])
-        by_row = parameters.h_and_log_spread(grid[None, :, :, 0])
-        return [
-            (a[..., None] + (b - b[..., :1])[..., None, :]).flatten(-2)
-            for a, b in zip(by_point, by_row, strict=True)
-        ]
-
     causes = torch.stack([parent.causes for parent in parents])
     return map_over_rows(evaluate, causes, fit.noise, effect.levels)[0]
+
+
+def _at_points(
+    parameters: Parameters, causes: Tensor, place: int, points: Tensor
+) -> tuple[Tensor, Tensor]:
+    """H and the log spread with one parent at each point in turn, shape (..., points, n).
+
+    Each is its value along the first row, plus its change along the first point, plus what the
+    parent's interactions add. So no unit is evaluated on the whole grid.
+    """
+    n_points = points.shape[1]
+    edges = torch.cat([causes[..., :1].expand(-1, -1, n_points), causes], -1)
+    edges[place, :, :n_points], edges[place, :, n_points:] = points, points[:, :1]
+
+    def summed(along_edges: Tensor) -> Tensor:
+        by_point, by_row = along_edges[..., :n_points], along_edges[..., n_points:]
+        return by_point[..., None] + (by_row - by_row[..., :1])[..., None, :]
+
+    h, log_spread = map(summed, parameters.h_and_log_spread(edges[None]))
+    if not (sides := (parameters.pairs == place).nonzero().tolist()):
+        return h, log_spread
+    factors = parameters.basis.factors(edges[None])[0]
+    matrices = parameters.basis.factor_weights(parameters.weights.to(factors))
+    by_point = factors[place, :, :n_points] - factors[place, :, :1]
+    for pair, side in sides:
+        by_row = factors[int(parameters.pairs[pair, 1 - side]), :, n_points:]
+        matrix = matrices[..., pair, :, :]
+        h += by_point.T @ (matrix.mT if side else matrix) @ (by_row - by_row[:, :1])
+    if parameters.log_spread is not None:
+        # The limits on the spread apply to the sum, and not to its parts.
+        units = parameters.spread_basis.units(edges[None])[0]
+        log_spread = summed(parameters.log_spread.to(units) @ units)
+    return h, log_spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)

@@ -6,13 +6,14 @@ alternates between the posterior and the choice of parents (Elidan, Lotner, Frie
 2000, "Discovering hidden variables: a structure-based approach").
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import networkx as nx
 import numpy as np
 import torch
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 from torch import Tensor
 
 from ...inputs.table import Floats
@@ -51,6 +52,7 @@ class _Solution(NamedTuple):
     variance: float
 
 
+@torch.inference_mode()
 def proposals(climb: Climb, n_observed: int) -> list[Proposal]:
     """Those that promise a gain, the best first. Only observed columns can be children."""
     if not (groups := _groups(adjacency(climb.best_graph)[:n_observed, :n_observed])):
@@ -125,11 +127,13 @@ class _AdditiveModel:
             np.zeros((len(columns), width + N_UNITS)),
         )
         self._gram[:width, :width] = (self._units @ self._units.T).cpu().numpy()
+        self._gram[range(width), range(width)] += 1  # the prior's precision
         self._cross[:, :width] = (self._targets @ self._units.T).cpu().numpy()
         # Classes have no order for a curve to follow. The full search may still add them.
         allowed = np.flatnonzero(~climb.job.constraints.with_root().forbidden[-1, :-1]).tolist()
         self._effects = [j for j in allowed if columns[j].kind.name != "nominal"]
         self._graph = list(graph)
+        self._solutions: dict[ParentSet, _Solution] = {}
         self._alone = {j: self._solved(self._thinned(graph[j])).score for j in self._effects}
 
     def fitted(self, group: frozenset[int]) -> Proposal | None:
@@ -141,15 +145,15 @@ class _AdditiveModel:
         ]
         if len(sets) < _MIN_CHILDREN:
             return None
-        residuals = torch.stack([self._residual(own, self._solved(own).weights) for own in sets])
+        residuals = self._residuals(sets, [self._solved(own).weights for own in sets])
         residuals /= residuals.std(1, keepdim=True)
         first = torch.linalg.eigh(residuals @ residuals.T).eigenvectors[:, -1] @ residuals
         posterior = Posterior.near(first / first.std(), _FIRST_SPREAD)
-        sets = [own.toggled(self._hidden) for own in sets]
+        sets, units = [own.toggled(self._hidden) for own in sets], _hidden_units(posterior)
         for _ in range(_N_ROUNDS):
             for _ in range(_STEPS_PER_ROUND):
-                posterior = self._updated(posterior, sets)
-            self._expect(posterior)
+                posterior = self._updated(posterior, units, sets)
+            self._expect(posterior, units)
             offered = (self._thinned(self._graph[j].toggled(self._hidden)) for j in self._effects)
             sets = [own for own in offered if self._hidden in own.parents]
             if len(sets) < _MIN_CHILDREN:
@@ -164,47 +168,58 @@ class _AdditiveModel:
         worthwhile = promise > 0 and replaces_edges(self._graph, graph)
         return Proposal(promise, graph, posterior) if worthwhile else None
 
-    def _expect(self, posterior: Posterior) -> Tensor:
-        """Enter the hidden cause's expected products. Returns its units (units, points)."""
-        basis = Basis((Block(False, N_UNITS),))
-        units, mass = basis.units(posterior.causes[None, None])[0, 1:], posterior.shares.sum(1)
-        units = (units - units @ mass[:, None] / self._n_rows) * units.new_tensor(
-            CURVE_VARIANCES
-        ).sqrt()[:, None]
-        expected, own = units @ posterior.shares, slice(-N_UNITS, None)
-        self._gram[own] = (
-            torch.cat([expected @ self._units.T, units * mass @ units.T], 1).cpu().numpy()
-        )
+    def _expect(self, posterior: Posterior, units: Tensor) -> Tensor:
+        """Enter the expected products of the hidden cause's units, and return those centred."""
+        mass, own = posterior.shares.sum(1), slice(-N_UNITS, None)
+        units = units - units @ mass[:, None] / self._n_rows
+        expected = units @ posterior.shares
+        self._gram[own, :-N_UNITS] = (expected @ self._units.T).cpu().numpy()
+        self._gram[own, own] = (units * mass @ units.T).cpu().numpy() + np.eye(N_UNITS)
         self._gram[:, own] = self._gram[own].T
         self._cross[:, own] = (self._targets @ expected.T).cpu().numpy()
         return units
 
-    def _updated(self, posterior: Posterior, sets: Sequence[ParentSet]) -> Posterior:
+    def _updated(self, posterior: Posterior, units: Tensor, sets: Sequence[ParentSet]) -> Posterior:
         """One step of expectation-maximisation."""
-        units, curves, residuals = self._expect(posterior), [], []
-        for own in sets:
-            _, weights, variance = self._solved(own)
-            curves.append(units.new_tensor(weights[-N_UNITS:]) @ units / variance**0.5)
-            others = own.toggled(self._hidden)
-            residuals.append(self._residual(others, weights[:-N_UNITS]) / variance**0.5)
-        curve, known = torch.stack(curves, 1), self._known[[own.effect for own in sets]]
-        log_likelihoods = curve @ (torch.stack(residuals) * known) - curve.square() @ known / 2
-        return Posterior.of(posterior.prior, log_likelihoods)
+        units = self._expect(posterior, units)
+        _, weights, variances = zip(*map(self._solved, sets), strict=True)
+        curves = units.T @ units.new_tensor(np.array([own[-N_UNITS:] for own in weights])).T
+        observed = [ParentSet(j, parents[:-1]) for j, parents in sets]
+        residuals = self._residuals(observed, [own[:-N_UNITS] for own in weights])
+        precisions = self._known[[j for j, _ in sets]] / units.new_tensor(variances)[:, None]
+        by_point = torch.cat([curves, -curves.square() / 2], 1)
+        return Posterior.of(
+            posterior.prior, by_point @ torch.cat([residuals * precisions, precisions])
+        )
 
-    def _residual(self, own: ParentSet, weights: Floats) -> Tensor:
-        fitted = self._units.new_tensor(weights) @ self._units[_places(own)]
-        return self._targets[own.effect] - fitted
+    def _residuals(self, sets: Sequence[ParentSet], weights: Sequence[Floats]) -> Tensor:
+        """Of sets of observed parents, shape (sets, n)."""
+        spread_out = np.zeros((len(sets), len(self._units)))
+        for row, own, values in zip(spread_out, sets, weights, strict=True):
+            row[_places(own)] = values
+        fitted = self._units.new_tensor(spread_out) @ self._units
+        return self._targets[[own.effect for own in sets]] - fitted
 
     def _solved(self, own: ParentSet) -> _Solution:
+        """Only a set that holds the hidden cause changes with the posterior."""
+        if self._hidden in own.parents:
+            return self._solution(own)
+        if own not in self._solutions:
+            self._solutions[own] = self._solution(own)
+        return self._solutions[own]
+
+    def _solution(self, own: ParentSet) -> _Solution:
         if not own.parents:
             return _Solution(0.0, np.empty(0), 1.0)
         places = _places(own)
-        gram, cross = self._gram[np.ix_(places, places)], self._cross[own.effect, places]
-        factor = cho_factor(gram + np.eye(len(gram)), check_finite=False)
-        weights = cho_solve(factor, cross, check_finite=False)
+        gram = self._gram.take(places[:, None] * len(self._gram) + places)
+        cross = self._cross[own.effect, places]
+        # The prior keeps the matrix positive definite, and scipy's checks cost more than the solve.
+        factor, weights, _ = dposv(gram, cross)
         variance = max(1 - cross @ weights / self._n_rows, 1e-6)
-        evidence = -self._n_rows * np.log(variance) / 2 - np.log(factor[0].diagonal()).sum()
-        return _Solution(evidence - self._prices[own.parents, own.effect].sum(), weights, variance)
+        evidence = -self._n_rows * math.log(variance) / 2 - np.log(factor.diagonal()).sum()
+        price = sum(self._prices[i, own.effect] for i in own.parents)
+        return _Solution(evidence - price, weights, variance)
 
     def _thinned(self, own: ParentSet) -> ParentSet:
         """Drop one parent at a time while the score rises."""
@@ -215,5 +230,11 @@ class _AdditiveModel:
         return own if best is own else self._thinned(best)
 
 
-def _places(own: ParentSet) -> list[int]:
-    return [N_UNITS * i + k for i in own.parents for k in range(N_UNITS)]
+def _hidden_units(posterior: Posterior) -> Tensor:
+    """At the grid's points, shape (units, points). They depend on the prior alone."""
+    units = Basis((Block(False, N_UNITS),)).units(posterior.causes[None, None])[0, 1:]
+    return units * units.new_tensor(CURVE_VARIANCES).sqrt()[:, None]
+
+
+def _places(own: ParentSet) -> np.ndarray:
+    return (N_UNITS * np.array(own.parents, dtype=int)[:, None] + np.arange(N_UNITS)).ravel()
