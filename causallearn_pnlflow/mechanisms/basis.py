@@ -109,13 +109,7 @@ class Basis(NamedTuple):
 
     def products(self, causes: Tensor, pairs: Tensor) -> Tensor:
         """The units (m, p, n) of each member's pairs of parents (m, pairs, 2)."""
-        factors = self.factors(causes)
-        members = torch.arange(len(causes), device=pairs.device)[:, None]
-        left, right = (factors[members, pairs[..., side]].unbind(2) for side in (0, 1))
-        products = causes.new_empty(*pairs.shape[:2], 1 + len(_PRODUCTS), causes.shape[-1])
-        for (i, j), product in zip([(0, 0), *_PRODUCTS], products.unbind(2), strict=True):
-            torch.mul(left[i], right[j], out=product)
-        return products.flatten(1, 2)
+        return pair_products(self.factors(causes), pairs)
 
     def profiles(self, device: torch.device) -> Tensor:
         """Variance profiles, shape (profiles, p), whose positive mixtures are the priors on h.
@@ -123,6 +117,19 @@ class Basis(NamedTuple):
         The data sets their strengths, so a weak parent or an absent interaction costs little.
         """
         return _profiles(self, device)
+
+
+def pair_products(factors: Tensor, pairs: Tensor) -> Tensor:
+    """`Basis.products`, from the parents' `factors`."""
+    n_members, n_parents, _, n_rows = factors.shape
+    places = pairs + n_parents * torch.arange(n_members, device=pairs.device)[:, None, None]
+    left, right = (
+        factors.flatten(0, 1).index_select(0, side.flatten()).unbind(1) for side in places.unbind(2)
+    )
+    products = factors.new_empty(len(left[0]), 1 + len(_PRODUCTS), n_rows)
+    for (i, j), product in zip([(0, 0), *_PRODUCTS], products.unbind(1), strict=True):
+        torch.mul(left[i], right[j], out=product)
+    return products.unflatten(0, pairs.shape[:2]).flatten(1, 2)
 
 
 def _angles(scores: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ Every family gets a Gaussian fit, whose noise is then appraised by a histogram. 
 enlarged, and only those that could still win are fitted together with a smooth noise law.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -21,7 +21,7 @@ from ..numerics.noise_law import (
     normal_law,
     rough_log_likelihood,
 )
-from .families import Regression, additive, linear, post_nonlinear
+from .families import Regression, additive, post_nonlinear
 from .interactions import with_interactions
 from .scales import MEASURED, SCORES
 from .spread import spread_basis, with_varying_spread
@@ -40,21 +40,26 @@ class _Candidate(NamedTuple):
     noise: Tensor
     evidence: Tensor  # a rough figure for each member of the stack, or -inf if it has no such fit
 
-    def where(self, wanted: Tensor) -> tuple[Regression, Tensor]:
-        """The fits and noise of the stack's wanted members."""
-        places = wanted[self.regression.members].nonzero()[:, 0]
-        return self.regression.among(places), self.noise[places]
+    def places(self, wanted: Tensor) -> Tensor:
+        """Where the stack's wanted members are among this candidate's."""
+        return wanted[self.regression.members].nonzero()[:, 0]
 
 
-def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
-    """Each member's place, with its best fits among the families on some scales."""
-    candidates = _candidates(stack, scales)
+def fit_continuous(
+    stack: Stack, scales: set[int], lines: Callable[[int], Regression]
+) -> Iterator[tuple[int, Fit]]:
+    """Each member's place, with its best fits among the families on some scales.
+
+    `lines` gives the linear family on a scale.
+    """
+    candidates = _candidates(stack, scales, lines)
     evidence = torch.stack([candidate.evidence for candidate in candidates])
     ranked = evidence.topk(min(_MAX_FINALISTS, len(evidence)), 0).values
     cutoff = torch.maximum(ranked[-1], ranked[0] - _MARGIN - _MARGIN_PER_ROW * stack.n_rows)
     wanted = (evidence >= cutoff) & (evidence > -torch.inf)
-    finalists = [c.where(own) for c, own in zip(candidates, wanted, strict=True) if own.any()]
-    regressions, noises = zip(*finalists, strict=True)
+    finalists = [(c, c.places(own)) for c, own in zip(candidates, wanted, strict=True) if own.any()]
+    regressions = [candidate.regression.among(places) for candidate, places in finalists]
+    noises = [candidate.noise.index_select(0, places) for candidate, places in finalists]
     # One stack holds the noise laws of all the families.
     sizes = [len(regression.members) for regression in regressions]
     row_weights = stack.row_weights[torch.cat([regression.members for regression in regressions])]
@@ -70,25 +75,27 @@ def fit_continuous(stack: Stack, scales: set[int]) -> Iterator[tuple[int, Fit]]:
         yield from member_fits(stack, regression, own_law, own_noise, gains, complexity)
 
 
-def fit_normal_lines(stack: Stack) -> Iterator[tuple[int, Fit]]:
-    """Each member's place, with a line in the normal scores under Gaussian noise."""
-    line = linear(stack, SCORES)
+def fit_normal_lines(stack: Stack, line: Regression) -> Iterator[tuple[int, Fit]]:
+    """Each member's place, with its line in the normal scores under Gaussian noise."""
     noise = line.noise(line.weights)
     law = normal_law(stack.n_rows)
     gains = Placement.of(noise).read(law.log_density) + jacobian_gains(stack, line, line.weights)
     return member_fits(stack, line, law, noise, gains, line.occam)
 
 
-def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:
+def _candidates(
+    stack: Stack, scales: set[int], lines: Callable[[int], Regression]
+) -> list[_Candidate]:
     usable = [scale for scale in sorted(scales) if len(stack.having(scale))]
-    straight = [_appraised(stack, linear(stack, scale)) for scale in usable]
+    straight = [_appraised(stack, lines(scale)) for scale in usable]
     flow = post_nonlinear(stack) if SCORES in scales else None
     plain = [additive(stack, scale, flow) for scale in usable if scale != SCORES]
     curved = [_appraised(stack, regression) for regression in (flow, *plain) if regression]
     for candidate, leading in zip(list(curved), _leading(curved), strict=True):
-        curved += [
-            _appraised(stack, r) for r in with_interactions(stack, *candidate.where(leading))
-        ]
+        enlarged = with_interactions(
+            stack, candidate.regression, candidate.noise, candidate.places(leading)
+        )
+        curved += [_appraised(stack, regression) for regression in enlarged]
     candidates = straight + curved
     if not plain:
         return candidates
@@ -96,12 +103,11 @@ def _candidates(stack: Stack, scales: set[int]) -> list[_Candidate]:
     for group in (straight, curved):
         measured = [candidate for candidate in group if candidate.regression.scale == MEASURED]
         for candidate, leading in zip(measured, _leading(measured), strict=True):
-            regression, noise = candidate.where(leading)
-            shortfall = (best - candidate.evidence)[regression.members]
-            candidates += [
-                _appraised(stack, r)
-                for r in with_varying_spread(stack, regression, noise, shortfall)
-            ]
+            places, shortfall = candidate.places(leading), best - candidate.evidence
+            enlarged = with_varying_spread(
+                stack, candidate.regression, candidate.noise, places, shortfall
+            )
+            candidates += [_appraised(stack, regression) for regression in enlarged]
     return candidates
 
 
@@ -190,7 +196,7 @@ def member_fits(
 def jacobian_gains(stack: Stack, regression: Regression, weights: Tensor) -> Tensor:
     """What turns each row's log density of the noise into its gain over the baseline."""
     log_slopes = regression.log_slopes(weights)
-    gains = log_slopes + stack.offsets[regression.members, regression.scale]
+    gains = stack.offsets[:, regression.scale].index_select(0, regression.members).add_(log_slopes)
     return gains + roughness(stack, regression, log_slopes) if regression.scale == SCORES else gains
 
 
@@ -201,6 +207,5 @@ def roughness(stack: Stack, regression: Regression, log_slopes: Tensor) -> Tenso
     1 / (slope n phi(s)) to their scores. That costs a model of ranks about 30 nats where noise is a
     tenth of the signal. A model of measured values pays no such price, so the loss is given back.
     """
-    inverse_density = stack.offsets[regression.members, SCORES].exp()
-    n_rows = stack.n_rows[regression.members, None]
-    return (log_slopes.expm1().clamp(min=0) * inverse_density / n_rows).log1p_().div_(2)
+    rank_spacing = stack.rank_spacing.index_select(0, regression.members)
+    return rank_spacing.mul_(log_slopes.expm1().clamp_(min=0)).log1p_().mul_(0.5)

@@ -9,7 +9,7 @@ Every family is ``noise = (a @ terms(effect) - w @ units(parents)) * precision(p
 `spread` and `interactions` enlarge these where their noise asks for it.
 """
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import torch
@@ -62,8 +62,8 @@ class Regression:
         """The same fits of fewer members, at increasing places."""
         if len(places) == len(self.members):
             return self
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        changes: dict[str, Any] = {k: v[places] for k, v in values.items() if isinstance(v, Tensor)}
+        tensors = {name: own for name, own in vars(self).items() if isinstance(own, Tensor)}
+        changes: dict[str, Any] = {k: v.index_select(0, places) for k, v in tensors.items()}
         return replace(self, **changes)
 
     def noise(self, weights: Tensor) -> Tensor:
@@ -89,11 +89,8 @@ def linear(stack: Stack, scale: int) -> Regression:
     """Least squares on one scale, for the members whose effect has it."""
     basis = stack.basis.limited(0, scale)
     unfitted = _unfitted(stack, "linear", scale, basis, basis.units(stack.causes))
-    own = weighted_gram(unfitted.units, stack.row_weights)
-    regression = refitted(
-        unfitted, cross_grams(unfitted.terms, unfitted.units, stack.row_weights, own)
-    )
-    return regression.among(stack.having(scale))
+    gram = weighted_gram(torch.cat([unfitted.terms, -unfitted.units], 1), stack.row_weights)
+    return _least_squares(unfitted, gram).among(stack.having(scale))
 
 
 def post_nonlinear(stack: Stack) -> Regression:
@@ -102,7 +99,7 @@ def post_nonlinear(stack: Stack) -> Regression:
     copies = [list(distinct).index(id(effect)) for effect in stack.effects]
     terms, slopes = flow_terms(torch.stack(list(distinct.values())))
     if len(distinct) < len(copies):
-        terms, slopes = terms[copies], slopes[copies]
+        terms, slopes = (torch.stack([own[j] for j in copies]) for own in (terms, slopes))
     unfitted = replace(
         _unfitted(stack, "post-nonlinear", SCORES, stack.basis, stack.units),
         terms=terms,
@@ -149,13 +146,9 @@ def _unfitted(stack: Stack, family: str, scale: int, basis: Basis, units: Tensor
 
 def refitted(regression: Regression, grams: Grams, rounds: int = 1) -> Regression:
     """The family's weights for some Gram matrices, and its prior after some rounds."""
-    gram, jacobian, n_rows = joined(grams), regression.jacobian, regression.counts
+    gram, jacobian = joined(grams), regression.jacobian
     if regression.family == "linear":
-        column = torch.linalg.inv_ex(with_diagonal(gram, _FLAT * gram[:, :1, 0])).inverse[:, 0]
-        weights = column * (n_rows / column[:, :1].abs()).sqrt()
-        occam = (len(gram[0]) - 2) / 2 * n_rows[:, 0].log()
-        precision = torch.full_like(weights, _FLAT)
-        return replace(regression, gram=gram, weights=weights, precision=precision, occam=occam)
+        return _least_squares(regression, gram)
     profiles = regression.basis.profiles(gram.device)
     fit = fit_gaussian(grams, jacobian, profiles, rounds, regression.strengths)
     weights = torch.cat([fit.flow_weights, fit.unit_weights], 1)
@@ -164,10 +157,18 @@ def refitted(regression: Regression, grams: Grams, rounds: int = 1) -> Regressio
         regression,
         gram=gram,
         weights=weights,
-        precision=torch.cat([0 * fit.flow_weights, 1 / fit.prior_variances], 1),
+        precision=torch.cat([0 * fit.flow_weights, fit.prior_variances.reciprocal()], 1),
         strengths=fit.strengths,
         occam=jacobian.log_total(fit.flow_weights) - squares / 2 - fit.log_evidence,
     )
+
+
+def _least_squares(line: Regression, gram: Tensor) -> Regression:
+    column = torch.linalg.inv_ex(with_diagonal(gram, _FLAT * gram[:, :1, 0])).inverse[:, 0]
+    weights = column * (line.counts / column[:, :1].abs()).sqrt()
+    occam = (gram.shape[1] - 2) / 2 * line.counts[:, 0].log()
+    precision = torch.full_like(weights, _FLAT)
+    return replace(line, gram=gram, weights=weights, precision=precision, occam=occam)
 
 
 def cross_grams(terms: Tensor, units: Tensor, row_weights: Tensor, own: Tensor) -> Grams:

@@ -1,8 +1,8 @@
 """Fit any column to any parents, with the likelihoods that its kind calls for."""
 
 import math
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import chain
 
 import torch
@@ -14,6 +14,7 @@ from .basis import Block
 from .categorical import fit_categorical, n_logits
 from .columns import Column
 from .continuous import fit_continuous, fit_normal_lines
+from .families import Regression, linear
 from .interval import fit_intervals
 from .scales import LOGS, MEASURED, SCORES
 from .stack import Fit, ParentSet, Stack
@@ -83,9 +84,10 @@ def fit_stack(
     # The families' rough appraisal can miss this simplest one, and any parent would then seem to
     # help, just by giving it another chance.
     plain = SCORES in MODELS[model] and not stack.effects[0].kind.tied
-    best = dict(fit_normal_lines(stack)) if plain else {}
+    line_on = cache(partial(linear, stack))
+    best = dict(fit_normal_lines(stack, line_on(SCORES))) if plain else {}
     lines = [best[k].evidence if plain else 0.0 for k in range(len(parent_sets))]
-    for member, fit in chain(*_candidates(stack, MODELS[model])):
+    for member, fit in chain(*_candidates(stack, MODELS[model], line_on)):
         if member not in best or fit.evidence > best[member].evidence:
             best[member] = fit
     fits = (best[member] for member in range(len(parent_sets)))
@@ -136,7 +138,9 @@ def _finished(fit: Fit, effect: Column, n_rows: float, normal_line: float) -> Fi
     return Fit(fit.parameters, noise, gains, fit.complexity - credit, fit.evidence + credit)
 
 
-def _candidates(stack: Stack, scales: set[int]) -> Iterator[Iterator[tuple[int, Fit]]]:
+def _candidates(
+    stack: Stack, scales: set[int], lines: Callable[[int], Regression]
+) -> Iterator[Iterator[tuple[int, Fit]]]:
     kind = stack.effects[0].kind
     if kind.categorical:
         yield fit_categorical(stack)
@@ -146,4 +150,4 @@ def _candidates(stack: Stack, scales: set[int]) -> Iterator[Iterator[tuple[int, 
         yield fit_intervals(stack)
         scales = scales - {SCORES}
     if scales:
-        yield fit_continuous(stack, scales)
+        yield fit_continuous(stack, scales, lines)

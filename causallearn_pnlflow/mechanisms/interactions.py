@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..numerics.gaussian import Grams
 from ..numerics.passes import sum_over_rows
-from .basis import N_WAVES
+from .basis import N_WAVES, pair_products
 from .families import CURVE_COST, PRIOR_ROUNDS, Regression, refitted
 from .stack import Stack
 
@@ -49,7 +49,10 @@ def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple
     n_parents = len(stack.basis.blocks)
     if n_parents < 2 or not len(members):
         return
-    waves, row_weights = stack.basis.waves(stack.causes[members]), stack.row_weights[members]
+    waves, row_weights = (
+        stack.factors[:, :, 1:].index_select(0, members),
+        stack.row_weights[members],
+    )
     each = [product_strengths(waves, noise, row_weights) for noise in noises.unbind(1)]
     strengths = torch.stack(each).amax(0).flatten(1)
     n_asking = (strengths > product_threshold(n_parents)).sum(1)
@@ -62,12 +65,14 @@ def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple
         yield asking, torch.stack([places // n_parents, places % n_parents], -1)
 
 
-def with_interactions(stack: Stack, regression: Regression, noise: Tensor) -> Iterator[Regression]:
-    """For the members whose noise asks for it, a curved family with the pairs that stand out."""
-    for asking, pairs in asked_pairs(stack, regression.members, noise[:, None]):
-        members = regression.members[asking]
-        products = stack.basis.products(stack.causes[members], pairs)
-        yield _enlarged(regression.among(asking), pairs, products, stack.row_weights[members])
+def with_interactions(
+    stack: Stack, regression: Regression, noise: Tensor, places: Tensor
+) -> Iterator[Regression]:
+    """A curved family with the pairs that stand out, at those places whose noise asks for it."""
+    for asking, pairs in asked_pairs(stack, regression.members[places], noise[places, None]):
+        fewer = regression.among(places[asking])
+        products = pair_products(stack.factors.index_select(0, fewer.members), pairs)
+        yield _enlarged(fewer, pairs, products, stack.row_weights[fewer.members])
 
 
 def _enlarged(
@@ -77,7 +82,7 @@ def _enlarged(
     units = torch.cat([regression.units, products], 1)
     with_terms, with_units = sum_over_rows(
         lambda new, terms, units: [new @ terms.mT, new @ units.mT],
-        products * row_weights[:, None],
+        products if (row_weights == 1).all() else products * row_weights[:, None],
         regression.terms,
         units,
     )

@@ -41,7 +41,7 @@ def fit_intervals(stack: Stack) -> Iterator[tuple[int, Fit]]:
     for regression in (
         linear(stack, SCORES),
         flow,
-        *with_interactions(stack, flow, flow.noise(flow.weights)),
+        *with_interactions(stack, flow, flow.noise(flow.weights), flow.members),
     ):
         yield from _fit(stack, regression)
 
@@ -66,11 +66,11 @@ def interval_likelihood(
         own = slopes * (ends + slopes) * rows[:, None]
         mixed = (slopes.prod(1) * rows)[:, None]
         slopes *= rows[:, None]
-        bent = own[:, :, None] * terms + mixed[:, :, None] * terms.flip(1)
-        cross = -bent.sum(1) @ units.mT
+        bent = terms.flip(1).mul_(mixed[:, :, None]).addcmul_(own[:, :, None], terms)
+        cross = -(torch.add(*bent.unbind(1)) @ units.mT)
         on_units = weighted_gram(units, (own.sum(1) + 2 * mixed[:, 0]).clamp(min=0))
         top = torch.cat([(bent @ terms.mT).sum(1), cross], 2)
-        rises = (terms @ slopes[..., None]).sum(1)[..., 0], -weigh(slopes.sum(1), units.mT)
+        rises = (slopes[:, :, None] @ terms.mT).sum((1, 2)), -weigh(slopes.sum(1), units.mT)
         return [torch.cat(rises, 1), torch.cat([top, torch.cat([cross.mT, on_units], 2)], 1)]
 
     def derivatives() -> tuple[Tensor, Tensor]:

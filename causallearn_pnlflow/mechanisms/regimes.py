@@ -113,7 +113,7 @@ def _trend(stack: Stack, scale: int) -> Regression:
         return float((rows * stack.row_weights).sum() - own.occam - own.cost)
 
     curves = post_nonlinear(stack) if scale == SCORES else additive(stack, scale, None)
-    products = with_interactions(stack, curves, curves.noise(curves.weights))
+    products = with_interactions(stack, curves, curves.noise(curves.weights), curves.members)
     return max(linear(stack, scale), curves, *products, key=evidence)
 
 

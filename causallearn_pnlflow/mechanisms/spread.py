@@ -34,15 +34,17 @@ def spread_basis(basis: Basis) -> Basis:
 
 
 def with_varying_spread(
-    stack: Stack, regression: Regression, residual: Tensor, shortfall: Tensor
+    stack: Stack, regression: Regression, noise: Tensor, places: Tensor, shortfall: Tensor
 ) -> Iterator[Regression]:
-    """A one-term family with a varying spread, where that could make up a shortfall."""
-    if not len(residual) or not stack.basis.blocks:
+    """A one-term family with a varying spread, at places where it could make up a shortfall."""
+    if not len(places) or not stack.basis.blocks:
         return
-    basis, members = spread_basis(stack.basis), regression.members
-    profiles, places = basis.profiles(stack.device), members.new_tensor(stack.basis.places(basis))
-    units, row_weights = stack.units[members[:, None], places], stack.row_weights[members]
-    gram = _INFORMATION * stack.gram[members[:, None, None], places[:, None], places]
+    basis, members, residual = spread_basis(stack.basis), regression.members[places], noise[places]
+    profiles, own = basis.profiles(stack.device), members.new_tensor(stack.basis.places(basis))
+    flat = (members[:, None] * stack.units.shape[1] + own).flatten()
+    units = stack.units.flatten(0, 1).index_select(0, flat).unflatten(0, (len(members), -1))
+    row_weights = stack.row_weights[members]
+    gram = _INFORMATION * stack.gram[members[:, None, None], own[:, None], own]
     strengths = gram.new_full((len(members), len(profiles)), 0.1)
     weights, log_spread = torch.zeros_like(gram[:, 0]), torch.zeros_like(residual)
 
@@ -50,7 +52,7 @@ def with_varying_spread(
         squares = residual.square()
         for _ in range(_STEPS):
             variances = strengths @ profiles
-            factor = torch.linalg.cholesky(with_diagonal(gram, 1 / variances))
+            factor = torch.linalg.cholesky(with_diagonal(gram, variances.reciprocal()))
             slopes = weigh(_score(squares, log_spread).mul_(row_weights), units.mT)
             weights = torch.cholesky_solve((slopes + weigh(weights, gram))[..., None], factor)[
                 ..., 0
@@ -64,17 +66,22 @@ def with_varying_spread(
             moments = weigh(weights, gram)
             promise = ((moments * weights).sum(-1) - moments[:, 0] ** 2 / gram[:, 0, 0]) / 2 - occam
             asking = (
-                _OPTIMISM * promise > _VARYING_SPREAD_COST + shortfall.clamp(min=0)
+                _OPTIMISM * promise > _VARYING_SPREAD_COST + shortfall[members].clamp(min=0)
             ).nonzero()[:, 0]
             if not len(asking):
                 return
-            regression, kept = regression.among(asking), (units, row_weights, gram, strengths)
-            units, row_weights, gram, strengths = (tensor[asking] for tensor in kept)
+            regression, kept = (
+                regression.among(places[asking]),
+                (units, row_weights, gram, strengths),
+            )
+            units, row_weights, gram, strengths = (
+                tensor.index_select(0, asking) for tensor in kept
+            )
             weights, log_spread, occam = weights[asking], log_spread[asking], occam[asking]
         row_precision = (-log_spread).exp_()
         weighted = row_weights * row_precision.square()
-        own = weighted_gram(regression.units, weighted)
-        grams = cross_grams(regression.terms, regression.units, weighted, own)
+        of_units = weighted_gram(regression.units, weighted)
+        grams = cross_grams(regression.terms, regression.units, weighted, of_units)
         regression = refitted(regression, grams, _ROUNDS - round_number)
         residual = regression.noise(regression.weights)
     cost = regression.cost + occam + _VARYING_SPREAD_COST
@@ -83,5 +90,5 @@ def with_varying_spread(
 
 def _score(squares: Tensor, log_spread: Tensor) -> Tensor:
     """The log likelihood's derivative in the log spread, for noise of variance 1."""
-    squares = (log_spread * -2).exp_().mul_(squares)
-    return (_FREEDOM + 1) * squares / (_FREEDOM - 1.5 + squares) - 1
+    squares = (log_spread * -2.0).exp_().mul_(squares)
+    return squares.div_(squares + (_FREEDOM - 1.5)).mul_(_FREEDOM + 1).sub_(1.0)

@@ -137,6 +137,11 @@ class Stack:
         return self.basis.units(self.causes)
 
     @cached_property
+    def factors(self) -> Tensor:
+        """Of the parents' products: each one's line and waves, shape (m, parents, f, n)."""
+        return self.basis.factors(self.causes)
+
+    @cached_property
     def targets(self) -> Tensor:
         """The effects on their three scales, shape (m, 3, n)."""
         return torch.stack([effect.effects for effect in self.effects])
@@ -145,6 +150,11 @@ class Stack:
     def offsets(self) -> Tensor:
         """Shape (m, 3, n)."""
         return torch.stack([effect.offsets for effect in self.effects])
+
+    @cached_property
+    def rank_spacing(self) -> Tensor:
+        """1 / (n phi(s)), the distance between ranks at each effect's score s: shape (m, n)."""
+        return self.offsets[:, SCORES].exp() / self.n_rows[:, None]
 
     @cached_property
     def gram(self) -> Tensor:

@@ -11,12 +11,15 @@ MacKay's fixed-point rule (MacKay 1992, "Bayesian interpolation", section 5). Th
 every tensor is a stack of independent problems.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from .newton import BARRIER, JITTER, keep_positive
+
+Array = TypeVar("Array", Tensor, np.ndarray)
 
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
@@ -50,9 +53,13 @@ class Jacobian(NamedTuple):
 
     def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
         """Gradient (m, k) and negative Hessian (m, k, k) of `log_total`."""
-        ratios = self.slopes / (weights @ self.slopes[0])[:, None]
-        counted = ratios * self.counts[:, None]
-        return counted.sum(-1), counted @ ratios.mT
+        return _jacobian_derivatives(self.slopes, self.counts, weights)
+
+
+def _jacobian_derivatives(slopes: Array, counts: Array, weights: Array) -> tuple[Array, Array]:
+    ratios = slopes / (weights[:, None] @ slopes)
+    counted = ratios * counts[:, None]
+    return counted.sum(-1), counted @ ratios.swapaxes(1, 2)
 
 
 class GaussianFit(NamedTuple):
@@ -67,7 +74,7 @@ class GaussianFit(NamedTuple):
 
 def weigh(weights: Tensor, rows: Tensor) -> Tensor:
     """Weighted sums of rows: (m, k) and (m or 1, k, n) -> (m, n)."""
-    return (weights[:, None] @ rows)[:, 0]
+    return (weights.unsqueeze(1) @ rows).squeeze(1)
 
 
 def with_diagonal(matrices: Tensor, diagonal: Tensor) -> Tensor:
@@ -77,28 +84,35 @@ def with_diagonal(matrices: Tensor, diagonal: Tensor) -> Tensor:
     return total
 
 
+@np.errstate(all="ignore")
 def solve_flow(
     quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = None, max_steps: int = _MAX_STEPS
 ) -> Tensor:
-    """Maximise ``jacobian.log_total(a) - a Q a / 2`` and the barrier: (m, k, k) -> a (m, k)."""
-    if start is None:
-        start = torch.full_like(quadratic[:, 0], 0.2)
-        start[:, 0] = 1
+    """Maximise ``jacobian.log_total(a) - a Q a / 2`` and the barrier: (m, k, k) -> a (m, k).
+
+    The steps see no rows, and NumPy's calls cost less than torch's at these sizes.
+    """
+    form, slopes, counts = (tensor.cpu().numpy() for tensor in (quadratic, *jacobian))
+    n_members, k, _ = form.shape
+    weights = np.full((n_members, k), 0.2)
+    weights[:, 0] = 1
+    if start is not None:
+        weights = start.cpu().numpy()
     # The best overall scale has a closed form, and Newton would take a step per doubling.
-    size = (weigh(start, quadratic) * start).sum(-1, keepdim=True)
-    weights = start * (jacobian.counts.sum(-1, keepdim=True) / size.clamp(min=1e-12)).sqrt()
-    moving = torch.ones_like(size, dtype=torch.bool)
-    for _ in range(max_steps if weights.shape[1] > 1 else 0):
-        rise, curvature = jacobian.derivatives(weights)
+    size = (weights[:, None] @ form @ weights[..., None])[:, 0]
+    weights = weights * np.sqrt(counts.sum(-1, keepdims=True) / np.maximum(size, 1e-12))
+    moving = np.ones_like(size, dtype=bool)
+    for _ in range(max_steps if k > 1 else 0):
+        rise, curvature = _jacobian_derivatives(slopes, counts, weights)
         barrier = BARRIER / weights
-        curvature.diagonal(0, -2, -1).addcdiv_(barrier, weights)
-        gradient = weigh(weights, quadratic) - rise - barrier
-        step = torch.linalg.solve_ex(curvature.add_(quadratic), gradient).result
+        np.einsum("mii->mi", curvature)[...] += barrier / weights
+        gradient = (weights[:, None] @ form)[:, 0] - rise - barrier
+        step = np.linalg.solve(curvature + form, gradient[..., None])[..., 0]
         weights = weights - keep_positive(step, weights) * moving
-        moving &= (step * gradient).sum(-1, keepdim=True) >= _TOLERANCE
+        moving &= (step * gradient).sum(-1, keepdims=True) >= _TOLERANCE
         if not moving.any():
             break
-    return weights
+    return torch.as_tensor(weights, device=quadratic.device)
 
 
 def fit_gaussian(
@@ -117,14 +131,14 @@ def fit_gaussian(
     flow_weights = None
     for remaining in reversed(range(rounds)):
         variances = strengths @ profiles
-        factor = torch.linalg.cholesky(with_diagonal(grams.units, 1 / variances))
+        factor = torch.linalg.cholesky(with_diagonal(grams.units, variances.reciprocal()))
         explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
         quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
         quadratic.diagonal(0, -2, -1).add_(grams.terms.diagonal(0, -2, -1), alpha=JITTER)
         max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
         flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
-        target = explained @ flow_weights[..., None]
-        unit_weights = torch.linalg.solve_triangular(factor.mT, target, upper=True)[..., 0]
+        target = flow_weights.unsqueeze(1) @ explained.mT
+        unit_weights = torch.linalg.solve_triangular(factor.mT, target.mT, upper=True).squeeze(2)
         if remaining:
             strengths = update_strengths(strengths, profiles, factor, unit_weights)
     assert flow_weights is not None
@@ -143,7 +157,8 @@ def update_strengths(
     """
     variances = strengths @ profiles
     identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
-    posterior = torch.linalg.solve_triangular(factor, identity, upper=False).square().sum(-2)
-    fitted = (weights / variances).square() @ profiles.T
-    chance = ((1 - posterior / variances).clamp(min=1e-12) / variances) @ profiles.T
-    return (strengths * fitted / chance).clamp(1e-5, 1e5)
+    inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
+    learnt = (variances - inverse.square_().sum(-2)).div_(variances).clamp_(min=1e-12)
+    fitted = (weights / variances).square_() @ profiles.T
+    chance = learnt.div_(variances) @ profiles.T
+    return fitted.mul_(strengths).div_(chance).clamp_(1e-5, 1e5)

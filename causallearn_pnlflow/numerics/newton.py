@@ -16,8 +16,10 @@ The first axis of every tensor is a stack of independent problems.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -68,48 +70,56 @@ class Posterior(NamedTuple):
         return occam + (1 - held_by_barrier).clamp(min=0).sum(-1)
 
 
+@np.errstate(all="ignore")
 def maximise(
     likelihood: Likelihood, weights: Tensor, precision: Tensor, n_positive: int, max_steps: int
 ) -> Posterior:
-    """Take damped Newton steps from some weights. Each member stops on its own."""
+    """Take damped Newton steps from some weights. Each member stops on its own.
+
+    The bookkeeping is in NumPy, whose calls cost less than torch's at these sizes.
+    """
     k, per_member = n_positive, (-1,) + (1,) * (weights.dim() - 1)
+    tensor, own_axes = (
+        partial(torch.as_tensor, device=weights.device),
+        tuple(range(1, weights.dim())),
+    )
+    point, penalty = weights.cpu().numpy(), precision.expand_as(weights).cpu().numpy()
 
-    def objective(weights: Tensor, at: Evaluation) -> Tensor:
-        prior = BARRIER * weights[..., :k].log().flatten(1).sum(1)
-        return at.log_likelihood + prior - (precision * weights.square()).flatten(1).sum(1) / 2
+    def evaluate(point: np.ndarray) -> tuple[Evaluation, np.ndarray]:
+        at = likelihood(tensor(point))
+        prior = BARRIER * np.log(point[..., :k]).sum(own_axes)
+        prior -= (penalty * point**2).sum(own_axes) / 2
+        return at, at.log_likelihood.cpu().numpy() + prior
 
-    at = likelihood(weights)
-    current = objective(weights, at)
-    moving = torch.ones_like(current, dtype=torch.bool)
+    at, current = evaluate(point)
+    moving = np.ones_like(current, dtype=bool)
     for _ in range(max_steps):
-        gradient, curvature = at.derivatives()
-        gradient, diagonal = gradient - precision * weights, precision.expand_as(weights).clone()
-        gradient[..., :k] += BARRIER / weights[..., :k]
-        diagonal[..., :k] += BARRIER / weights[..., :k].square()
-        hessian = curvature + diagonal.diag_embed()
-        hessian.diagonal(0, -2, -1).mul_(1 + JITTER)
-        step = torch.linalg.solve_ex(hessian, gradient).result
-        moving &= (step * gradient).flatten(1).sum(1) > _TOLERANCE
+        rise, curvature = at.derivatives()
+        gradient, diagonal = rise.cpu().numpy() - penalty * point, penalty.copy()
+        gradient[..., :k] += BARRIER / point[..., :k]
+        diagonal[..., :k] += BARRIER / point[..., :k] ** 2
+        hessian = curvature.clone()
+        hessian.diagonal(0, -2, -1).add_(tensor(diagonal)).mul_(1 + JITTER)
+        step = torch.linalg.solve_ex(hessian, tensor(gradient)).result.cpu().numpy()
+        moving &= (step * gradient).sum(own_axes) > _TOLERANCE
         if not moving.any():
             break
-        step = -keep_positive(-step, weights[..., :k]) if k else step
-        moved, waiting = weights, moving
+        step = -keep_positive(-step, point[..., :k]) if k else step
+        moved, waiting = point, moving
         for length in _STEP_LENGTHS:
-            moved = torch.where(waiting.view(per_member), weights + length * step, moved)
-            at = likelihood(moved)
-            reached = objective(moved, at)
+            moved = np.where(waiting.reshape(per_member), point + length * step, moved)
+            at, reached = evaluate(moved)
             waiting = waiting & ~(reached >= current)
             if not waiting.any():
                 break
         else:
-            moved, moving = torch.where(waiting.view(per_member), weights, moved), moving & ~waiting
-            at = likelihood(moved)
-            reached = objective(moved, at)
-        weights, current = moved, reached
-    return Posterior(weights, hessian, precision, k)
+            moved, moving = np.where(waiting.reshape(per_member), point, moved), moving & ~waiting
+            at, reached = evaluate(moved)
+        point, current = moved, reached
+    return Posterior(tensor(point), hessian, precision, k)
 
 
-def keep_positive(step: Tensor, weights: Tensor) -> Tensor:
+def keep_positive(step: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Shorten a step that is to be subtracted, so that the leading weights keep a tenth."""
-    overshoot = (step[..., : weights.shape[-1]] / weights).amax(-1, keepdim=True) / 0.9
-    return step / overshoot.clamp(min=1)
+    overshoot = (step[..., : weights.shape[-1]] / weights).max(-1, keepdims=True) / 0.9
+    return step / np.maximum(overshoot, 1)

@@ -12,12 +12,16 @@ import math
 from functools import cache
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
+from scipy.special import huber
 from torch import Tensor
 
-from .gaussian import weigh
 from .mixture import normal_log_density
 from .sums import add_to_groups, group_sums, running_sums
+
+Floats = NDArray[np.float64]
 
 # Near zero, points are 0.05 standard deviations apart, and the fastest cosine's period is 0.8.
 _N_POINTS = 161
@@ -37,27 +41,57 @@ _N_BINS = 50
 class _Grid(NamedTuple):
     noise: Tensor  # (points,)
     log_widths: Tensor  # (points,)
-    log_base_mass: Tensor  # (points,)
-    series: Tensor  # (points, coefficients)
-    series_products: Tensor  # (points, coefficients * coefficients)
-    precisions: Tensor  # (strengths, coefficients)
     differentiate: Tensor  # (points, points)
+
+
+class _Series(NamedTuple):
+    """The law's fit sees no rows, and NumPy's calls cost less than torch's at its sizes."""
+
+    log_widths: Floats  # (points,)
+    log_base_mass: Floats  # (points,)
+    normal: Floats  # (points,), the standard normal's log density
+    terms: Floats  # (points, coefficients)
+    # Any two terms' product is the sum of two of these few functions, times a factor.
+    summands: Floats  # (points, summands)
+    places: np.ndarray  # (2, coefficients, coefficients), among the summands
+    factors: Floats  # (coefficients, coefficients)
+    precisions: Floats  # (strengths, coefficients)
 
 
 @cache
 def _grid(device: torch.device) -> _Grid:
     even = torch.linspace(-_HALF_SPAN, _HALF_SPAN, _N_POINTS, dtype=torch.float64, device=device)
     noise = _KNEE * even.sinh()
-    log_widths = (_KNEE * even.cosh() * _SPACING).log()
-    base = torch.nn.functional.huber_loss(noise, torch.zeros_like(noise), "none", delta=2.5)
-    frequency = torch.arange(1, _N_COSINES + 1, device=even.device).to(even)
-    cosines = (math.pi * frequency * (even[:, None] / _HALF_SPAN + 1) / 2).cos() * frequency**-1.5
-    series = torch.column_stack([noise.clamp(-5, 5) / 10, base / 10, cosines])
-    precisions = even.new_ones(len(_PRIOR_STRENGTHS), series.shape[1])
-    precisions[:, 2:] /= even.new_tensor(_PRIOR_STRENGTHS)[:, None]
     differentiate = torch.gradient(even.new_ones(_N_POINTS).diag(), spacing=(noise,), dim=1)[0]
-    products = (series[:, :, None] * series[:, None]).flatten(1)
-    return _Grid(noise, log_widths, log_widths - base, series, products, precisions, differentiate)
+    return _Grid(noise, (_KNEE * even.cosh() * _SPACING).log(), differentiate)
+
+
+@cache
+def _series() -> _Series:
+    grid = _grid(torch.device("cpu"))
+    noise, log_widths = grid.noise.numpy(), grid.log_widths.numpy()
+    waves = np.cos(np.linspace(0, math.pi, _N_POINTS)[:, None] * np.arange(2 * _N_COSINES + 1))
+    base, frequency = huber(2.5, noise), np.arange(1, _N_COSINES + 1)
+    terms = np.column_stack([noise.clip(-5, 5) / 10, base / 10, waves[:, frequency]])
+    size, sizes = terms.shape[1], np.r_[1, 1, frequency**-1.5]
+    precisions = np.ones((len(_PRIOR_STRENGTHS), size))
+    precisions[:, 2:] /= np.array(_PRIOR_STRENGTHS)[:, None]
+    # 2 cos(a) cos(b) = cos(a + b) + cos(a - b). The two other terms' products are listed in full.
+    summands = np.column_stack([terms[:, :1] * terms, terms[:, 1:2] * terms, waves])
+    places, listed = np.empty((2, size, size), dtype=int), np.arange(2 * size).reshape(2, size)
+    places[:, :2], places[:, :, :2] = listed, listed.T
+    for own, other in zip(places, (frequency, -frequency), strict=True):
+        own[2:, 2:] = 2 * size + np.abs(frequency[:, None] + other)
+    return _Series(
+        log_widths=log_widths,
+        log_base_mass=log_widths - base,
+        normal=normal_log_density(grid.noise).numpy(),
+        terms=np.ascontiguousarray(terms * sizes),
+        summands=np.ascontiguousarray(summands),
+        places=places,
+        factors=np.outer(sizes, sizes) / 2,
+        precisions=precisions,
+    )
 
 
 class Placement(NamedTuple):
@@ -69,11 +103,11 @@ class Placement(NamedTuple):
     @classmethod
     def of(cls, noise: Tensor) -> "Placement":
         """Values beyond the grid sit at its ends."""
-        scaled = noise.clamp(-_REACH, _REACH) / _KNEE
+        scaled = noise.clamp(-_REACH, _REACH).div_(_KNEE)
         # asinh, spelt out because torch's own is not vectorised.
-        position = ((scaled + (scaled.square() + 1).sqrt()).log() + _HALF_SPAN) / _SPACING
-        below = position.long().clamp(0, _N_POINTS - 2)
-        return cls(below, position - below)
+        position = (scaled * scaled).add_(1.0).sqrt_().add_(scaled).log_()
+        below = position.add_(_HALF_SPAN).div_(_SPACING).long().clamp_(0, _N_POINTS - 2)
+        return cls(below, position.sub_(below))
 
     def read(self, table: Tensor) -> Tensor:
         """Interpolate each member's table: (m, points) -> (m, n)."""
@@ -118,39 +152,50 @@ def fit_noise_law(
     noise: Placement, row_weights: Tensor, steps: int, start: NoiseLaw | None = None
 ) -> NoiseLaw:
     """Take Newton steps on the densities of noise whose spread is near 1."""
-    grid = _grid(noise.below.device)
-    counts = noise.histogram(row_weights)
-    n_members, n_rows = len(counts), counts.sum(-1)[:, None, None]
-    observed = (counts @ grid.series)[:, None]
-    coefficients = (
-        start.coefficients if start else counts.new_zeros(n_members, *grid.precisions.shape)
-    )
+    series, counts = _series(), noise.histogram(row_weights).cpu().numpy()[:, None]
+    n_members, n_rows, observed = len(counts), counts.sum(-1, keepdims=True), counts @ series.terms
+    coefficients = np.zeros((n_members, *series.precisions.shape))
+    if start:
+        coefficients = start.coefficients.cpu().numpy()
     for _ in range(steps):
-        mass = (coefficients @ grid.series.T + grid.log_base_mass).softmax(-1)
-        # Smaller masses change nothing, and their products would be slow, subnormal numbers.
-        mass.clamp_(min=1e-30)
-        mean = mass @ grid.series
-        hessian = (mass @ grid.series_products).unflatten(-1, (mean.shape[-1], -1))
-        hessian.addcmul_(mean[..., None], mean[..., None, :], value=-1).mul_(n_rows[..., None])
-        hessian.diagonal(0, -2, -1).add_(grid.precisions)
-        factor = torch.linalg.cholesky(hessian)
-        gradient = observed - n_rows * mean - grid.precisions * coefficients
-        step = torch.cholesky_solve(gradient[..., None], factor)[..., 0]
-        # The quadratic model holds while no point that matters gains much mass.
-        rise = step @ grid.series.T - (step * mean).sum(-1, keepdim=True)
-        rise -= (1e-3 / mass).log().clamp(min=0)
-        coefficients = coefficients + step / (rise.amax(-1, keepdim=True) / 1.5).clamp(min=1)
-    log_mass = (coefficients @ grid.series.T + grid.log_base_mass).log_softmax(-1)
-    complexity = (grid.precisions * coefficients.square() - grid.precisions.log()).sum(-1) / 2
-    complexity += factor.diagonal(0, -2, -1).log().sum(-1)
-    gaussian = normal_log_density(grid.noise) + grid.log_widths
-    log_mass = torch.cat([log_mass, gaussian.expand(n_members, 1, -1)], 1)
-    complexity = torch.nn.functional.pad(complexity, (0, 1))
-    unfloored = log_mass - grid.log_widths
-    log_density = floored(unfloored, n_rows)
-    best = (weigh(counts, log_density.mT) - complexity).argmax(-1)
-    chosen = torch.arange(n_members, device=best.device), best
-    return NoiseLaw(log_density[chosen], unfloored[chosen], complexity[chosen], coefficients)
+        coefficients, hessian = _newton_step(coefficients, observed, n_rows)
+    # The last candidate is the plain Gaussian, which costs nothing.
+    unfloored = np.tile(series.normal, (n_members, len(_PRIOR_STRENGTHS) + 1, 1))
+    unfloored[:, :-1] = _log_mass(coefficients) - series.log_widths
+    complexity = np.zeros(unfloored.shape[:2])
+    prior = (series.precisions * coefficients**2 - np.log(series.precisions)).sum(-1)
+    complexity[:, :-1] = (prior + np.linalg.slogdet(hessian)[1]) / 2
+    log_density = np.log(np.exp(unfloored) + 1 / (2 * _REACH * n_rows))
+    best = np.arange(n_members), ((counts * log_density).sum(-1) - complexity).argmax(-1)
+    fields = log_density[best], unfloored[best], complexity[best], coefficients
+    return NoiseLaw(*(torch.as_tensor(field, device=row_weights.device) for field in fields))
+
+
+def _log_mass(coefficients: Floats) -> Floats:
+    """At each grid point: (m, strengths, coefficients) -> (m, strengths, points)."""
+    series = _series()
+    heights = coefficients @ series.terms.T + series.log_base_mass
+    heights -= heights.max(-1, keepdims=True)
+    return heights - np.log(np.exp(heights).sum(-1, keepdims=True))
+
+
+def _newton_step(coefficients: Floats, observed: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
+    """The next coefficients and the negative Hessian, given the terms' `observed` sums."""
+    series = _series()
+    # Smaller masses change nothing, and their products would be slow, subnormal numbers.
+    log_mass = np.maximum(_log_mass(coefficients), math.log(1e-30))
+    mass = np.exp(log_mass)
+    mean = mass @ series.terms
+    sums = n_rows * (mass @ series.summands)
+    hessian = (sums.take(series.places[0], -1) + sums.take(series.places[1], -1)) * series.factors
+    hessian -= (n_rows * mean)[..., None] * mean[..., None, :]
+    np.einsum("...ii->...i", hessian)[...] += series.precisions
+    gradient = observed - n_rows * mean - series.precisions * coefficients
+    step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
+    # The quadratic model holds while no point that matters gains much mass.
+    rise = step @ series.terms.T - (step * mean).sum(-1, keepdims=True)
+    rise -= np.maximum(math.log(1e-3) - log_mass, 0)
+    return coefficients + step / np.maximum(rise.max(-1, keepdims=True) / 1.5, 1), hessian
 
 
 def normal_law(n_rows: Tensor) -> NoiseLaw:
@@ -168,10 +213,15 @@ def floored(log_density: Tensor, n_rows: Tensor) -> Tensor:
 
 def histogram_bins(noise: Tensor) -> tuple[Tensor, Tensor]:
     """Each value's bin, and the bins' widths. They are even in e / (2 + |e|)."""
+    bins = (noise / noise.abs().add_(2.0)).add_(1.0).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
+    return bins, _bin_widths(noise.dtype, noise.device)
+
+
+@cache
+def _bin_widths(dtype: torch.dtype, device: torch.device) -> Tensor:
     edges = torch.linspace(-1, 1, _N_BINS + 1, dtype=torch.float32, device="cpu")
-    edges = edges.to(noise).clamp(-0.999, 0.999)
-    bins = (noise / noise.abs().add_(2)).add_(1).mul_(_N_BINS / 2).long().clamp_(0, _N_BINS - 1)
-    return bins, (2 * edges / (1 - edges.abs())).diff()
+    edges = edges.to(device, dtype).clamp(-0.999, 0.999)
+    return (2 * edges / (1 - edges.abs())).diff()
 
 
 def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Tensor:
