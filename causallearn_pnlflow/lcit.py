@@ -46,7 +46,7 @@ class LCIT(CIT_Base):
     data : array-like or DataFrame of shape (n, d)
         A row per observation. It is copied.
     recipe : {"fast", "paper"} or PaperRecipe
-        The fast recipe, or the published test.
+        This package's own test, or the one that Duong and Nguyen (2022) published.
     missing : {"raise", "drop"}
         Refuse gaps (NaN), or give each test the rows that are complete in its own columns.
         Dropping assumes that values are missing completely at random.

@@ -1,4 +1,4 @@
-"""Compare PC, GES, FCI and CAF-PoNo on a real table, and check a graph that was drawn by hand.
+"""Compare PC, GES, FCI and our search on a real table, and check a graph that was drawn by hand.
 
 The table is 178 Italian wines, which scikit-learn ships. Nobody knows its true graph. The figure is
 written to the current folder.
@@ -18,7 +18,7 @@ data = load_wine(as_frame=True).data[
 
 # A wine's chemistry makes its colour. The searches are not told so, and are judged on it.
 knowledge = make_knowledge([["alcohol", "malic_acid", "flavanoids"], ["color_intensity", "hue"]])
-searches = {"PC": pc, "GES": ges, "FCI": fci, "CAF-PoNo": cafpono_order}
+searches = {"PC": pc, "GES": ges, "FCI": fci, "ours": cafpono_order}
 comparison = compare_graphs(data, searches, knowledge=knowledge, n_folds=3)
 print(comparison, comparison.edges, sep="\n\n")
 plots.plot_comparison(comparison)[0].figure.savefig("comparison.png", dpi=120)

@@ -26,5 +26,5 @@ print("\nThe change in a year's progression if BMI were 30 and not 25, if no cau
 print(fit_model(data, graph).effect("bmi", "progression", [30], reference=25).round(1))
 
 print("\nBeside PC and GES, with no truth to go by. compare_searches.py reruns our search too.")
-comparison = compare_graphs(data, {"PC": pc, "GES": ges, "CAF-PoNo": graph}, n_folds=3)
+comparison = compare_graphs(data, {"PC": pc, "GES": ges, "ours": graph}, n_folds=3)
 print(comparison)

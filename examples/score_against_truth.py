@@ -13,7 +13,7 @@ frame, truth = simulate.graph(n_variables=7, noise="mixed", random_state=2)
 data = frame.to_numpy()
 
 estimates = {
-    "CAF-PoNo": cafpono_order(data, show_progress=False),
+    "ours": cafpono_order(data, show_progress=False),
     "PC": pc(data, show_progress=False).G,
     "GES": ges(data)["G"],
     "DirectLiNGAM": to_graph(DirectLiNGAM(random_state=0).fit(data)),

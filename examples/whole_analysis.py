@@ -21,7 +21,7 @@ search = partial(
 
 graph = search(data)
 print(graph.to_frame(near_misses=True).round(2))
-stability = edge_stability(data, search, n_resamples=10)
+stability = edge_stability(data, search, n_resamples=5)  # take the default for real work
 print(stability)
 plots.plot_graph(graph, stability=stability).figure.savefig("diabetes.png", dpi=120)
 graph.save("diabetes.json")

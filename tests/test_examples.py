@@ -27,7 +27,7 @@ def run(capsys, tmp_path, monkeypatch):
 def test_searches_are_compared_on_a_real_table(name, picture, capsys, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     summary = runpy.run_path(str(EXAMPLES / name), run_name="__main__")["comparison"].summary
-    assert {"PC", "GES", "CAF-PoNo"} <= set(summary.index)
+    assert {"PC", "GES", "ours"} <= set(summary.index)
     assert (summary["score"] > 2 * summary["score_error"]).all()
     assert "GraphComparison" in capsys.readouterr().out
     assert (tmp_path / f"{picture}.png").read_bytes().startswith(b"\x89PNG")

@@ -1,4 +1,8 @@
-"""Calibrate a regressor's bands on rows that it has not seen (split conformal prediction)."""
+"""Calibrate a regressor's bands by cross-validation.
+
+The stretch is measured on refits and applied to the model of all the rows, so its coverage is
+approximate, with no finite-sample guarantee.
+"""
 
 from collections.abc import Callable
 

@@ -37,7 +37,10 @@ def cafpono_order(
     device: str | torch.device = "cpu",
     **test_options: object,
 ) -> OrderedGraph:
-    """Learn a causal DAG: order the variables with CAF-PoNo, then prune the order's edges.
+    """Learn a causal DAG: order the variables, then prune the order's edges.
+
+    The default search is this package's own design, on CAF-PoNo's post-nonlinear model.
+    ``recipe="paper"`` is the search that its authors published.
 
     Assumes no cycles, and that each variable is
     ``g(h(parents) + noise)`` with g invertible or, in the fast recipe,
@@ -90,7 +93,7 @@ def cafpono_order(
         parents, held constant or only changed. An empty list says that nothing was. The targets of
         a label that is left out are unknown.
     recipe : {"fast", "paper"} or PaperRecipe
-        The fast recipe, or the published method.
+        This package's own search, or the published one.
     node_names : list of str, optional
         Defaults to the frame's column names, or X1..Xd.
     show_progress : bool
@@ -114,7 +117,8 @@ def cafpono_order(
 
     References
     ----------
-    "Enabling Causal Discovery in Post-Nonlinear Models with Normalizing Flows" (CAF-PoNo).
+    Hoang, Duong and Nguyen (2024). "Enabling Causal Discovery in Post-Nonlinear Models with
+    Normalizing Flows" (CAF-PoNo). ECAI. arXiv:2407.04980.
 
     Examples
     --------

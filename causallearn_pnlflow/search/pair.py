@@ -38,6 +38,9 @@ def cafpono_pair(
     independent of the cause. Rows that repeat, or that resemble their neighbours, count for less.
     If too little is left to show a dependence, that is an error.
 
+    The default method is this package's own design, on the model of CAF-PoNo (Hoang, Duong and
+    Nguyen, 2024). ``recipe="paper"`` is the method that they published.
+
     Parameters
     ----------
     x, y : array-like
