@@ -1,4 +1,4 @@
-"""Score CAF-PoNo beside PC, GES and DirectLiNGAM, with causal-learn's own metrics."""
+"""Score our search beside PC, GES and DirectLiNGAM, with causal-learn's own metrics."""
 
 from causallearn.graph.AdjacencyConfusion import AdjacencyConfusion
 from causallearn.graph.ArrowConfusion import ArrowConfusion

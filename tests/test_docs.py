@@ -33,7 +33,7 @@ def tokens_agree(printed, shown):
     if not (printed[0] and shown[0]):
         return printed == shown
     ours, theirs = Decimal(printed[0]), Decimal(shown[0])
-    last_digit = Decimal(1).scaleb(max(n.as_tuple().exponent for n in (ours, theirs)))
+    last_digit = Decimal(1).scaleb(min(n.as_tuple().exponent for n in (ours, theirs)))
     return abs(ours - theirs) <= max(last_digit, abs(theirs) / 100)
 
 
