@@ -1,6 +1,7 @@
 """Any test within environments, so that those cannot act as a hidden common cause."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,22 +27,27 @@ class WithinEnvironments:
         as_classes: bool,
     ) -> None:
         self._table, self._codes, self._build = table, codes, build
-        self._set_aside, self._as_classes = set_aside, as_classes
+        self._left_out = set_aside & ~set_aside.all(1, keepdims=True)
+        self._as_classes = as_classes
+        # Most effects keep every environment, so they share the work of preparing the columns.
+        self._on_all_rows = self._tester_without(np.zeros(set_aside.shape[1], bool))
 
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
         p_values: dict[Query, float] = {}
         for effect in {query.y for query in queries}:
-            own = [query for query in queries if query.y == effect]
-            table = self._table_for(effect)
-            added = tuple(range(len(self._table.names), len(table.names)))
+            own, left_out = [q for q in queries if q.y == effect], self._left_out[effect]
+            tester, added = self._tester_without(left_out) if left_out.any() else self._on_all_rows
             asked = [query._replace(given=query.given + added) for query in own]
-            p_values.update(zip(own, OnCompleteRows(table, self._build)(asked), strict=True))
+            # Threads may share this object, and must not share a store.
+            p_values.update(zip(own, copy(tester)(asked), strict=True))
         return [p_values[query] for query in queries]
 
-    def _table_for(self, effect: int) -> Table:
-        left_out = self._set_aside[effect] & ~self._set_aside[effect].all()
-        table, codes = self._table.on(~left_out[self._codes]), self._codes[~left_out[self._codes]]
+    def _tester_without(self, left_out: NDArray[np.bool_]) -> tuple[Tester, tuple[int, ...]]:
+        """A tester on the other environments' rows, and the columns that tell those apart."""
+        rows, n_columns = ~left_out[self._codes], len(self._table.names)
+        codes = self._codes[rows]
         added = codes[:, None] if self._as_classes else codes[:, None] == np.unique(codes)[1:]
-        table = table.extended(added, "environment")
-        return table.with_nominal([len(self._table.names)]) if self._as_classes else table
+        table = self._table.on(rows).extended(added, "environment")
+        table = table.with_nominal([n_columns]) if self._as_classes else table
+        return OnCompleteRows(table, self._build), tuple(range(n_columns, len(table.names)))
