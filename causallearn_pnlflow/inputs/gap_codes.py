@@ -199,6 +199,8 @@ def _minus_one_among_counts(levels: Floats, counts: Counts) -> list[float]:
 
 def _heaped_inside(levels: Floats, counts: Counts) -> list[float]:
     """Where a column spans -99 or 9999, a lone heap there is a code. 999 may be a price."""
+    if counts.max(initial=0) < _HEAP:
+        return []
     nines = np.isin(levels, np.r_[1 - 10.0 ** np.arange(2, 10), 10.0 ** np.arange(4, 10) - 1])
     nines[:1] = nines[-1:] = False  # The least or the greatest value may be a limit.
     usual = counts[~nines & (levels != 0)].max(initial=1)

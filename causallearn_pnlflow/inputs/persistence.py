@@ -107,7 +107,9 @@ def _gains_from_the_past(series: Floats) -> Floats:
         squared = products.sum(1).clip(min=0) ** 2
         # The products' own spread keeps a few meetings of rare values from counting for much.
         beyond = _CHANCE + 2 * math.log(n_columns * n_tried)
-        real = squared > beyond * (products**2).sum(1)
+        real = squared > beyond * np.einsum("jn,jn->j", products, products)
+        if not real.any():
+            continue
         explained = squared / total / _squares(forecast)
         gain = -n_rows * np.log1p(-explained.clip(max=1 - 1e-9)) - math.log(n_rows * n_tried**2)
         gains = np.maximum(gains, gain * real)
@@ -175,4 +177,4 @@ def _splines(key: Floats, n_knots: int) -> Floats:
 
 
 def _squares(series: Floats) -> Floats:
-    return (series**2).sum(1).clip(min=1e-12)
+    return np.einsum("jn,jn->j", series, series).clip(min=1e-12)

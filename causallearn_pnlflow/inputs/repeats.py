@@ -37,15 +37,20 @@ def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> I
     Rounding also ties rows, but leaves those at neighbouring values just as alike. Classes have no
     neighbours, and a class that explains another column is a cause of it.
     """
+    repeating = [
+        j
+        for j, (own, kind) in enumerate(zip(levels, kinds, strict=True))
+        if not kind.categorical and (np.bincount(own + 1)[1:] > 1).sum() >= _MIN_GROUPS
+    ]
+    if not repeating:
+        return
     filled, seen = centred(scores), 1.0 - np.isnan(scores)
     # Rows come first in memory, as the sparse product wants them.
     moments = np.asfortranarray(np.vstack([seen, filled, filled**2]))
-    for j, (own, kind) in enumerate(zip(levels, kinds, strict=True)):
-        if kind.categorical or (np.bincount(own + 1)[1:] > 1).sum() < _MIN_GROUPS:
-            continue
-        sums = np.split(group_sums(own + 1, moments)[:, 1:], 3)
+    for j in repeating:
+        sums = np.split(group_sums(levels[j] + 1, moments)[:, 1:], 3)
         if np.delete(_have_own_levels(*sums), j).any():
-            yield _numbered(own)
+            yield _numbered(levels[j])
 
 
 def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarray:

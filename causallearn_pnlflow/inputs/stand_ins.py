@@ -53,9 +53,10 @@ def with_gaps(
 
     `nominal` has the positions of columns whose numbers are classes, whatever their dtype says.
     """
+    columns = [column for _, column in frame.items()]
     frame, found, check = frame.copy(deep=False), {}, not _SETTLED.get()
     for j, (name, declared) in enumerate(read_stand_ins(stand_ins, names).items()):
-        column = frame.iloc[:, j]
+        column = columns[j]
         if declared:
             frame.isetitem(j, _blanked(column, declared).array)
         elif declared is None and check and (codes := _codes(column, nominal=j in nominal)):

@@ -39,7 +39,7 @@ class Column(NamedTuple):
 
     def on(self, rows: Tensor) -> "Column":
         """The same views at some rows."""
-        return Column(*(field[rows] if isinstance(field, Tensor) else field for field in self))  # type: ignore[arg-type]
+        return Column(*(v.index_select(0, rows) if isinstance(v, Tensor) else v for v in self))  # type: ignore[arg-type]
 
 
 def prepare_column(
@@ -51,29 +51,30 @@ def prepare_column(
         values = by_frequency(level_of_row) if nominal else level_of_row.astype(float)
         level_of_row = values.astype(int)
     counts = np.bincount(level_of_row)
-    levels = np.empty(len(counts))
+    # Each view is worked out at the distinct values, which are in order and need no more sorting.
+    levels, shares = np.empty(len(counts)), counts / n_rows
     levels[level_of_row] = values
     middle_ranks = counts.cumsum() - counts / 2
-    scores = ndtri(middle_ranks / n_rows)[level_of_row]
 
     inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
     # A rare level is all the information that a nearly constant column has.
     pulled_in = len(inner) > 2 and not nominal
-    clipped = values.clip(inner[0], inner[-1]) if pulled_in else level_of_row.astype(float)
-    distinct = np.unique(clipped)
+    clipped = levels.clip(inner[0], inner[-1]) if pulled_in else np.arange(float(len(levels)))
+    distinct = _distinct(clipped)
     low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
     linear = (clipped - centre) / (high - low) * 2.56
-    compressed = _standardise(np.arcsinh(linear / 3))
+    compressed = _standardise(np.arcsinh(linear / 3), shares)
     views = np.stack(
         [
-            _standardise(scores),
-            _standardise(linear.clip(-12, 12)),
+            _standardise(ndtri(middle_ranks / n_rows), shares),
+            _standardise(linear.clip(-12, 12), shares),
             compressed,
             math.pi * _position(compressed),
         ]
     )
-    spans = np.diff(_quantiles(np.unique(views[3]), np.arange(21) / 20))
-    tensors = torch.as_tensor(views, device=device)
+    spans = np.diff(_quantiles(_distinct(views[3]), np.arange(21) / 20))
+    intact = (clipped == levels) | (not pulled_in)
+    tensors = torch.as_tensor(views.take(level_of_row, 1), device=device)
     return Column(
         scores=tensors[0],
         continuous=not kind.tied,
@@ -81,28 +82,40 @@ def prepare_column(
         linear=tensors[1],
         compressed=tensors[2],
         angles=tensors[3],
-        intact=torch.as_tensor((clipped == values) | (not pulled_in), device=device),
+        intact=torch.as_tensor(intact[level_of_row], device=device),
         levels=torch.as_tensor(level_of_row, device=device),
         n_levels=len(distinct),
         crowded=bool(len(distinct) >= 100 and spans.min() < _CROWDED_SPAN),
     )
 
 
-def _position(values: Floats) -> Floats:
+def spreads(values: Tensor) -> Tensor:
+    """Standard deviations (..., 1) of variables (..., n). torch's own are slow along an axis."""
+    centred = values - values.mean(-1, keepdim=True)
+    return torch.linalg.vector_norm(centred, dim=-1, keepdim=True) / math.sqrt(values.shape[-1] - 1)
+
+
+def _position(ordered: Floats) -> Floats:
     """Halfway between a smoothed distribution function and a straight line, in [0, 1]."""
-    knots = _quantiles(np.unique(values), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
-    distances = (values - knots[:, None]) / (math.sqrt(2) * np.gradient(knots)[:, None])
+    knots = _quantiles(_distinct(ordered), (np.arange(_N_KNOTS) + 0.5) / _N_KNOTS)
+    distances = ordered - knots[:, None]
+    distances *= math.sqrt(0.5) / np.gradient(knots)[:, None]
     # The Gaussian CDF, up to a constant. torch's erf is vectorised and scipy's is not.
-    distribution = torch.from_numpy(distances).erf_().numpy().mean(axis=0) / 2
-    position = distribution + 0.7 * values / np.ptp(values)
-    return (position - position.min()) / np.ptp(position)
+    distribution = torch.from_numpy(distances).erf_().numpy().sum(0) / (2 * _N_KNOTS)
+    position = distribution + 0.7 / (ordered[-1] - ordered[0]) * ordered
+    return (position - position[0]) / (position[-1] - position[0])
+
+
+def _distinct(ordered: Floats) -> Floats:
+    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
 
 
 def _quantiles(ordered: Floats, shares: Floats) -> Floats:
     """Numpy's quantile spends most of its time on generality that sorted values do not need."""
-    return np.interp(shares * (len(ordered) - 1), np.arange(len(ordered)), ordered)
+    return np.interp(shares * (len(ordered) - 1), np.arange(float(len(ordered))), ordered)
 
 
-def _standardise(values: Floats) -> Floats:
-    centred = values - values.mean()
-    return centred / math.sqrt(centred @ centred / len(values))
+def _standardise(values: Floats, shares: Floats) -> Floats:
+    """Each value stands for its share of the rows."""
+    centred = values - shares @ values
+    return centred / math.sqrt(shares @ centred**2)

@@ -12,7 +12,7 @@ from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
 from ...numerics.sums import group_sums
 from .classes import MAX_CLASSES, agreement, indicators
-from .columns import Column
+from .columns import Column, spreads
 from .dictionary import Units, alike, curve, join, score_angles, surface
 from .ties import mid_ranks
 
@@ -86,7 +86,7 @@ def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
     counts = classes.bincount()
     between = (group_sums(fitted, classes, len(counts)) / counts)[classes]
     parts = torch.stack([between - between.mean(), fitted - between])
-    parts = parts / parts.std(-1, keepdim=True).clamp(min=1e-6)
+    parts = parts / spreads(parts).clamp(min=1e-6)
     return surface(parts, score_angles(parts), _SURFACE_FACTORS)
 
 
@@ -130,7 +130,7 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     slope = _least_squares(coordinates, fitted)[0]
     starts = torch.cat([slope[None], curvatures[..., 0], curvatures[..., -1]])
     indices = starts @ coordinates
-    indices = indices / indices.std(-1, keepdim=True).clamp(min=1e-12)
+    indices = indices / spreads(indices).clamp(min=1e-12)
     explained = _least_squares(
         indices, residual, lambda rows: cosines(score_angles(rows), _RIDGE_UNITS)
     )[1]
@@ -165,11 +165,12 @@ def _surface_of(columns: Sequence[Column], count: int) -> Units:
 def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
     """Joint functions of the pairs of columns, and of the triple, that explain the most."""
     waves = cosines(torch.stack([column.angles for column in given]), 3)
-    waves = waves - waves.mean(-1, keepdim=True)
-    waves = waves / waves.std(-1, keepdim=True).clamp(min=1e-6)
+    waves -= waves.mean(-1, keepdim=True)
+    waves /= spreads(waves).clamp(min=1e-6)
     flat, k = waves.flatten(0, 1), len(given)
-    moments = ((flat * residual) @ flat.T).square()
-    chance = ((flat * residual).square() @ flat.square().T).clamp(min=1e-12)
+    weighted = flat * residual
+    moments = (weighted @ flat.T).square()
+    chance = (weighted.square_() @ flat.square().T).clamp(min=1e-12)
     explained = (moments / chance).view(k, 3, k, 3).sum((1, 3)).triu(1).flatten()
     count = _SURFACE_FACTORS if len(residual) >= 300 else 5
     blocks = [

@@ -109,7 +109,7 @@ def _fit(
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
-    grams = Grams(unit_gram[None], (units.values @ terms.T)[None], own[None])
+    grams = Grams(unit_gram[None], (terms @ units.values.T).T[None], own[None])
     fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS)
     variances = _UNDERSMOOTHING * fit.prior_variances[0] + least_strength * units.profiles.sum(0)
     smoother = Smoother(units, unit_gram, variances)

@@ -16,7 +16,7 @@ from ...inputs.dependence import Dependence
 from ...inputs.table import Floats
 from ...numerics.cosines import cosines
 from ..effective_rows import inflation
-from .columns import Column
+from .columns import Column, spreads
 from .latents import Latent
 from .regression import Conditioning
 from .statistic import SHARES
@@ -53,7 +53,7 @@ def _sums(
     scores = torch.stack([x.scores[conditioning.rows] for x in xs])
     residuals = scores - smoother.smooth(scores)
     continuous = scores.new_tensor([x.continuous for x in xs])[:, None] > 0
-    standard = residuals / residuals.std(-1, keepdim=True).clamp(min=1e-12)
+    standard = residuals / spreads(residuals).clamp(min=1e-12)
     latents = torch.where(continuous, standard, scores).clamp_(-4, 4)
     a = cosines(math.pi * torch.special.ndtr(latents), 6)
     a[:, 0], a[:, 1] = latents, latents.square().clamp_(max=6)

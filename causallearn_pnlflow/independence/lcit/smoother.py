@@ -25,7 +25,8 @@ class Smoother:
         kept = variances * gram.diagonal() > _NEGLIGIBLE
         kept[0] = True
         self._units, self._kept = units.values, kept.nonzero()[:, 0]
-        precision = gram[self._kept][:, self._kept] + variances[self._kept].reciprocal().diag()
+        precision = gram.index_select(0, self._kept).index_select(1, self._kept)
+        precision.diagonal().add_(variances[self._kept].reciprocal())
         factor = torch.linalg.cholesky(precision)
         identity = torch.eye(len(factor), dtype=factor.dtype, device=factor.device)
         self._whitener = torch.linalg.solve_triangular(factor, identity, upper=False)

@@ -1,7 +1,7 @@
 """The fast LCIT on one table, reusing latents between queries."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 
 import torch
 from cachetools import LRUCache
@@ -44,8 +44,9 @@ class FastLcit:
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
         by_given: dict[tuple[Places, Places], list[Query]] = {}
+        fixes = cache(lambda j, tested: _fixes(self._columns[j], self._columns[tested]))
         for query in queries:
-            by_given.setdefault((query.given, self._joined(query)), []).append(query)
+            by_given.setdefault((query.given, self._joined(query, fixes)), []).append(query)
         p_values: dict[Query, float] = {}
         for (given, joined), group in by_given.items():
             found = (
@@ -58,15 +59,14 @@ class FastLcit:
         # pc copies its test twice, and the store is only there to save time.
         return self.__dict__ | {"_store": _empty_store()}
 
-    def _joined(self, query: Query) -> Places:
+    def _joined(self, query: Query, fixes: Callable[[int, int], bool]) -> Places:
         """The given columns whose values repeat together with those of x or y, as after a join.
 
         A unit for each of their values would leave nothing to test, so they get only curves.
         """
         if not self._dependence.groupings:
             return ()
-        tested = self._columns[query.x], self._columns[query.y]
-        return tuple(j for j in query.given if any(_fixes(self._columns[j], own) for own in tested))
+        return tuple(j for j in query.given if fixes(j, query.y) or fixes(j, query.x))
 
     def _test_marginally(self, queries: Sequence[Query]) -> list[float]:
         shared = lru_cache(2)(lambda j: marginal_latent(self._columns[j]))
