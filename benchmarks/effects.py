@@ -53,9 +53,16 @@ def intervals(family: str, learnt: bool) -> Iterator[Row]:
             low, high = data[name].quantile([0.25, 0.75])
             true = (system.rows(noise, {name: high}) - system.rows(noise, {name: low})).mean()
             for outcome in sorted(nx.descendants(system.graph, name)):
-                found = model.effect(name, outcome, [high], reference=low).iloc[0]
+                try:
+                    found = model.effect(name, outcome, [high], reference=low).iloc[0]
+                except ValueError as error:
+                    if "overlap" not in str(error):
+                        raise
+                    yield {"refused (%)": 100}
+                    continue
                 covered = found["low"] <= true[outcome] <= found["high"]
-                yield {"covered (%)": 100 * covered, "width": found["high"] - found["low"]}
+                width = found["high"] - found["low"]
+                yield {"covered (%)": 100 * covered, "width": width, "refused (%)": 0}
 
 
 def sampling() -> Iterator[Row]:
