@@ -20,23 +20,26 @@ _LEVEL = 0.01
 _MAX_PAIRS = 6
 
 
-def product_strengths(factors: Tensor, noise: Tensor, row_weights: Tensor) -> Tensor:
+def product_strengths(
+    factors: Tensor, noise: Tensor, row_weights: Tensor, first: int = 0
+) -> Tensor:
     """How well each two columns' products predict the noise, as a chi-square statistic.
 
     Takes factors (m or 1, columns, f, n), and noise and weights (m, n). The result is (m, columns,
-    columns) with f * f degrees of freedom, and 0 on and below the diagonal.
+    columns from the `first` on) with f * f degrees of freedom, and 0 unless the second is later.
     """
     _, n_columns, n_factors, _ = factors.shape
     factors = factors.flatten(1, 2).float()
     factors = factors - factors.mean(-1, keepdim=True)
 
     def moments(factors: Tensor, noise: Tensor) -> list[Tensor]:
-        weighted = factors * noise[:, None]
-        return [weighted @ factors.mT, weighted.square_() @ factors.square().mT]
+        weighted, later = factors * noise[:, None], factors[:, first * n_factors :]
+        return [weighted @ later.mT, weighted.square_() @ later.square().mT]
 
     sums, chance = sum_over_rows(moments, factors, (noise.clamp(-4, 4) * row_weights).float())
     strengths = sums.square_() / chance.clamp(min=1e-12)
-    return strengths.view(-1, n_columns, n_factors, n_columns, n_factors).sum((2, 4)).triu(1)
+    by_pair = strengths.view(-1, n_columns, n_factors, n_columns - first, n_factors)
+    return by_pair.sum((2, 4)).triu(1 - first)
 
 
 def product_threshold(n_columns: int) -> float:

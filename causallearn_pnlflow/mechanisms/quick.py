@@ -44,7 +44,7 @@ class Ridge:
         )
         sizes, padding = variances.sqrt().flatten(), (0, self._width)
         # One more column, of zeros, pads parent sets to one length.
-        self._gram = pad(gram * sizes * sizes[:, None], padding * 2)
+        self._gram = pad(gram.mul_(sizes).mul_(sizes[:, None]), padding * 2)
         self._cross = pad(cross * sizes / math.sqrt(self._n_rows), padding).unflatten(0, (d, -1))
         blocks = self._gram.view(d + 1, self._width, d + 1, self._width)
         self._own = blocks.diagonal(0, 0, 2).permute(2, 0, 1) + units.new_ones(self._width).diag()

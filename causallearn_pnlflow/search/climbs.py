@@ -39,11 +39,11 @@ class Climb:
         self, score: LocalScore, prices: Floats, job: Job, rng: np.random.Generator
     ) -> None:
         self.score, self.prices, self.job, self._rng = score, prices, job, rng
-        stepwise, hints = (
-            Stepwise(score.ridges, job.constraints, prices),
-            Hints(score, job.constraints),
+        self._hints = Hints(score, job.constraints)
+        stepwise = Stepwise(score.ridges, job.constraints, prices)
+        self._new_search = partial(
+            OrderSearch, self._priced, stepwise, job.constraints, rng, self._hints
         )
-        self._new_search = partial(OrderSearch, self._priced, stepwise, job.constraints, rng, hints)
         self.search = self._new_search()
         self.summits: Places = np.empty((0, len(prices)), dtype=np.int64)
 
@@ -63,6 +63,7 @@ class Climb:
         """A climb of a score that has one more column, a root, from this pool and a new graph."""
         job = self.job._replace(table=score.table, constraints=self.job.constraints.with_root())
         larger = Climb(score, self.root_prices, job, rng)
+        larger._hints.resume(self._hints)
         larger.search.add([*self.search.pool.parent_sets, *graph])
         return larger._within_pool(np.pad(self.summits + 1, ((0, 0), (0, 1))))
 

@@ -98,9 +98,10 @@ class OrderSearch:
         """
         _, required, precedes = self.constraints
         rivals = {own for graph in graphs for sets in self._reversals(graph) for own in sets}
-        for own in set(chain(*graphs)):
+        used = sorted(set(chain(*graphs)))
+        for own, misses in zip(used, self.stepwise.near_misses(used), strict=True):
             rivals.update(own.toggled(i) for i in own.parents if not required[i, own.effect])
-            near = [i for i in self.stepwise.near_misses(own) if not precedes[own.effect, i]]
+            near = [i for i in misses if not precedes[own.effect, i]]
             rivals.update(map(own.toggled, near[:_N_CONTENDERS]))
         self.add(rivals)
         frontier, tried = list(graphs), set()

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ..independence.query import Query
 from ..inputs.kinds import Kind
@@ -112,6 +113,6 @@ def _errors(
     sets, causes = np.nonzero(pool.members)
     effects = np.array([own.effect for own in pool.parent_sets])[sets]
     pairs, pair = np.unique(np.sort([causes, effects], 0), axis=1, return_inverse=True)
-    shares = rng.uniform(-1, 1, (pairs.shape[1], count))[pair.ravel()]
-    np.add.at(errors, sets, shares * prices[causes, effects, None])
-    return errors
+    shares = rng.uniform(-1, 1, (pairs.shape[1], count))
+    paid = csr_array((prices[causes, effects], (sets, pair.ravel())), (len(errors), len(shares)))
+    return errors + paid @ shares

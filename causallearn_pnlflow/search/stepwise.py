@@ -1,6 +1,6 @@
 """A column's best parents among some candidates, by a quick score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,8 @@ MAX_PARENTS = 30
 # A column that would lower the quick score by less than this might raise the full one.
 _NEAR_MISS = -2.0
 _FAIR_PART = 0.2
+# Scored at once. This bounds the memory that a wide table takes.
+_MAX_TOGGLES = 2**20
 
 
 class Choice(NamedTuple):
@@ -60,12 +62,13 @@ class Stepwise:
         """The other columns that would raise a scored set's score or nearly so, the best first."""
         return [j for j in self._scored[parent_set].toggles if j not in parent_set.parents]
 
-    def near_misses(self, parent_set: ParentSet) -> list[int]:
-        """The other columns whose quick evidence pays a fair part of their price, best first."""
-        scores, toggled = quick_scores(self._ridges, [parent_set])
-        shares = (toggled[0] - scores[0]) / self._costs[parent_set.effect]
-        shares[self._fixed[parent_set.effect]] = shares[list(parent_set.parents)] = 0
-        return [j for j in np.argsort(-shares).tolist() if shares[j] > _FAIR_PART]
+    def near_misses(self, parent_sets: Sequence[ParentSet]) -> Iterator[list[int]]:
+        """For each, the others whose quick evidence pays a fair part of their price, best first."""
+        scored = zip(parent_sets, *quick_scores(self._ridges, parent_sets), strict=True)
+        for (effect, parents), score, toggled in scored:
+            shares = (toggled - score) / self._costs[effect]
+            shares[self._fixed[effect]] = shares[list(parents)] = 0
+            yield np.argsort(-shares)[: (shares > _FAIR_PART).sum()].tolist()
 
     def best(self, choices: Iterable[Choice]) -> dict[Choice, ParentSet]:
         """Where each choice leads. All climb at once, so that their scores come in batches."""
@@ -96,8 +99,12 @@ class Stepwise:
         return None
 
     def _score(self, parent_sets: Sequence[ParentSet]) -> None:
-        if not (fresh := sorted({own for own in parent_sets if own not in self._scored})):
-            return
+        fresh = sorted({own for own in parent_sets if own not in self._scored})
+        size = _MAX_TOGGLES // len(self._required)
+        for start in range(0, len(fresh), size):
+            self._score_batch(fresh[start : start + size])
+
+    def _score_batch(self, fresh: Sequence[ParentSet]) -> None:
         scores, toggled = quick_scores(self._ridges, fresh)
         effects, members = [effect for effect, _ in fresh], np.zeros(toggled.shape, dtype=bool)
         rows = [row for row, (_, parents) in enumerate(fresh) for _ in parents]
