@@ -41,9 +41,9 @@ class Climb:
         self.score, self.prices, self.job, self._rng = score, prices, job, rng
         self._hints = Hints(score, job.constraints)
         stepwise = Stepwise(score.ridges, job.constraints, prices)
-        self._new_search = partial(
-            OrderSearch, self._priced, stepwise, job.constraints, rng, self._hints
-        )
+        # A bound method would make a cycle, and a dropped climb's arrays would outlive it.
+        priced = partial(_priced, score, prices, job)
+        self._new_search = partial(OrderSearch, priced, stepwise, job.constraints, rng, self._hints)
         self.search = self._new_search()
         self.summits: Places = np.empty((0, len(prices)), dtype=np.int64)
 
@@ -77,11 +77,6 @@ class Climb:
         """At the highest summit."""
         return self.search.graphs(self.summits[:1])[0]
 
-    def _priced(self, parent_sets: Sequence[ParentSet]) -> list[float]:
-        self.job.progress.count_fits(len(parent_sets))
-        scored = zip(parent_sets, self.score(parent_sets), strict=True)
-        return [evidence - self.prices[parents, j].sum() for (j, parents), evidence in scored]
-
     def _wave(self) -> None:
         scouts = [
             partial(
@@ -110,3 +105,11 @@ class Climb:
         skeletons = dags | dags.swapaxes(1, 2)
         highest = skeletons[self.search.totals(self.summits).argmax()]
         return int(((skeletons != highest).sum((1, 2)) <= _ALIKE * highest.sum()).sum())
+
+
+def _priced(
+    score: LocalScore, prices: Floats, job: Job, parent_sets: Sequence[ParentSet]
+) -> list[float]:
+    job.progress.count_fits(len(parent_sets))
+    scored = zip(parent_sets, score(parent_sets), strict=True)
+    return [evidence - prices[parents, j].sum() for (j, parents), evidence in scored]

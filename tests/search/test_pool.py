@@ -10,6 +10,7 @@ from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.quick import quick_scores
 from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.hints import Hints
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.orders import OrderSearch, climb_together
 from causallearn_pnlflow.search.prices import leaked_evidence, leakiness, pairwise_evidence
@@ -89,3 +90,18 @@ def test_measurement_error_shows_as_leaks(error, expected):
         leaked_evidence(pairwise_evidence(score.ridges)),
     )
     assert leakiness(score.ridges, graph, leaked) == pytest.approx(expected, abs=0.3)
+
+
+def test_a_product_is_hinted_wherever_its_columns_lie(monkeypatch):
+    monkeypatch.setattr("causallearn_pnlflow.search.hints._SCAN_WIDTH", 4)
+    data, pairs = np.random.default_rng(0).normal(size=(300, 11)), [(4, 5), (6, 8), (7, 10)]
+    data[:, :3] += 2 * data[:, pairs].prod(2)
+    smaller, fresh, resumed = (
+        Hints(LocalScore(read_table(data[:, :d]), 0, CPU), Constraints.none(d))
+        for d in (10, 11, 11)
+    )
+    graph = [ParentSet(j, ()) for j in range(3)]
+    smaller(graph)
+    resumed.resume(smaller)
+    assert resumed(graph) == fresh(graph)
+    assert set(map(ParentSet, range(3), pairs)) <= set(fresh(graph))
