@@ -23,6 +23,7 @@ MAX_ROWS = 1000
 
 _GRID = np.linspace(-3.2, 3.2, 25)
 _CUBIC = hermevander(_GRID, 3)
+_LOG_SHARES = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
 _STEPS = 20
 # A fit that trails by this many nats per row after a few steps does not catch up.
 _TRIAL_STEPS, _REACH = 4, 0.15
@@ -75,7 +76,8 @@ def _fit(powers: NDArray[np.float32], start: np.ndarray, update: _Update, to_bea
         )
         constants = log_shares - (means**2 / variances + np.log(2 * np.pi * variances)).sum(-1) / 2
         natural = np.concatenate([constants[..., None], means / variances, -0.5 / variances], -1)
-        memberships = np.exp((natural.astype(np.float32) @ powers).clip(min=-40))
+        memberships = natural.astype(np.float32) @ powers
+        np.exp(np.maximum(memberships, -40, out=memberships), out=memberships)
         totals = memberships.sum(1, keepdims=True)
     return _log_likelihood(totals)
 
@@ -99,5 +101,4 @@ def _smooth(sums: Floats) -> tuple[Floats, Floats, Floats]:
     )
     squares = (sums[..., 3:] - 2 * means * totals + sizes * means**2).sum(1, keepdims=True)
     variances = (squares / sizes.sum(1, keepdims=True)).clip(min=_MIN_VARIANCE)
-    log_shares = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
-    return log_shares, means, np.broadcast_to(variances, means.shape)
+    return _LOG_SHARES, means, np.broadcast_to(variances, means.shape)

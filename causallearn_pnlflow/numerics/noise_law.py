@@ -148,6 +148,7 @@ def noise_grid() -> Tensor:
     return _grid(torch.device("cpu")).noise
 
 
+@np.errstate(all="ignore")
 def fit_noise_law(
     noise: Placement, row_weights: Tensor, steps: int, start: NoiseLaw | None = None
 ) -> NoiseLaw:
