@@ -59,8 +59,8 @@ def prepare_column(
     inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
     # A rare level is all the information that a nearly constant column has.
     pulled_in = len(inner) > 2 and not nominal
-    clipped = levels.clip(inner[0], inner[-1]) if pulled_in else np.arange(float(len(levels)))
-    distinct = _distinct(clipped)
+    clipped = levels.clip(inner[0], inner[-1]) if pulled_in else np.arange(len(levels))
+    distinct = _distinct(clipped.astype(float))
     low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
     linear = (clipped - centre) / (high - low) * 2.56
     compressed = _standardise(np.arcsinh(linear / 3), shares)
