@@ -60,7 +60,7 @@ def legend_in_strip(ax: Axes, entries: Sequence[Artist], *, beside: bool = False
 
     def shares(scale: float, n_columns: int) -> Floats:
         size = corner_legend(ax, entries, scale, n_columns).get_window_extent().size
-        return np.array((size + _MARGIN * scale * figure.dpi / 72) / ax.bbox.size)
+        return (np.array(size) + _MARGIN * scale * figure.dpi / 72) / np.array(ax.bbox.size)
 
     for n_columns in range(1 if beside else min(len(entries), _MAX_COLUMNS), 0, -1):
         if (needed := shares(1, n_columns))[0] <= room[0]:
