@@ -11,7 +11,16 @@ import pandas as pd
 from joblib import parallel_config
 from joblib.externals.loky import get_reusable_executor
 
-from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, metrics, simulate
+from causallearn_pnlflow import (
+    LCIT,
+    cafpono_order,
+    cafpono_pair,
+    cafpono_series,
+    estimate_effect,
+    fit_model,
+    metrics,
+    simulate,
+)
 
 from .harness import Row, Run, show, timed, use_one_thread
 from .plotting import plot_lines
@@ -30,18 +39,27 @@ CALLS = {
     "with environments": lambda table: cafpono_order(
         table, environments=np.arange(len(table)) % 5, show_progress=False
     ),
+    "cafpono_series": lambda table: cafpono_series(table, 1, show_progress=False),
+    "fit_model": lambda table: fit_model(table, np.eye(table.shape[1], k=1)).effect("X1", "X3"),
+    "estimate_effect": lambda table: estimate_effect(
+        with_categories(table), ["2", "3", "4"], "0", "5"
+    ),
 }
+WITH_A_GRAPH = {"cafpono_order", "two workers", "two threads"}
+OTHERS = ["cafpono_series", "fit_model", "estimate_effect"]
 VARIANTS = ["cafpono_order", "with categories", "with gaps", "with environments"]
 # Each is a method, its variables, its rows, and the number of data sets.
 BY_ROWS = [
     *(("cafpono_pair", 2, n, 3) for n in (1000, 100_000)),
     *(("andrey.pnl", 2, n, 1) for n in (1000, 2000, 5000, 10_000)),
     *(("cafpono_order", 20, n, 1) for n in (2000, 10_000, 100_000)),
-    *((method, 20, 30_000, 1) for method in ("cafpono_order", "two workers", "two threads")),
+    *((method, 20, 10_000, 1) for method in ("two workers", "two threads")),
     ("LCIT", 5, 1_000_000, 1),
-    *((variant, 8, n, 1) for variant in VARIANTS for n in (1000, 10_000)),
+    *((variant, 8, n, 1) for variant in VARIANTS + OTHERS for n in (1000, 10_000)),
 ]
-BY_VARIABLES = [("cafpono_order", d, 2000, 1) for d in (10, 50, 100)]
+BY_VARIABLES = [("cafpono_order", d, 2000, 1) for d in (10, 50, 100)] + [
+    ("cafpono_order", 500, 1000, 1)
+]
 
 
 def on_two_threads(table: np.ndarray) -> object:
@@ -64,7 +82,7 @@ def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
     """Peak memory is the whole process's, with Python, the libraries and the data."""
     use_one_thread()
     rows = []
-    CALLS[method](simulate.graph(min(n_variables, 5), 200).data.to_numpy())
+    CALLS[method](simulate.graph(min(n_variables, 6), 200).data.to_numpy())
     for seed in range(500, 500 + n_sets):
         if n_variables == 2:
             data, truth = simulate.pair(n_rows=n_rows, noise="mixed", random_state=seed)
@@ -75,7 +93,7 @@ def cost(method: str, n_variables: int, n_rows: int, n_sets: int) -> list[Row]:
             )
         result, seconds = timed(CALLS[method], data.to_numpy())
         row = {"seconds": seconds, "MiB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024}
-        if n_variables > 2 and method != "LCIT":
+        if method in WITH_A_GRAPH:
             row |= {"edges": truth.get_num_edges(), "SHD": metrics.compare(truth, result).shd}
         rows.append(row)
     # Idle workers would keep this process from ending.
