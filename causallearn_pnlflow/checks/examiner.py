@@ -30,7 +30,7 @@ class Examiner:
         if len(columns := search_columns(table)) < 2:
             raise ValueError("Fewer than two columns vary, so there is nothing to check.")
         varying = table.select(columns)
-        # A row counter is gone now, so it no longer explains how the others drift.
+        # Dependence is judged again without the row counters, which may have passed for sort keys.
         self.table = replace(varying) if row_counters(table) else varying
         self.names, self.n_jobs, self._device = self.table.names, n_jobs, device
         tester = OnCompleteRows(self.table, partial(FastLcit, device=device))
@@ -39,7 +39,7 @@ class Examiner:
 
     @cached_property
     def score(self) -> LocalScore:
-        """The one that the search climbs."""
+        """The local score that the graph search maximises."""
         scorer = partial(LocalScore, seed=0, device=self._device, n_jobs=self.n_jobs)
         return with_labels_as_classes(scorer(self.table), scorer)
 
@@ -69,9 +69,9 @@ class Examiner:
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """P-values that allow for their number, however they depend on each other (Holm 1979).
+    """P-values adjusted for multiple testing, under any dependence between them (Holm 1979).
 
-    NaN stays, and does not count.
+    A NaN stays NaN, and is not counted as a test.
     """
     adjusted = np.array(p_values, dtype=float)
     order = adjusted.argsort()[: np.isfinite(adjusted).sum()]

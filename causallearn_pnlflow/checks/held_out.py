@@ -31,10 +31,10 @@ def folds_of(table: Table, n_folds: int) -> Codes:
 def held_out_gains(
     score: LocalScore, folds: Codes, dags: Sequence[Sequence[list[ParentSet]]], n_jobs: int | None
 ) -> Floats:
-    """Each row's log density less the empty graph's, shape (candidates, rows).
+    """Each row's held-out log density less the empty graph's, shape (candidates, rows).
 
-    `dags` has each candidate's DAG for each fold. A column's gain on the rows that are
-    complete in it and its parents stands for all rows.
+    `dags` has each candidate's DAG for each fold. A column's gain is computed on the rows that are
+    complete in it and its parents, and scaled up to all rows.
     """
     totals = np.zeros((len(dags), len(folds)))
     for fold in range(folds.max() + 1):
@@ -47,7 +47,7 @@ def held_out_gains(
 
 
 def error_of_mean(values: Floats, table: Table, folds: Codes) -> float:
-    """From the spread between the `units`, or between the folds if that is larger.
+    """The standard error of a mean, clustered by sampling unit or by fold, whichever is larger.
 
     Only the folds show what changes when graphs and mechanisms are learnt from other rows.
     """
@@ -59,11 +59,12 @@ def error_of_mean(values: Floats, table: Table, folds: Codes) -> float:
 def _gains(
     score: LocalScore, sets: Sequence[ParentSet], held_out: np.ndarray, n_jobs: int | None
 ) -> dict[ParentSet, Floats]:
-    """On the held-out rows. A set is left out if the other rows are too few to teach it."""
+    """Each parent set's held-out gain in log density, if the training rows suffice to fit it."""
     table, training = score.table, torch.as_tensor(~held_out, device=score.device)
     rows = {own: score.rows(own) for own in sets}
     sets = [own for own in sets if _varies(score.columns[own.effect].levels[rows[own] & training])]
-    # A parent's gaps may pick out unusual rows, which a fit without parents would predict too.
+    # The rows where a parent is observed may differ from the rest. What a fit without parents gains
+    # on those rows is due to that selection, and is subtracted.
     gappy = [own for own in sets if any(table.has_gaps[j] for j in own.parents)]
     weights = [rows[own] * training * score.shares[own.effect] for own in (*sets, *gappy)]
     alone = [ParentSet(own.effect, ()) for own in gappy]
@@ -84,7 +85,7 @@ def _varies(levels: torch.Tensor) -> bool:
 
 
 def _bounded(gains: Floats) -> Floats:
-    """Allow one row in n to ignore its parents, so that a wild one costs at most log n."""
+    """Mix in the parentless density with weight 1/n, so that an outlier costs at most log n."""
     chance = 1 / len(gains)
     bounded: Floats = np.logaddexp(np.log1p(-chance) + np.fmax(gains, -np.inf), np.log(chance))
     return bounded

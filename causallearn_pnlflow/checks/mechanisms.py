@@ -34,7 +34,8 @@ def edge_table(examiner: Examiner, claims: Claims, alpha: float) -> pd.DataFrame
     edges["unsupported"] = edges["p_value"] > alpha
     ratios = edges["against"] / edges["against_error"].clip(lower=1e-12)
     doubts = holm(student.sf(ratios.to_numpy(), max(1, examiner.score.n_blocks - 1)))
-    # The error leaves out how the fits vary, so a gain must also be odds of 1 / alpha.
+    # The standard error ignores the variance of the fitted parameters, so the likelihood ratio must
+    # also exceed 1 / alpha.
     edges["backwards"] = (doubts <= alpha) & (edges["against"] > -np.log(alpha))
     worst = ["backwards", "unsupported", "against", "p_value"]
     return edges.sort_values(worst, ascending=False, ignore_index=True)

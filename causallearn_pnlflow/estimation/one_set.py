@@ -19,7 +19,7 @@ from .study import Study
 from .treatments import Treatment
 from .weighting import Nuisances, Weighting
 
-# Below this share of comparable rows, the answer would be the outcome model's guess.
+# With overlap in fewer than this share of the rows, the answer would be mostly extrapolation.
 _LEAST_OVERLAP = 0.3
 _LEAST_ROWS = 5  # in an arm, or for each function of a dose, within a group
 _MOST_FIXED_EFFECTS = 5000  # The last regression inverts a matrix of this size.
@@ -197,7 +197,7 @@ def _refuse_poor_overlap(
     """Raise unless the rows answer some part of the question. Other parts get wide intervals."""
     values, reference = study.values, study.reference
     if reference is None and len(values) > 1:
-        # Means are there to be compared with each other.
+        # Means will be compared with each other, so their overlap is judged as for differences.
         reference = np.sort(values)[len(values) // 2]
     values = values[values != reference]
     shares = [Weighting(known, rows).support(values, reference)[0] for rows in members]

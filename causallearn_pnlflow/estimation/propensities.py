@@ -65,9 +65,10 @@ def class_chances(covariates: Covariates, classes: Codes, weights: Floats, folds
 
 
 def _pooled(logs: Floats, indicators: Floats, weights: Floats) -> Floats:
-    """The likeliest product of powers of the learners' chances, shape (rows, classes).
+    """A logarithmic pool of the learners' probabilities, shape (rows, classes).
 
-    Powers may sum to more than 1, which undoes the shrinkage that would hide a lack of overlap.
+    Its exponents maximise the likelihood. They may sum to more than 1, which undoes the shrinkage
+    that would hide a lack of overlap.
     """
     n_classes, n_learners = logs.shape[1:]
     logs, weights = logs - logs.mean(0), weights[:, None] / weights.sum()

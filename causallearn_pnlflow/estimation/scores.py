@@ -56,19 +56,20 @@ def estimate_group(
         [inverse[:, :n_functions], inverse[:, n_functions:] @ (target @ others)]
     )
     multipliers = weights[:, None] * (design @ towards)
-    # Residuals as if each row had been left out keep intervals honest where few rows weigh much.
+    # Leave-one-out residuals (as in HC3) keep the coverage where a few rows have high leverage.
     left_out = residuals / (1 - weights * _quadratic(design, inverse)).clip(min=0.05)
     influence = multipliers * left_out[:, None] + target[:, None] * (outcomes - means)
     units = np.unique(known.units[rows], return_inverse=True)[1]
     by_unit = sparse.csr_array((np.ones(n_rows), (units, np.arange(n_rows))))
     n_units = by_unit.shape[0]
-    # That allows for a row's own pull on the fit, but not for the pull of the rest of its unit.
+    # Those correct for a row's own leverage, but not for that of the other rows in its cluster.
+    # This small-sample factor allows for them.
     inflation = (n_units / max(n_units - 1, 1) * (n_rows - 1) / n_rows) ** 2
     variance = inflation * _squares(totals := by_unit @ influence, asked)
     noise = np.average(left_out**2, weights=weights)
     overlap, lost = weighting.support(values, reference)
-    # Rows without a match rest on the outcome model alone. It may be off there by the noise, and by
-    # half as much as effects vary, since it follows the rest.
+    # Rows without overlap rely on the outcome model alone. Its error there is taken to have the
+    # residual variance, plus that of half the standard deviation of the rows' effects.
     spread = noise + _squares(np.sqrt(target)[:, None] * (outcomes - means), asked) / 4
     rivals = asked[:, :-1] @ np.einsum("n,nfl->fl", target, known.responses.rivals[rows])
     lost = asked.any(1) * (lost + _beyond(treatment, values, reference))
@@ -79,7 +80,7 @@ def estimate_group(
     freedom = np.array(
         [_freedom(by_unit @ (multipliers @ own) ** 2, totals @ own) for own in asked]
     )
-    # Only the variance is estimated from the units.
+    # Satterthwaite's formula for variance + doubt, with the doubt taken as known.
     freedom *= (1 + doubt / variance.clip(min=1e-30)) ** 2
     reach = np.sqrt(
         np.average(residuals**2, weights=weights) * n_rows * _squares(multipliers, asked)
@@ -135,14 +136,14 @@ def _squares(rows: Floats, asked: Floats) -> Floats:
 
 
 def _missed(known: Nuisances, values: Floats, reference: float | None) -> Floats:
-    """What the learners find in the response to a dose that its curve is too smooth to follow."""
+    """The dose curve's smoothing bias: the part of the learners' response that it cannot follow."""
     grid, detail = known.treatment.grid, known.responses.detail
     at_reference = 0.0 if reference is None else float(np.interp(reference, grid, detail))
     return np.interp(values, grid, detail - at_reference)
 
 
 def _beyond(treatment: Treatment, values: Floats, reference: float | None) -> Floats:
-    """How far the curve is carried on as a line, as a share of the knots' range."""
+    """How far the curve is extrapolated beyond its knots, as a share of their range."""
     if (knots := treatment.knots) is None:
         return np.zeros(len(values))
     at = np.r_[values, knots[0] if reference is None else reference]
@@ -151,6 +152,6 @@ def _beyond(treatment: Treatment, values: Floats, reference: float | None) -> Fl
 
 
 def _robustness(effect: Floats, reach: Floats) -> Floats:
-    """Cinelli and Hazlett's value. In a linear regression, `effect / reach` is the partial f."""
+    """Cinelli and Hazlett's robustness value. If linear, `effect / reach` is the partial f."""
     size = np.abs(effect)
     return 2 * size / (size + np.sqrt(size**2 + 4 * reach**2)).clip(min=1e-300)

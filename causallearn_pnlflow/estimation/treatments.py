@@ -58,7 +58,8 @@ class Treatment:
             unshrunk = 100 * curve(n_knots).basis(values)
             return Ridge(np.hstack([unshrunk, covariates.linear, covariates.curves]), outcome).error
 
-        # More knots than predict best keep the curve's bias small beside its error.
+        # Undersmoothing: more knots than predict best keep the bias small beside the standard
+        # error.
         return curve(min(range(2, round(2.5 * len(others) ** 0.2)), key=misfit) + _SPARE_KNOTS)
 
     @property
@@ -99,7 +100,7 @@ class Treatment:
 def _knots(doses: Floats, count: int) -> Floats:
     """Up to so many, and at least two."""
     even, tail = np.linspace(0, 1, count), np.clip(_LEAST_TAIL / len(doses), 0.01, 0.1)
-    # Evenly spaced shares would leave a bell's tails too few knots, so they move towards the ends.
+    # Equally spaced quantiles leave few knots in the tails, so they are moved towards the ends.
     shares = tail + (1 - 2 * tail) * (even + 1 - np.cos(np.pi * even)) / 3
     knots = np.unique(np.quantile(doses, shares, method="nearest"))
     return knots if len(knots) > 1 else np.array([doses.min(), doses.max()])

@@ -37,11 +37,12 @@ class Weighting:
         wanted = known.membership[rows] * weights.sum() / self.target.sum()
         chances, wanted = known.chances[rows].clip(min=1e-12), wanted[:, None] * shares
         self.target = self.target / self.target.sum()
-        # Truncation at the root of the count bounds the variance, and its bias fades with it.
+        # Truncating weights at the square root of the arm's size bounds their variance, with a bias
+        # that vanishes as the arm grows.
         caps = np.sqrt(np.bincount(arms, minlength=n_arms))
         self.weights = weights * np.minimum(wanted / chances, caps)[np.arange(len(arms)), arms]
         self.weights = (self.weights / self.weights.mean()).clip(min=1e-6)
-        # For each row and arm, the part of the row that the arm's capped weights do not stand for.
+        # For each row and arm, the share of the wanted weight that truncation removes.
         chances = np.minimum(chances, _frequencies(chances, arms))
         self._unmatched = 1 - np.minimum(1, caps * chances / wanted.clip(min=1e-12))
         classes = known.covariates.classes[rows]
@@ -49,9 +50,9 @@ class Weighting:
         self._unmatched[classes @ (n_arms_seen < 2) > 0] = 1
 
     def support(self, values: Floats, reference: float | None) -> tuple[Floats, Floats]:
-        """The share of rows that could have had each value and the reference, and the share lost.
+        """The share of rows with overlap for each value and the reference, and the weight lost.
 
-        A row that is only a little too unlikely is lost in part.
+        A row whose weight is truncated loses only the part above the cap.
         """
         unmatched = self._unmatched
         if reference is not None:
@@ -62,9 +63,10 @@ class Weighting:
 
 
 def _frequencies(chances: Floats, arms: Codes) -> Floats:
-    """How often rows of like rank in `chances` had each arm, by isotonic regression, plus one row.
+    """Propensities recalibrated by isotonic regression, plus one pseudo-count in each flat run.
 
-    Learners are slow to say that a chance is zero, but a long run of rows without the arm shows it.
+    Learners shrink propensities away from zero. A long run of rows without the arm shows that the
+    true one is near zero.
     """
     found = np.empty(chances.shape)
     for arm, order in enumerate(chances.argsort(0, kind="stable").T):

@@ -1,4 +1,4 @@
-"""What dependent rows do to the sums of products that every test here is made of."""
+"""How far dependent rows inflate the variance of a test's sum of products."""
 
 from torch import Tensor
 

@@ -18,7 +18,8 @@ from ..numerics.series import Floats, centred, lagged_sums
 
 Codes = NDArray[np.int64]
 
-# As a share of the rows. A cycle is then compared with the waves nearest to it.
+# The width of the Bartlett window over lags, as a share of the rows. The window smooths the
+# spectrum, so that an exact cycle is judged against the noise at neighbouring frequencies.
 _REACH = 1 / 16
 
 
@@ -41,10 +42,11 @@ class Dependence:
         return replace(self, persistent=self.persistent[own], cyclic=self.cyclic[own])
 
     def between(self, x: int, y: int, given: Sequence[int] = ()) -> "Dependence":
-        """For a test of two columns given others.
+        """The dependence that matters to a test of two columns given others.
 
-        What follows an exact cycle, such as the month or a design's settings, is its effect and no
-        coincidence of two seasons. Tapering the lags leaves that effect standing.
+        If one of them is an exact cycle, such as the month or a design's settings, a column with
+        the same period is taken to be its effect. Summing over all lags would write that off as
+        autocorrelation, so the long lags are tapered away.
         """
         among = self.select([x, y, *given])
         if not among.cyclic[:2].any():
@@ -69,15 +71,15 @@ class Dependence:
         excesses = [_within_groups(codes, *units) for codes in self.groupings]
         if self.persistent.any():
             excesses.append(_across_lags(self.positions, self.reach, *units))
-        # A gap counts as zero, which thins the pairs of rows once for each variable. Where both
-        # have the same gaps, that is once too often.
+        # Missing values were set to zero, which shrinks each variable's autocovariance by its own
+        # share of gaps. The overlap corrects for gaps that both have, which were counted twice.
         seen_a, seen_b = (1.0 - np.isnan(own) for own in (a, b))
         overlap = seen_a @ seen_b.T / np.outer(seen_a.sum(1), seen_b.sum(1)).clip(min=1)
         return 1 + np.max(excesses, 0).clip(min=0) * overlap * a.shape[1] ** 2
 
 
 def group_sums(codes: Codes, values: Floats) -> Floats:
-    """Of variables (m, n) within each group: (m, groups)."""
+    """The sums of variables (m, n) within each group: (m, groups)."""
     members = csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))))
     return (members @ values.T).T
 
@@ -91,15 +93,15 @@ def _within_groups(codes: Codes, a: Floats, b: Floats) -> Floats:
     """The sum, over pairs of rows in one group, of a's mean product times b's."""
     sizes = np.bincount(codes)
     of_a, of_b = ((group_sums(codes, v) ** 2).sum(1) - (v**2).sum(1) for v in (a, b))
-    # Rows of a group are unlike only by chance, or once its mean has been fitted.
+    # A negative intraclass correlation comes from chance or from fitted group means, so it is cut.
     return np.outer(of_a.clip(min=0), of_b.clip(min=0)) / max(1.0, sizes @ (sizes - 1.0))
 
 
 def _across_lags(positions: Codes, reach: float, a: Floats, b: Floats) -> Floats:
-    """The same over pairs at each lag.
+    """Bartlett's sum, over lags, of a's autocovariance times b's.
 
-    All lags enter, so seasons and interleaved panels count. Chance correlations at the other
-    lags have independent signs in a and b, and cancel.
+    All lags enter, so seasons and interleaved panels count. Where the true autocorrelations are
+    zero, their estimates have independent signs in a and b, and cancel.
     """
     stacked = np.vstack([np.ones(len(positions)), a, b])
     sums = lagged_sums(group_sums(positions - positions.min(), stacked))[:, 1:]

@@ -1,9 +1,9 @@
-"""Which columns follow their earlier rows, as in a time series.
+"""Which columns persist: they are autocorrelated along the rows, as in a time series.
 
 A sorted table's columns also drift along its rows, yet those rows are independent. So what sorting
-explains is taken out first: smooth curves in the columns that the rows are sorted by, and a few
-steps that the columns share, where a label was sorted by and then dropped. A column persists if its
-own past still forecasts what is left.
+explains is regressed out first: splines in the columns that the rows are sorted by, and a few
+shared shifts in mean, as when the rows were sorted by a label that was then dropped. A column
+persists if its own past still predicts the residuals.
 """
 
 import math
@@ -21,11 +21,13 @@ from .dependence import Codes
 
 # Persistence that matters shows within this many rows.
 _MAX_ROWS = 20_000
-# Moving averages forget at these rates. The slow ones find a walk under observation noise.
+# Smoothing constants of exponential moving averages. The small ones detect a random walk that is
+# observed with noise.
 _RATES = 1.0, 0.5, 0.2, 0.05, 0.01
 # The square of a z-score that chance exceeds about once in a thousand times.
 _CHANCE = 11.0
-# Ten blocks of rows or more are clusters, and fewer are classes. So are blocks this long.
+# Sorting by a dropped label may explain this many shifts in mean, or one for each so many rows.
+# More shifts than that are taken for dependent clusters of rows.
 _MAX_STEPS, _ROWS_PER_CLASS = 8, 500
 # A curve with knots any closer would follow a random walk too.
 _ROWS_PER_KNOT = 12
@@ -54,12 +56,13 @@ def _beyond_sorting(scores: Floats, values: Floats, levels: Codes) -> NDArray[np
     gains = _gains_from_the_past(series)
     if gains.any() and (keys := sort_keys(levels)):
         gains[keys] = 0
-        # Dummies cost one unit each, so any number of them may mark the classes.
+        # A binary key adds only one degree of freedom, so the limit on keys does not apply to it.
         used = [j for at, j in enumerate(keys) if at < _MAX_KEYS or levels[j].max() == 1]
         series = _less_curves(series, values[used])
         gains = _gains_from_the_past(series) * (gains > 0)
     if gains.any():
-        # Steps can mimic any series, so they must do better than the forecasts.
+        # Enough shifts in mean can fit any series, so they count only if they fit better than the
+        # forecasts from the past do.
         followers = np.flatnonzero(gains)
         left, by_steps = _less_steps(series[followers])
         if by_steps.sum() > gains.sum():
@@ -105,7 +108,8 @@ def _gains_from_the_past(series: Floats) -> Floats:
     for forecast, n_tried in _forecasts(series):
         products = series * forecast
         squared = products.sum(1).clip(min=0) ** 2
-        # The products' own spread keeps a few meetings of rare values from counting for much.
+        # The z-score has a heteroscedasticity-robust variance, so that a few outliers that happen
+        # to be neighbours do not make it significant.
         beyond = _CHANCE + 2 * math.log(n_columns * n_tried)
         real = squared > beyond * np.einsum("jn,jn->j", products, products)
         if not real.any():
@@ -117,12 +121,12 @@ def _gains_from_the_past(series: Floats) -> Floats:
 
 
 def _forecasts(series: Floats) -> Iterator[tuple[Floats, int]]:
-    """Each with the number of candidates that it was the best of."""
+    """Forecasts of each series, each with the number of candidates searched to find it."""
     n_rows = series.shape[1]
     for rate in _RATES:
         yield lfilter([0, rate], [1, rate - 1], series), 1
     times = np.arange(n_rows)
-    # Interleaved series follow the row that lies one round back.
+    # With k series interleaved, a row follows the one k rows back, so the best lag is tried.
     earlier = times - 1 - lagged_sums(series)[:, 1 : n_rows // 2 + 1].argmax(1)[:, None]
     yield np.take_along_axis(series, earlier.clip(min=0), 1) * (earlier >= 0), n_rows // 2
     # A season may be too faint to show at any one lag.
@@ -133,10 +137,10 @@ def _forecasts(series: Floats) -> Iterator[tuple[Floats, int]]:
 
 
 def _less_steps(series: Floats) -> tuple[Floats, Floats]:
-    """What the best few shared steps leave of each column, and twice the log likelihood gained.
+    """The residuals from shared shifts in mean, and twice the log likelihood that those gain.
 
-    Steps are found by splitting in turn. Each pays the Bayesian information criterion's price for
-    its place, and for its height in every column.
+    Change points are found by binary segmentation. The BIC penalty counts each one's position, and
+    its height in every column.
     """
     (n_columns, n_rows), left, edges = series.shape, series.copy(), [0, series.shape[1]]
     total, best = _squares(series), (series, np.zeros(n_columns))
@@ -157,7 +161,7 @@ def _less_steps(series: Floats) -> tuple[Floats, Floats]:
 
 
 def _less_curves(series: Floats, keys: Floats) -> Floats:
-    """What is left of each column by a curve in each key, and coarser surfaces in pairs of them."""
+    """The residuals from a spline in each sort key, and coarser tensor products of pairs."""
     n_rows = series.shape[1]
     keys = centred(keys / np.nanmax(np.abs(keys), axis=1, keepdims=True))
     n_knots = min(n_rows // _ROWS_PER_KNOT, _MAX_KNOTS)
@@ -168,7 +172,7 @@ def _less_curves(series: Floats, keys: Floats) -> Floats:
 
 
 def _splines(key: Floats, n_knots: int) -> Floats:
-    """Cubic units (k, n), with knots at quantiles of the distinct values."""
+    """A cubic B-spline basis (k, n), with knots at quantiles of the distinct values."""
     distinct = np.unique(key)
     if len(distinct) <= n_knots + 2:
         return 1.0 * (key == distinct[:, None])

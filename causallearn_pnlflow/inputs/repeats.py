@@ -12,12 +12,14 @@ from ..numerics.series import Floats, centred
 from .dependence import Codes, group_sums
 from .kinds import Kind
 
-# Fewer groups are classes, and so is a value that holds more than one part in this many.
+# A column with fewer repeated values is a categorical variable, and marks no clusters. Nor is a
+# value a cluster if it holds more than a tenth of the rows.
 _MIN_GROUPS = 10
 # Third differences leave next to nothing of a smooth curve.
 _DIFFERENCE = np.array([1.0, -3.0, 3.0, -1.0])
 _WINDOW = np.ones(len(_DIFFERENCE))
-# The least shares of a column's variance, within groups and in all, that their own levels must add.
+# The least variance of a group effect that counts, as shares of the variance within groups and of
+# the total variance.
 _OF_THE_NOISE, _OF_THE_TOTAL = 0.1, 0.02
 # The median of a squared standard normal.
 _MEDIAN_SQUARE = 0.455
@@ -32,10 +34,11 @@ def repeated_groups(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> lis
 
 
 def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> Iterator[Codes]:
-    """Rows that share a value, if another column is alike in them but not at the nearby values.
+    """Groupings by one column's tied values, where another column has a random group effect.
 
-    Rounding also ties rows, but leaves those at neighbouring values just as alike. Classes have no
-    neighbours, and a class that explains another column is a cause of it.
+    Rounding also ties rows, but the other column's mean then changes smoothly from one value to the
+    next. Categorical columns are skipped: their values have no order to be smooth in, and an effect
+    of a class is an ordinary cause.
     """
     repeating = [
         j
@@ -54,7 +57,11 @@ def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> I
 
 
 def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarray:
-    """Whether each column's group means (d, groups) are rougher than its noise makes them."""
+    """Whether each column has a group effect, from its moments (d, groups) in each group.
+
+    The third differences of the group means are compared with the variance within groups, as in an
+    analysis of variance about a smooth curve.
+    """
     n_columns, sizes = len(counts), counts.clip(min=1)
     spreads, freedom = (squares - sums**2 / sizes).clip(min=0), (sizes - 1).sum(1).clip(min=1)
     total = squares.sum(1, keepdims=True) / sizes.sum(1, keepdims=True)
@@ -70,7 +77,8 @@ def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarra
     # Most rows must show it, since a threshold or a sparse tail moves only a few.
     shown = rough > _MEDIAN_SQUARE * (by_chance + least)
     large = np.average(shown, 1, 1 / variance) > 0.5
-    # Differences overlap, so about 0.4 of them count. A ceiling keeps single groups from deciding.
+    # Overlapping differences are correlated, so each counts as about 0.4 degrees of freedom. Each
+    # ratio is capped, so that a few outlying groups cannot decide the test.
     ratio = np.minimum(rough / by_chance, 12).mean(1).clip(min=1e-9)
     own = 0.4 * rough.shape[1]
     log_odds = (own + freedom) * np.log((own * ratio + freedom) / (own + freedom))
@@ -79,7 +87,11 @@ def _have_own_levels(counts: Floats, sums: Floats, squares: Floats) -> np.ndarra
 
 
 def _by_whole_rows(levels: Codes, kinds: Sequence[Kind]) -> Codes | None:
-    """Equal rows, if rows that agree in half of the columns agree in the rest too often."""
+    """Groups of duplicate rows, or None if chance ties explain the duplicates.
+
+    The columns are split in two. Rows are true copies if those that match in one half match in the
+    other far more often than chance would have it.
+    """
     order = sorted(np.flatnonzero(levels.max(1) > 0), key=lambda j: kinds[j].tie_chance)
     if len(order) < 2 or not kinds[order[0]].tie_chance:
         return None
@@ -88,13 +100,14 @@ def _by_whole_rows(levels: Codes, kinds: Sequence[Kind]) -> Codes | None:
     if (copies > 1).sum() < max(_MIN_GROUPS, 0.01 * len(copies)):
         return None
     if len(copies) >= 2 * _MIN_GROUPS and (times := np.gcd.reduce(copies)) > 1:
-        # The whole table was stacked on itself, and any further ties are its own.
+        # Every count is a multiple of `times`, so the table was stacked that often. Only those
+        # copies are grouped, since any further ties were in the original table.
         return _numbered(
             whole * len(whole) + pd.Series(whole).groupby(whole).cumcount().to_numpy() // times
         )
     for half, other in (halves, halves[::-1]):
         sizes, others = np.bincount(half), np.bincount(other)
-        # Each group counts once, or rows of zeros alone would decide.
+        # The mean is over groups, or one large group, such as all-zero rows, would dominate it.
         agreeing = np.bincount(half, copies[whole] - 1.0)[sizes > 1]
         share = (agreeing / (sizes * (sizes - 1.0))[sizes > 1]).mean()
         chance = (others / len(other)) @ (others / len(other))

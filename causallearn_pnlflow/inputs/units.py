@@ -1,4 +1,4 @@
-"""Groups of rows that can be resampled as if they were independent of each other."""
+"""Sampling units: groups of rows that can be resampled as if independent of each other."""
 
 from dataclasses import replace
 
@@ -7,15 +7,17 @@ import pandas as pd
 
 from .table import Codes, Floats, Table
 
-# Runs of neighbouring rows must outlast the columns' memory, yet be enough to show a spread.
+# Blocks of consecutive rows must be longer than the autocorrelation lasts, yet numerous enough to
+# estimate a variance from.
 _MOST_RUNS, _LEAST_RUN = 50, 8
 
 
 def units(table: Table) -> Codes:
-    """A number from 0 for each row. Independent rows each have their own.
+    """Each row's sampling unit, numbered from 0. An independent row is a unit by itself.
 
-    Declared clusters come first, then runs of rows that persist, and then groups that repeat.
-    The numbers follow an order that looks random, and that no sorting changes.
+    The units are the declared clusters if there are any, or else blocks of autocorrelated rows, or
+    else groups of repeated rows. Blocks are numbered in time order. Other units are numbered by a
+    hash of their values, so that sorting the table changes nothing.
     """
     n_rows, dependence = len(table.values), table.dependence
     hashes = table.cell_hashes.sum(0)
@@ -34,10 +36,10 @@ def units(table: Table) -> Codes:
 
 
 def _weightiest(table: Table) -> Codes:
-    """Groups that hold others whole allow for those too.
+    """The one grouping to resample by. Of nested groupings, it is the coarsest.
 
-    Of groupings that cross, as schools and years of experience do, only one can be kept whole. It
-    is the one that most inflates the variance of the columns' products.
+    Of crossed groupings, such as schools and years of experience, only one can be kept whole. It is
+    the one that most inflates the variance of the columns' products.
     """
     widest: list[Codes] = []
     for codes in sorted(table.dependence.groupings, key=lambda own: len(np.unique(own))):
@@ -55,7 +57,7 @@ def _weightiest(table: Table) -> Codes:
 
 
 def variance_of_sum(values: Floats, table: Table) -> float:
-    """Of a number for each row, from the spread of its sums over the `units`."""
+    """The cluster-robust variance of the sum of one value for each row."""
     totals = np.bincount(units(table), values - values.mean())
     return len(totals) * float(totals.var(ddof=1))
 

@@ -38,7 +38,7 @@ class Groups(NamedTuple):
 
     @property
     def sizes(self) -> Tensor:
-        """At least 1, so that an empty environment divides by nothing."""
+        """Each environment's total weight, raised to at least 1 to avoid division by zero."""
         return group_sums(self.weights, self.codes, self.n_groups).clamp(min=1)
 
 
@@ -89,8 +89,8 @@ def adapted(
         laws = [lambda values: Placement.of(values[None]).read(table)[0]]
         log_density = laws[0](noise)
     if drawn:
-        # The shared fit caps what an outlying tied row can lose. Without the same cap here, the
-        # rival would win back more on that row than the shared fit had lost.
+        # The shared fit puts a floor under a tied row's log likelihood. The rival needs the same
+        # floor, or it would be credited with more on an outlier than the shared fit had lost.
         log_density = log_density.clamp(min=-n_taught.log())
     lines = [parent.causes[MEASURED] for parent in parents if parent.kind.name != "nominal"]
     if numeric and parents:

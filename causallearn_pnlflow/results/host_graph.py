@@ -121,7 +121,11 @@ class HostGraph(GeneralGraph):
         return None
 
     def _separators(self, node1: Node, node2: Node) -> Iterator[list[Node]]:
-        """If any set separates two nodes, what has a path without arrowheads back to them does."""
+        """Candidate separating sets: the two nodes' ancestors, and then their anterior set.
+
+        The anterior set adds the nodes that reach them along edges with no arrowhead pointing back.
+        If any set separates the two nodes, this one does (Richardson and Spirtes 2002).
+        """
         ends = [self.node_map[node] for node in (node1, node2)]
         anterior = self._reach((self.graph != 0) & (self.graph != ARROW), ends)
         for inside in (self._ancestors(ends), anterior):

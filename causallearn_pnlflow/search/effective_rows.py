@@ -1,7 +1,8 @@
-"""What evidence is worth when rows repeat, persist or cluster.
+"""Discount evidence to the effective sample size, when rows are autocorrelated or clustered.
 
-The log likelihood that a needless parent gains by chance grows by the `Dependence.inflation` of
-that parent with its effect's noise. The rows over that factor are the pair's effective rows.
+An irrelevant parent gains some log likelihood by chance. Dependent rows multiply that gain by the
+`Dependence.inflation` of the parent with its effect's residuals. The number of rows divided by that
+factor is the pair's effective number of rows.
 """
 
 from collections.abc import Sequence
@@ -19,19 +20,22 @@ from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
 from .stepwise import Choice, Stepwise
 
-# A curve has about this many free weights. By chance, each gains half a nat on independent rows,
-# and their sum seldom gains a whole nat for each.
+# A fitted curve has about this many degrees of freedom. On independent rows, an irrelevant curve
+# gains half a nat for each on average (half a chi-squared), and seldom a whole nat for each.
 _CURVE_WEIGHTS = 6
 # With fewer, a cause that explains half of its effect's variance could not pass its test.
 _MIN_EFFECTIVE_ROWS = 20
 
 
 def faked_evidence(score: LocalScore, constraints: Constraints) -> Floats:
-    """The further nats (d, d) that each edge could gain by chance. Raises if that is too many.
+    """The extra log likelihood (d, d) that dependent rows could give each edge by chance.
 
-    An effect's noise is first what remains beside the parents that cannot be its children. In a
-    series those are the lags, which leave independent noise however slowly the columns move. It is
-    then what remains beside any columns that earn the first price.
+    The inflation depends on the effect's residuals, which are estimated twice. First the effect is
+    regressed on columns that cannot be its children. In a series those are the lags, which leave
+    independent residuals however slowly the columns move. Then any allowed parent may enter, if its
+    evidence exceeds the penalty from the first pass. The smaller inflation is used.
+
+    Raises if the first pass leaves too few effective rows.
     """
     d = len(score.columns)
     if not score.table.dependence:
@@ -104,9 +108,10 @@ def refuse_few_effective_rows(table: Table, inflations: Floats) -> None:
 
 
 def _query_inflations(score: LocalScore, queries: Sequence[Query], earlier: Mask | None) -> Floats:
-    """An x that is known to be `earlier` (d, d) than y is fitted before the noise is judged.
+    """The variance inflation of each query's x with the residuals of its y.
 
-    Otherwise its own effect would pass for noise that persists, as a random walk's last value does.
+    An x that is known to be `earlier` (d, d) than y is among y's regressors. Otherwise its effect
+    would stay in the residuals and make them look autocorrelated, as with a random walk's lag.
     """
     by_model: dict[ParentSet, list[int]] = {}
     for k, (x, y, given) in enumerate(queries):
@@ -119,7 +124,10 @@ def _query_inflations(score: LocalScore, queries: Sequence[Query], earlier: Mask
 
 
 def _inflations(score: LocalScore, causes: Sequence[int], models: Sequence[ParentSet]) -> Floats:
-    """Of each cause with each model's noise. A column that the rows are sorted by loses nothing."""
+    """The variance inflation of each cause with each model's residuals.
+
+    Autocorrelation counts only where both columns persist, so not for one that sorts the rows.
+    """
     dependence, effects = score.table.dependence, [own.effect for own in models]
     raw = _scores([score.columns[i] for i in causes]), _noises(score, models)
     sides = [score.table.within_environments(own) for own in raw]

@@ -72,7 +72,7 @@ class LocalScore:
         self.columns = prepare_columns(table, seed, device, logs=logs)
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
-        # Copies of one measurement share one row's weight, or a curve would learn them by heart.
+        # Copies of one measurement share one row's weight, or curves would overfit them.
         self.shares = list(torch.as_tensor(1 / repeats(table), device=device))
         self._mean_shares = [float(own.mean()) for own in self.shares]
         # Each row's group, if the quick scores must look only within groups.
@@ -139,7 +139,7 @@ class LocalScore:
         return [self.columns[j] for j in in_block_order(parent_set, self.columns)]
 
     def block_sums(self, values: Tensor) -> Floats:
-        """Of a number for each row."""
+        """The sum, within each block, of one value for each row."""
         return group_sums(values, self.blocks, self.n_blocks).cpu().numpy()
 
     def with_root(self, table: Table, column: Column) -> Self:
@@ -206,7 +206,11 @@ class LocalScore:
         return parent_set.toggled(parents[quick_scores(regressions, [whole])[1][0, 1:].argmax()])
 
     def _weights(self, term: Term) -> Tensor:
-        """Rows where an experiment held the effect count too, with no gain: they are no gaps."""
+        """Each row's weight in a term, which is 0 if a value that the term needs is missing.
+
+        A row whose effect was fixed by an experiment is not missing. It keeps its weight, and adds
+        nothing to the log likelihood ratio.
+        """
         weights = self.columns[term.parent_set.effect].known * self.shares[term.parent_set.effect]
         for j in term.needs:
             weights = weights * self.columns[j].known

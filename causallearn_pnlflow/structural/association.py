@@ -22,7 +22,7 @@ from .variables import Variable
 
 # Added to each variance, so that columns which repeat each other can be solved for.
 _RIDGE = 1e-6
-# Of adjusting a large sample to a column's shares or covariances.
+# Iterations that match a large sample to a column's class shares or covariances.
 _N_ROUNDS = 5
 
 Mechanisms = Mapping[int, FittedMechanism]
@@ -148,9 +148,10 @@ def _reordered(
     strength: float,
     shares: Floats,
 ) -> Floats:
-    """As `_numbers`, by reordering a free sample (Iman and Conover's method).
+    """As `_numbers`, by reordering an independent sample (Iman and Conover's method).
 
-    Ties and classes weaken a correlation, so the latent one rises until the values have their own.
+    Ties and classes attenuate a correlation, so that of the underlying normal variables is raised
+    until the values reach the target.
     """
     values = _numbers(variable, mechanism, direction, 0, shares)
     if not direction.std():

@@ -64,7 +64,7 @@ class Context(NamedTuple):
 
 
 def _waves(steps: Floats, period: float) -> Floats:
-    """Cosines and sines (k, n), up to the fastest that whole steps can show."""
+    """Cosines and sines (k, n), up to the Nyquist frequency."""
     orders = np.arange(1, min(N_HARMONICS, period // 2) + 1)
     angles = 2 * np.pi * np.outer(orders, steps % period / period)
     return np.r_[np.cos(angles), np.sin(angles[2 * orders < period])].round(9)

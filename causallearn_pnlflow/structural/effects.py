@@ -15,7 +15,7 @@ from .paired_halves import paired_estimate
 from .refits import Fits
 from .system import System
 
-# Small simulations of the model itself, whose spread shows the error of the large one.
+# Small repeated simulations, whose variance gives the Monte Carlo error of the large one.
 _N_SIMULATIONS = 4
 
 
@@ -76,8 +76,9 @@ def effect_table(fits: Fits, question: Question, level: float, learnt: bool) -> 
 def _estimate(fits: Fits, question: Question, level: float) -> tuple[Floats, Floats, Floats]:
     """The means, and their lower and upper limits.
 
-    A fit to half the rows differs from the whole fit about as much as that does from the truth.
-    All refits share their draws, so that little of a difference is the simulation's own error.
+    A fit to half the rows has twice the variance of the whole fit. Their difference therefore has
+    the whole fit's variance, and gives its standard error. All refits use common random numbers, so
+    that simulation error mostly cancels in a difference.
     """
     refits, estimate = fits.refits(), question.means(fits.whole, N_DRAWS, 0)
     assert refits.freedom

@@ -37,7 +37,7 @@ def fit_equations(
     if not effect.kind.categorical:
         seen = ~np.isnan(values)
         values[seen] = pull_in_wild_values(values[seen, None])[:, 0]
-    # Weights say how much the rows teach, but in means and roots all rows count alike.
+    # Weights set the effective sample size of a fit. Means and roots use the rows unweighted.
     evens = [(used > 0) * used.sum() / used.count_nonzero() for used in weights]
     weights = [
         used if own.parents else even

@@ -1,4 +1,4 @@
-"""Which rows teach each column's mechanism, when they come from several environments."""
+"""Which rows each column's mechanism is fitted to, when they come from several environments."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
@@ -14,8 +14,8 @@ from ..inputs.table import MIN_ROWS, Codes, Table
 from ..results.graph import ResultGraph
 from ..results.labels import plain_label
 
-# A held value stays in its column's scales this often: enough to lie within their range, and too
-# seldom to pass for a point mass.
+# This many copies of a value that an experiment fixed enter its column's scales: enough to keep it
+# within their range, and too few to be taken for a point mass.
 _KEPT_COPIES = 2
 
 

@@ -28,12 +28,13 @@ from .rival_graphs import drawn_dags, rare_dags
 from .system import Equation, System
 from .variables import Variable
 
-# The halves are the rows of a Hadamard matrix of this order, but for its first.
+# Sampling units are dealt into this many groups. Each row of a Hadamard matrix of this order,
+# except the first, picks half of the groups.
 _N_GROUPS = 32
-# Neighbouring runs of persistent rows go together, which hides some error unless runs are long.
+# Neighbouring blocks of autocorrelated rows are correlated, so short blocks understate the error.
 _MOST_RUNS = 16
-# What a row counts for in a half. At 1, a half is smoothed even more than the whole fit, and their
-# distance hides what both leave out. At 2, as in a bootstrap, a half chases its noise.
+# A row's weight in a half-sample fit. At 1, the prior shrinks the half more than the whole fit, and
+# the intervals miss the smoothing bias. At 2, as in a bootstrap, the half overfits.
 _HALF_WEIGHT = 1.4
 
 
@@ -117,7 +118,7 @@ class Fitter:
         return self._wholes([parent_sets_of(self._dag)])[0]
 
     def refits(self, system: System) -> Refits:
-        """Those of the model's own `system`. No seed enters the choice of halves or of graphs."""
+        """The refits of the model's own `system`. No seed enters the choice of halves or graphs."""
         sides = self._sides()
         dags, rare = [self._dag] * len(sides), []
         if self._chances is not None:
@@ -140,7 +141,7 @@ class Fitter:
         )
 
     def _sides(self) -> list[Tensor]:
-        """Halves that are as nearly unrelated as can be: balanced repeated replication."""
+        """Half-samples that are nearly orthogonal to each other: balanced repeated replication."""
         rng, count = np.random.default_rng(0), int(self._units.max()) + 1
         groups = rng.permutation(_N_GROUPS)[np.arange(count) % _N_GROUPS]
         # Groups differ in size, so a few units cross over to even the sides.
@@ -199,9 +200,9 @@ def _resampled_units(table: Table) -> Codes:
 
 
 def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
-    """What each row is worth to a mechanism. At full weight, a curve learns clusters by heart.
+    """Each row's weight in a fit, reduced for dependence so that curves do not overfit clusters.
 
-    The parent with the most effective rows decides, so that no curve is smoothed beyond its due.
+    The least inflation among the parents is used, so that no parent's curve is oversmoothed.
     """
     shares = score.shares[parent_set.effect]
     if not score.table.dependence or not parent_set.parents or not score.fittable(parent_set):

@@ -69,9 +69,10 @@ def forecast(
     level: float,
     stand_ins: StandIns,
 ) -> pd.DataFrame:
-    """The mean is the first system's. The bands are those of its refits, which follow it.
+    """The mean is the first system's. The bands pool the paths of the rest, its refits.
 
-    A fit to half the rows differs from the whole fit about as much as that does from the truth.
+    A fit to half the rows has twice the variance of the whole fit, so the refits vary about the
+    whole fit by its own sampling error.
     """
     measures = [own for j in dynamics.present for own in _measures(systems[0].variables[j], j)]
     wanted = needed(systems, dynamics, n_steps, do)

@@ -8,12 +8,13 @@ from scipy.special import stdtr, stdtrit
 from ..inputs.table import Floats
 
 _N_BISECTIONS = 40
-# The shares of an interval's misses that may lie below it. The graph's doubt is mostly on one side.
+# Candidate shares of the error rate for the lower tail. Uncertainty about the graph is mostly
+# one-sided, so the shortest interval seldom has equal tails.
 _SHARES_BELOW = (0.5, 0.25, 0.75, 0.1, 0.9, 0.02, 0.98)
 
 
 class Answers(NamedTuple):
-    """What some graphs say, each with Student's t about it. Both have shape (graphs, values)."""
+    """Each graph's estimates and standard errors, for Student's t. Shapes are (graphs, values)."""
 
     means: Floats
     errors: Floats
@@ -34,7 +35,8 @@ def interval(
 ) -> tuple[Floats, Floats]:
     """The shortest interval of the mixture over graphs, widened to hold the model's `own`.
 
-    The `drawn` graphs weigh alike. Each `rare` one replaces the model's own by its chance.
+    The `drawn` graphs have equal weights. Each `rare` graph takes its probability, in `chances`,
+    from the model's own graph.
     """
     misses, mirrored = 1 - level, (own.mirrored(), drawn.mirrored(), rare.mirrored())
     lows, highs = [], []
@@ -54,7 +56,7 @@ def _upper_limit(
     tail: float,
     level: float,
 ) -> Floats:
-    """The least with at most `tail` of the mixture above it, from the model's `own` upwards."""
+    """The mixture's quantile with `tail` above it, or the model's `own` upper limit if higher."""
     factor = -stdtrit(freedom, tail)
     low = (own.means + stdtrit(freedom, (1 + level) / 2) * own.errors)[0]
     high = np.vstack([low, *(part.means + factor * part.errors for part in (drawn, rare))]).max(0)

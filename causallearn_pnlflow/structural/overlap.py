@@ -1,7 +1,7 @@
-"""Whether rows that are alike in what an effect adjusts for could have had either treatment.
+"""Overlap (positivity): whether rows with like confounders could have had either treatment.
 
-Where they could not, the mechanisms answer from their form alone. All refits share that form, so
-their spread does not show the error. A model keeps no rows, so this is judged on its own draws.
+Where they could not, the mechanisms extrapolate. All refits extrapolate alike, so their spread does
+not show the error. A model keeps no rows, so overlap is judged on its own draws.
 """
 
 import networkx as nx
@@ -16,14 +16,14 @@ from .association import class_coding
 from .means import drawn_columns
 from .system import System
 
-# Half of them teach a propensity score, and half are judged by it.
+# A propensity score is fitted to half of the draws, and overlap is measured on the other half.
 _N_DRAWS = 4000
-# A value's rows span the propensity scores between these quantiles of theirs.
+# The common support leaves out this share of a treatment value's propensity scores at each end.
 _STRAYS = 0.01
-# A row has a numeric value if it lies within so many standard deviations of it.
+# A row counts as treated at a numeric value if it lies within so many standard deviations of it.
 _NEAR = 0.25
-# The shares of rows without overlap that the mechanisms are trusted with, and that are refused. A
-# curve has a slope in each row, which carries it further than a class's level.
+# Two limits on the share of rows without overlap: above the first the interval widens, and above
+# the second the question is refused. A curve's slope lets it go further than a class's mean.
 _CLASS_LIMITS, _CURVE_LIMITS = (0.1, 0.75), (0.6, 0.9)
 # The mean outcome of the other rows may be wrong by so many of its standard deviations.
 _WORST_ERROR = 2.0

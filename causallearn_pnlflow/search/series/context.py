@@ -38,7 +38,7 @@ def context_columns(
     Only the `fast` recipe with its own test takes classes, and surely follows a curve.
     """
     scores, steps = table.ranked().values, timeline.steps - timeline.steps.min()
-    # A trend is half a cycle, which need not end where it began.
+    # The trend is coded as the phases of half a cycle, so that its two ends may differ.
     clocks = [Context("trend", (steps + 0.5) / (2 * steps.max() + 2))]
     clocks += [Context("season", phases, period) for period, phases in seasons.items()]
     columns = list(_group_levels(table, own_past, timeline.series, classes=fast))
@@ -61,12 +61,12 @@ def context_columns(
 def _group_levels(
     table: Table, own_past: Mask, series: Codes, *, classes: bool
 ) -> Iterator[Context]:
-    """A few groups' labels, or else each node's level as its group's past predicts it.
+    """Columns for the groups' effects: labels if groups are few, or else predicted intercepts.
 
-    A level that is fitted to a short series has seen that series' future, which makes lags look
-    like causes (Nickell 1981). This one is a weighted sum of the group's means so far, and of its
-    first values (as in Wooldridge 2005). All columns enter it, since their lags would otherwise
-    stand in for it (as in Mundlak 1978).
+    An intercept that is fitted to a whole short series depends on its future values, which biases
+    the lags' coefficients (Nickell 1981). So each node's intercept is predicted from the past only:
+    from the group's running means and its first values (as in Wooldridge 2005). All columns enter
+    the prediction, since their lags would otherwise be proxies for it (as in Mundlak 1978).
     """
     series = pd.factorize(series)[0]
     if classes and 0 < series.max() < N_UNITS:
@@ -76,7 +76,7 @@ def _group_levels(
         lags = np.hstack([units[i] for i in np.flatnonzero(own_past.any(1))])
         latest = np.hstack([units[own_past[:, j].argmax()] for j in effects])
         sums, firsts = pd.DataFrame(latest).groupby(series), pd.DataFrame(lags).groupby(series)
-        # One more step, at the mean of all groups, shrinks a mean of few.
+        # One pseudo-observation at the overall mean shrinks the running means of few values.
         history = np.c_[sums.cumsum(), firsts.transform("first")] / np.c_[sums.cumcount() + 2]
         for j in (j for j in effects if table.observed[:, j].sum() >= MIN_ROWS):
             for effect in np.where(table.observed[:, [j]], units[j], np.nan).T:
@@ -88,7 +88,8 @@ def _group_levels(
 def _needed(effect: Floats, lags: Floats, history: Floats) -> Floats:
     """The lags that backward elimination keeps.
 
-    Weights that were fitted beside a needless lag would offset it, and so make it needed.
+    An intercept that was fitted beside an irrelevant lag would partly cancel that lag, and the
+    search would then need the lag as a parent to undo this.
     """
     rows = np.isfinite(effect)
     units, kept = np.c_[lags, history, effect][rows], list(range(lags.shape[1]))
@@ -115,10 +116,10 @@ def _linear_units(table: Table) -> list[Floats]:
 
 
 def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Context]:
-    """The same with a level for each value, if a curve fails for some nodes.
+    """The same context as a categorical column, if a smooth curve misfits some nodes.
 
-    A peak in December needs that, as does a panel's bad year. The quick scores see only a few of
-    a column's classes, and could not be relied on to propose it.
+    A peak in December needs that, as does a panel's bad year. The quick scores see only a few of a
+    column's classes, and could not be relied on to propose it.
     """
     codes, values = pd.factorize(clock.values)
     if N_UNITS < len(values) <= MAX_CLASSES:
@@ -133,7 +134,7 @@ def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Cont
 
 
 def _harmonics(clock: Context) -> Floats:
-    """Sines and cosines (n, k), up to the fastest that whole steps can show."""
+    """Sines and cosines (n, k), up to the Nyquist frequency."""
     count = min(N_HARMONICS, (clock.period or np.inf) / 2)
     angles = 2 * np.pi * np.outer(clock.values, np.arange(1, int(count) + 1))
     waves = np.c_[np.cos(angles), np.sin(angles)].round(9)

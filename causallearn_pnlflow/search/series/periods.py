@@ -19,11 +19,11 @@ _MAX_PERIODS = 3
 # A slower wave cannot be told from a random walk's wandering.
 _MIN_CYCLES = 4
 _MIN_STEPS = 24
-# The chance of a needless period. It only costs time, since no column has to take it.
+# The false-alarm rate for periods. A false one only costs time, since no column has to use it.
 _LEVEL = 0.05
 # How many ordinates around a peak give its background.
 _NEIGHBOURS = 41
-# A period that has no peak of its own must have one at this share of its harmonics.
+# A period with no peak at its fundamental frequency needs peaks at this share of its harmonics.
 _LEAST_HARMONICS = 1 / 3
 # Padding with zeros places a peak to this fraction of a cycle over the whole series.
 _PADDING = 16
@@ -93,7 +93,7 @@ def _fundamental(peaks: list[float], length: int) -> float:
 
 
 def _on_grid(scores: Floats, steps: Codes) -> Floats:
-    """The groups' mean at each step, less what the step before predicts. Holes are 0."""
+    """The groups' mean at each step, prewhitened by its first lag. Missing steps are 0."""
     steps = steps - steps.min()
     # Series that are far apart in time would make a grid that is nearly all holes.
     near = steps < 10 * len(steps)
@@ -125,7 +125,7 @@ def _peaks(series: Floats) -> list[float]:
 
 
 def _merged(peaks: dict[float, float], length: int) -> list[float]:
-    """Of peaks within a cycle of each other over the whole series, the highest."""
+    """Of peaks closer than the periodogram's resolution, only the highest."""
     kept: list[float] = []
     for frequency in sorted(peaks, key=peaks.__getitem__, reverse=True):
         if all(abs(frequency - other) * length > 1 for other in kept):
@@ -140,6 +140,6 @@ def _is_harmonic(frequency: float, period: float, length: int) -> bool:
 
 
 def _rounded(frequency: float, length: int) -> float:
-    """The period, as a whole number if that slips by under a quarter of a cycle in all."""
+    """The period, rounded if that shifts the phase by under a quarter cycle over the series."""
     whole = round(1 / frequency)
     return whole if abs(frequency - 1 / whole) * length < 0.25 else float(f"{1 / frequency:.6g}")
