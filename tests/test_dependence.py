@@ -6,8 +6,8 @@ import torch
 from scipy.signal import lfilter
 from sklearn.datasets import load_iris, load_wine
 
+from causallearn_pnlflow.inputs.sampling_units import sampling_units
 from causallearn_pnlflow.inputs.table import Table
-from causallearn_pnlflow.inputs.units import units
 from causallearn_pnlflow.mechanisms.columns import prepare_columns
 from causallearn_pnlflow.mechanisms.scales import MEASURED
 
@@ -117,12 +117,12 @@ def test_of_crossing_groups_those_that_matter_most_are_kept_whole(rng):
     of_school, of_year = noise(rng, 80, 4)[school], noise(rng, 25, 1)[year]
     table = table_of(np.c_[of_school, year, of_year + noise(rng, 2000, 1)])
     assert {len(set(codes)) for codes in table.dependence.groupings} == {25, 80}
-    assert units(table).max() + 1 == 80
+    assert sampling_units(table).max() + 1 == 80
 
 
 def test_of_nested_groups_the_larger_are_kept_whole(rng):
     table = table_of(np.c_[noise(rng, 20, 2).repeat(20, 0), noise(rng, 100, 4).repeat(4, 0)])
-    assert units(table_of(rng.permutation(table.values))).max() + 1 == 20
+    assert sampling_units(table_of(rng.permutation(table.values))).max() + 1 == 20
 
 
 def test_copies_do_not_change_what_a_columns_own_scale_is_worth(rng):

@@ -14,7 +14,7 @@ from ..inputs.options import as_seed
 from ..inputs.table import Codes, Table
 from ..interop.matching import named_like
 from ..results.graph import ResultGraph
-from ..search.reruns import Outcome, Rerun, Search, over_columns
+from ..search.reruns import Rerun, RerunResult, Search, over_columns
 from .claims import Claims, read_claims
 
 # All candidates must be scored on one table, so no search may read it in its own way.
@@ -66,7 +66,7 @@ def given_graph(name: str, candidate: object, table: Table) -> Found:
 
 def search_runs(
     searches: Mapping[str, Search], table: Table, named: bool, folds: Codes, missing: str, seed: int
-) -> list[Callable[[], Outcome]]:
+) -> list[Callable[[], RerunResult]]:
     """Every search on all the rows, then every search without the first fold, and so on."""
     reruns = [Rerun(_with_missing(own, missing), table, named, {}) for own in searches.values()]
     parts = [np.arange(len(folds)), *(np.flatnonzero(folds != k) for k in range(folds.max() + 1))]
@@ -80,7 +80,7 @@ def search_runs(
 
 
 def graphs_found(
-    names: Sequence[str], outcomes: Sequence[Outcome], table: Table
+    names: Sequence[str], outcomes: Sequence[RerunResult], table: Table
 ) -> dict[str, list[Found]]:
     """Each search's graphs, from the outcomes of `search_runs`. A failure is an error."""
     found: dict[str, list[Found]] = {name: [] for name in names}

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from ..inputs.sampling_units import sampling_units, variance_of_sum
 from ..inputs.table import MIN_ROWS, Codes, Floats, Table
-from ..inputs.units import units, variance_of_sum
 from ..mechanisms.fitting import fit_all
 from ..mechanisms.stack import ParentSet
 from ..search.local_score import LocalScore
@@ -14,7 +14,7 @@ from ..search.local_score import LocalScore
 
 def folds_of(table: Table, n_folds: int) -> Codes:
     """Each row's fold. Dependent rows share one, and a series is cut in stretches."""
-    own = units(table)
+    own = sampling_units(table)
     if n_folds > (count := int(own.max()) + 1):
         raise ValueError(
             f"The rows form only {count} independent groups, too few for n_folds={n_folds}."

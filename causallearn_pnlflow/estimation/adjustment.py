@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..inputs.names import quoted, read_columns
 from ..inputs.options import RandomState, as_seed
-from .backdoor import BackDoor, Question
+from .backdoor import AdjustmentQuestion, BackDoor
 from .possible_graphs import Basis, PossibleGraphs, possible_graphs
 
 Columns = tuple[str, ...] | None
@@ -71,7 +71,7 @@ def adjustment_sets(
     it, and it is an error if the treatment affects it.
     """
     given = frozenset([by] if by is not None and by in names else [])
-    question = Question(treatment, outcome, frozenset(names), given)
+    question = AdjustmentQuestion(treatment, outcome, frozenset(names), given)
     if _lists_names(graph):
         listed = {names[j] for j in read_columns("graph", list(graph), names)}  # type: ignore[call-overload]
         if ends := sorted(listed & {treatment, outcome}):

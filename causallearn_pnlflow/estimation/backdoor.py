@@ -14,7 +14,7 @@ from typing import NamedTuple
 import networkx as nx
 
 
-class Question(NamedTuple):
+class AdjustmentQuestion(NamedTuple):
     """An effect, the nodes that have a column, and those within whose values it is wanted."""
 
     treatment: str
@@ -51,7 +51,9 @@ class BackDoor:
         Why no set is valid, if none is.
     """
 
-    def __init__(self, dag: nx.DiGraph, question: Question, barred: Collection[str] = ()) -> None:
+    def __init__(
+        self, dag: nx.DiGraph, question: AdjustmentQuestion, barred: Collection[str] = ()
+    ) -> None:
         treatment, outcome, measured, given = self._question = question
         affected, above = nx.descendants(dag, treatment), nx.ancestors(dag, outcome) | {outcome}
         causal = affected & above

@@ -20,7 +20,7 @@ from .adjustment import Adjustments, adjustment_sets
 from .effect_estimate import EffectEstimate, SetEstimate, combined
 from .one_set import estimate_with, unaffected
 from .selection import source_columns
-from .study import Study
+from .study import EffectStudy
 
 
 def estimate_effect(
@@ -130,7 +130,7 @@ def estimate_effect(
     codes = None if stand_ins is None else {name: declared[name] for name in used}
     table = read_table(frame.set_axis(names, axis=1)[used], used, missing, codes)
     table = with_clusters(table, cluster_labels)
-    study = Study.of(table, frame.index, values, reference, group_labels, among, missing)
+    study = EffectStudy.of(table, frame.index, values, reference, group_labels, among, missing)
     # `by` as a name has been checked with the sets. Labels and masks must pass the same check.
     picked = {"among": study.among.astype(np.int64)} | ({} if grouping else {"by": study.groups})
     check = partial(adjustment_sets, graph, names, cause, effect, seed)
@@ -180,7 +180,9 @@ def _answered(
     return adjustments.without(refusals), estimates
 
 
-def _estimate(study: Study, columns: tuple[str, ...] | None, seed: int) -> SetEstimate | ValueError:
+def _estimate(
+    study: EffectStudy, columns: tuple[str, ...] | None, seed: int
+) -> SetEstimate | ValueError:
     """A refusal is returned, since an unlikely set's need not end the call."""
     try:
         # Threads would change the order of sums, and gain little on problems of this size.

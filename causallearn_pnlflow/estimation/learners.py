@@ -22,13 +22,13 @@ _PENALTIES = np.logspace(-1, 5, 25)
 class Folds:
     """Splits of the rows that keep each unit whole, and spread each arm evenly."""
 
-    def __init__(self, units: Codes, arms: Codes, seed: int) -> None:
-        generator, n_units = np.random.default_rng(seed), units.max() + 1
-        unit_arms = np.bincount(units, arms) // np.bincount(units)
+    def __init__(self, sampling_units: Codes, arms: Codes, seed: int) -> None:
+        generator, n_units = np.random.default_rng(seed), sampling_units.max() + 1
+        unit_arms = np.bincount(sampling_units, arms) // np.bincount(sampling_units)
         self.seed, self._splits = int(generator.integers(2**31)), []
-        for _ in range(int(np.clip(_ROWS_FOR_ONE_SPLIT // len(units), 1, _MOST_SPLITS))):
+        for _ in range(int(np.clip(_ROWS_FOR_ONE_SPLIT // len(sampling_units), 1, _MOST_SPLITS))):
             places = np.lexsort([generator.random(n_units), unit_arms]).argsort()
-            self._splits.append(places[units] % _N_FOLDS)
+            self._splits.append(places[sampling_units] % _N_FOLDS)
 
     def __iter__(self) -> Iterator[Mask]:
         """The rows that each fold holds out."""
@@ -43,7 +43,7 @@ class Folds:
         return total / len(self._splits)
 
 
-class Ridge:
+class GcvRidge:
     """Ridge regression, with the penalty that generalised cross-validation prefers.
 
     It needs only the Gram matrix, which makes it several times quicker than `RidgeCV`.

@@ -10,12 +10,12 @@ from ..inputs.readers import refuse_few_rows
 from ..inputs.table import Codes, Floats, Table
 from .balance import balance
 from .covariates import Covariates, standardised
+from .doubly_robust import Figures, contrast, estimate_group
 from .effect_estimate import SetEstimate, no_effect
 from .learners import Folds, Mask
 from .outcomes import fit_responses
 from .propensities import class_chances, treatment_chances
-from .scores import Figures, contrast, estimate_group
-from .study import Study
+from .study import EffectStudy
 from .treatments import Treatment
 from .weighting import Nuisances, Weighting
 
@@ -25,7 +25,7 @@ _LEAST_ROWS = 5  # in an arm, or for each function of a dose, within a group
 _MOST_FIXED_EFFECTS = 5000  # The last regression inverts a matrix of this size.
 
 
-def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimate:
+def estimate_with(study: EffectStudy, columns: Sequence[str], seed: int) -> SetEstimate:
     """From the rows that are complete in the treatment, the outcome and the columns."""
     table, kept, weights = _complete_rows(study, columns, seed)
     covariates, outcome = _covariates(table), standardised(study.outcome[kept])
@@ -40,15 +40,23 @@ def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimat
     members = [(target | by_treatment) & (groups == k) for k in range(study.groups.max() + 1)]
     for k, rows in enumerate(members):
         _refuse_few(study, k, treatment, rows, target, asked)
-    units = np.unique(study.units[kept], return_inverse=True)[1]
-    folds = Folds(units, treatment.arms, seed)
+    sampling_units = np.unique(study.sampling_units[kept], return_inverse=True)[1]
+    folds = Folds(sampling_units, treatment.arms, seed)
     chances = treatment_chances(covariates, treatment, weights, folds)
     membership = target.astype(np.float64)
     if by_treatment:
         membership = _membership(covariates, treatment, chances, target, weights, folds)
     responses = fit_responses(covariates, treatment, outcome, folds)
     known = Nuisances(
-        covariates, treatment, outcome, responses, chances, weights, units, target, membership
+        covariates,
+        treatment,
+        outcome,
+        responses,
+        chances,
+        weights,
+        sampling_units,
+        target,
+        membership,
     )
     _refuse_poor_overlap(study, known, members, columns)
     found = [estimate_group(known, rows, study.values, study.reference) for rows in members]
@@ -58,14 +66,16 @@ def estimate_with(study: Study, columns: Sequence[str], seed: int) -> SetEstimat
     )
 
 
-def unaffected(study: Study) -> SetEstimate:
+def unaffected(study: EffectStudy) -> SetEstimate:
     """For graphs in which the treatment has no effect, so that no value moves the mean."""
     labels = study.treatment.decoded(study.values).tolist()
     seen = ~np.isnan(study.outcome)
     found = no_effect(study.rows(), pd.DataFrame(0.0, study.index, labels), int(seen.sum()))
     if study.reference is not None:
         return found
-    rows = pd.DataFrame({"outcome": study.outcome, "group": study.groups, "unit": study.units})
+    rows = pd.DataFrame(
+        {"outcome": study.outcome, "group": study.groups, "unit": study.sampling_units}
+    )
     rows = rows[seen & study.among]
     groups, every = rows.groupby("group")["outcome"], range(study.groups.max() + 1)
     rows["share"] = (rows["outcome"] - groups.transform("mean")) / groups.transform("size")
@@ -77,17 +87,19 @@ def unaffected(study: Study) -> SetEstimate:
     return found._replace(individual=found.individual + means[:, None])
 
 
-def _complete_rows(study: Study, columns: Sequence[str], seed: int) -> tuple[Table, Codes, Floats]:
+def _complete_rows(
+    study: EffectStudy, columns: Sequence[str], seed: int
+) -> tuple[Table, Codes, Floats]:
     """Those rows, their positions in the study, and how many rows each stands for."""
     table = study.columns(columns)
     # Learners draw rows by position, so those get an order that no sorting of the table changes.
-    order = np.lexsort([study.units, table.cell_hashes.sum(0)])
+    order = np.lexsort([study.sampling_units, table.cell_hashes.sum(0)])
     table = _on(table, order)
     complete = table.complete_rows(range(len(table.names)))
     refuse_few_rows(kept := _on(table, complete))
     if len(constant := np.flatnonzero(np.ptp(kept.values[:, :2], axis=0) == 0)):
         raise ValueError(f"{table.names[constant[0]]!r} has one value in the complete rows.")
-    return kept, order[complete], _gap_weights(table, complete, study.units[order], seed)
+    return kept, order[complete], _gap_weights(table, complete, study.sampling_units[order], seed)
 
 
 def _covariates(table: Table) -> Covariates:
@@ -101,7 +113,7 @@ def _covariates(table: Table) -> Covariates:
 
 
 def _in_units(
-    study: Study, kept: Codes, found: Sequence[Figures], effects: Floats
+    study: EffectStudy, kept: Codes, found: Sequence[Figures], effects: Floats
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The groups' figures and the rows' effects, in the outcome's units and the user's order."""
     size = np.abs(outcome := study.outcome[kept]).max()
@@ -132,13 +144,15 @@ def _columns(table: Table, columns: Sequence[int]) -> Table:
     return Table(table.values[:, list(columns)], names, types)  # type: ignore[arg-type]
 
 
-def _gap_weights(table: Table, complete: Mask, units: Codes, seed: int) -> Floats:
+def _gap_weights(table: Table, complete: Mask, sampling_units: Codes, seed: int) -> Floats:
     """For each complete row, the inverse of its chance of being so, given the gapless columns."""
     if complete.all():
         return np.ones(len(complete))
     whole = Covariates.of(_columns(table, np.flatnonzero(table.observed.all(0)).tolist()))
     classes = complete.astype(np.int64)
-    chances = class_chances(whole, classes, np.ones(len(classes)), Folds(units, classes, seed))
+    chances = class_chances(
+        whole, classes, np.ones(len(classes)), Folds(sampling_units, classes, seed)
+    )
     return np.minimum(complete.mean() / chances[complete, 1], np.sqrt(complete.sum()))
 
 
@@ -157,7 +171,9 @@ def _membership(
     return class_chances(covariates, target.astype(np.int64), weights, folds)[:, 1]
 
 
-def _individual(study: Study, known: Nuisances, groups: Codes, found: Sequence[Figures]) -> Floats:
+def _individual(
+    study: EffectStudy, known: Nuisances, groups: Codes, found: Sequence[Figures]
+) -> Floats:
     """The outcome model's effects, shifted so that each group's target rows have its estimate."""
     asked = contrast(known.treatment, study.values, study.reference)[:, :-1]
     effects = known.responses.refitted @ asked.T
@@ -168,7 +184,7 @@ def _individual(study: Study, known: Nuisances, groups: Codes, found: Sequence[F
 
 
 def _refuse_few(
-    study: Study, group: int, treatment: Treatment, rows: Mask, target: Mask, asked: Floats
+    study: EffectStudy, group: int, treatment: Treatment, rows: Mask, target: Mask, asked: Floats
 ) -> None:
     place = "" if study.group_labels is None else f" in the group {study.group_labels[group]!r}"
     place += "" if target.all() else ", given among,"
@@ -192,7 +208,7 @@ def _refuse_few(
 
 
 def _refuse_poor_overlap(
-    study: Study, known: Nuisances, members: Sequence[Mask], columns: Sequence[str]
+    study: EffectStudy, known: Nuisances, members: Sequence[Mask], columns: Sequence[str]
 ) -> None:
     """Raise unless the rows answer some part of the question. Other parts get wide intervals."""
     values, reference = study.values, study.reference

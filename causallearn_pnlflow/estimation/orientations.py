@@ -80,7 +80,7 @@ def all_orientations(graph: nx.DiGraph) -> Iterator[nx.DiGraph]:
             yield dag
 
 
-def drawn_dags(
+def drawn_orientations(
     known: nx.DiGraph, chances: dict[Edge, float], count: int, rng: np.random.Generator
 ) -> list[nx.DiGraph]:
     """`known` with further edges, each in its share of the DAGs. `chances` has both directions.

@@ -8,7 +8,7 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 
 from ..inputs.table import Floats
 from .covariates import Covariates
-from .learners import Folds, Mask, Ridge, products, sized_booster, stack_weights
+from .learners import Folds, GcvRidge, Mask, products, sized_booster, stack_weights
 from .single_index import SingleIndex
 from .treatments import Treatment
 
@@ -60,7 +60,7 @@ class _Learners:
         treatment, target = self._treatment, self._outcome[train]
         seen = treatment.values[train]
         designs = self._designs(train, seen)
-        ridges = [Ridge(design, target) for design in designs]
+        ridges = [GcvRidge(design, target) for design in designs]
         inputs = self._inputs(train, seen)
         slopes = ridges[0].slopes[-inputs[0].shape[1] :]
         index = SingleIndex(*inputs, target, slopes)

@@ -12,11 +12,11 @@ import numpy as np
 
 from ..results.graph import ResultGraph
 from ..results.host_graph import ARROW, CIRCLE, TAIL
-from .backdoor import Question, add_hidden_cause
+from .backdoor import AdjustmentQuestion, add_hidden_cause
 
 
 def representative(
-    graph: ResultGraph, names: Sequence[str], question: Question
+    graph: ResultGraph, names: Sequence[str], question: AdjustmentQuestion
 ) -> tuple[nx.DiGraph, set[str]]:
     """One graph that the marks allow, and the treatment's possible effects."""
     marks = graph.graph  # [i, j] is the mark at i

@@ -17,13 +17,13 @@ from ..results.hidden_causes import latent_names
 from ..results.host_graph import ARROW, CIRCLE
 from ..results.ordered_graph import OrderedGraph
 from ..results.parent_graph import ParentGraph
-from .backdoor import Question, add_hidden_cause
+from .backdoor import AdjustmentQuestion, add_hidden_cause
 from .orientations import (
     Edge,
     all_orientations,
     class_members,
     directed_part,
-    drawn_dags,
+    drawn_orientations,
     undirected_edges,
 )
 from .pag import representative
@@ -42,14 +42,14 @@ class PossibleGraphs(NamedTuple):
 
     dags: list[nx.DiGraph]
     basis: Basis
-    question: Question  # in which no latent node counts as measured
+    question: AdjustmentQuestion  # in which no latent node counts as measured
     learnt: bool  # whether a missing edge may only have been too weak to find
     barred: Collection[str]  # possible effects of the treatment that the DAGs do not show
     notes: list[str]
 
 
 def possible_graphs(
-    given: object, columns: Sequence[str], question: Question, rng: np.random.Generator
+    given: object, columns: Sequence[str], question: AdjustmentQuestion, rng: np.random.Generator
 ) -> PossibleGraphs:
     """The DAGs of a graph in any form, or enough of them to stand for all in this question."""
     # Matching names by position drops the evidence, so that is read from the graph as it came.
@@ -87,7 +87,9 @@ def possible_graphs(
     return PossibleGraphs(dags, basis, question, learnt and basis != "pag", barred, notes)
 
 
-def _check_nodes(graph: ResultGraph, nodes: Sequence[str], question: Question) -> list[str]:
+def _check_nodes(
+    graph: ResultGraph, nodes: Sequence[str], question: AdjustmentQuestion
+) -> list[str]:
     """What has to be assumed where the nodes and the columns differ."""
     if absent := [name for name in (question.treatment, question.outcome) if name not in nodes]:
         raise ValueError(
@@ -121,7 +123,7 @@ def _mixed_graph(graph: ResultGraph, names: Sequence[str], from_pc: bool) -> nx.
     return mixed
 
 
-def _relevant(graph: nx.DiGraph, question: Question) -> nx.DiGraph:
+def _relevant(graph: nx.DiGraph, question: AdjustmentQuestion) -> nx.DiGraph:
     """Only possible ancestors of the question's nodes can confound it."""
     asked = {question.treatment, question.outcome, *question.given} & set(graph)
     kept = asked.union(*(nx.ancestors(graph, node) for node in asked))
@@ -131,7 +133,7 @@ def _relevant(graph: nx.DiGraph, question: Question) -> nx.DiGraph:
     return part
 
 
-def _refuse_cycle(graph: nx.DiGraph, question: Question) -> None:
+def _refuse_cycle(graph: nx.DiGraph, question: AdjustmentQuestion) -> None:
     if cycle := next(nx.simple_cycles(directed_part(graph)), None):
         raise question.refusal(
             f"it has the cycle {' --> '.join([*cycle, cycle[0]])}. Remove or turn one of its edges."
@@ -140,7 +142,7 @@ def _refuse_cycle(graph: nx.DiGraph, question: Question) -> None:
 
 def _oriented(
     mixed: nx.DiGraph,
-    question: Question,
+    question: AdjustmentQuestion,
     may_be_class: bool,
     notes: list[str],
     rng: np.random.Generator,
@@ -156,7 +158,7 @@ def _oriented(
     count = 2**_MAX_ENUMERATED
     notes.append(f"Of the ways to direct {len(loose)} edges, {count:,} were drawn at random.")
     chances = {way: 0.5 for edge in loose for way in (edge, edge[::-1])}
-    return drawn_dags(directed_part(mixed), chances, count, rng), "undirected"
+    return drawn_orientations(directed_part(mixed), chances, count, rng), "undirected"
 
 
 def _probable_dags(
@@ -175,5 +177,5 @@ def _probable_dags(
         chances[edge] = chances[edge[::-1]] = 0.5
     known = directed_part(mixed)
     known.remove_edges_from(chances)
-    draws = drawn_dags(known, chances, _N_DRAWS - 1, rng)
+    draws = drawn_orientations(known, chances, _N_DRAWS - 1, rng)
     return [draws[0] if undirected_edges(mixed) else mixed, *draws]

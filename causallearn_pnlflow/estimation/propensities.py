@@ -14,7 +14,7 @@ from sklearn.linear_model import Ridge as SparseRidge
 
 from ..inputs.table import Codes, Floats
 from .covariates import Covariates, standardised
-from .learners import Folds, Mask, Ridge, sized_booster, stack_weights
+from .learners import Folds, GcvRidge, Mask, sized_booster, stack_weights
 from .treatments import Treatment
 
 
@@ -93,7 +93,9 @@ def _expected(covariates: Covariates, target: Floats, folds: Folds) -> Floats:
         wide = np.hstack([linear, covariates.curves])
         predictions.append(_boosted(linear, target, folds))
         predictions += [
-            folds.held_out(lambda train, test, x=x: Ridge(x[train], target[train]).predict(x[test]))  # type: ignore[misc]
+            folds.held_out(
+                lambda train, test, x=x: GcvRidge(x[train], target[train]).predict(x[test])  # type: ignore[misc]
+            )
             for x in (linear, wide)
         ]
     if covariates.class_names:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..inputs.table import Floats
-from .learners import Ridge, products
+from .learners import GcvRidge, products
 
 _N_STEPS, _STEP = 2, 1e-3
 _KNOTS = np.array([-1.5, -0.5, 0.5, 1.5])  # in standard deviations of the index
@@ -22,13 +22,13 @@ class SingleIndex:
             self._slopes = slopes / ((features @ slopes).std() or 1.0)
             index = features @ self._slopes
             self._centre = index.mean()
-            self._curve = Ridge(bent := self._bent(index, basis, contrasts), target)
+            self._curve = GcvRidge(bent := self._bent(index, basis, contrasts), target)
             if step < _N_STEPS:
                 fitted = self._curve.predict(bent)
                 moved = self._curve.predict(self._bent(index + _STEP, basis, contrasts))
                 rise = (moved - fitted) / _STEP
                 design = np.hstack([rise[:, None] * features, basis])
-                slopes = Ridge(design, target - fitted + rise * index).slopes[: len(slopes)]
+                slopes = GcvRidge(design, target - fitted + rise * index).slopes[: len(slopes)]
 
     def predict(self, features: Floats, basis: Floats, contrasts: Floats) -> Floats:
         """The expected target."""

@@ -12,8 +12,8 @@ from ..inputs.column_types import ColumnType
 from ..inputs.counters import row_counters
 from ..inputs.frames import as_pandas
 from ..inputs.row_labels import read_labels
+from ..inputs.sampling_units import sampling_units
 from ..inputs.table import Codes, Floats, Table
-from ..inputs.units import units
 from ..mechanisms.columns import prepare_columns
 from ..structural.rows import read_values
 from ..structural.variables import Variable
@@ -27,12 +27,12 @@ _LEAST_EXPECTED = 3
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class EffectStudy:
     """The table's first column is the treatment, and its second the outcome."""
 
     table: Table
     index: pd.Index
-    units: Codes
+    sampling_units: Codes
     treatment: Variable
     outcome: Floats  # as it is averaged, so that the later of two labels is 1
     values: Floats
@@ -51,7 +51,7 @@ class Study:
         by: ArrayLike | None,
         among: ArrayLike | None,
         missing: str,
-    ) -> "Study":
+    ) -> "EffectStudy":
         """From the options as the user gave them, but for `by`, which has a label for each row."""
         treatment, outcome = (_variable(table, j) for j in (0, 1))
         _, offset, unit = outcome.measure()
@@ -65,7 +65,9 @@ class Study:
         )
         measured = offset + unit * table.values[:, 1]
         mask = _read_mask(among, table)
-        return cls(table, index, units(table), treatment, measured, at, base, groups, labels, mask)
+        return cls(
+            table, index, sampling_units(table), treatment, measured, at, base, groups, labels, mask
+        )
 
     def rows(self) -> pd.DataFrame:
         """The value and the group of each row of the result."""

@@ -9,7 +9,7 @@ from ..inputs.names import quoted
 from ..interop.lags import lagged_nodes
 from ..results.graph import ResultGraph
 from ..results.series_graph import SeriesGraph
-from .backdoor import Question
+from .backdoor import AdjustmentQuestion
 
 _PAST = "(the earlier past)"
 
@@ -21,7 +21,7 @@ class TimeSteps(NamedTuple):
     followers: Mapping[str, Collection[str]]
 
     @classmethod
-    def of(cls, graph: ResultGraph, question: Question) -> Self | None:
+    def of(cls, graph: ResultGraph, question: AdjustmentQuestion) -> Self | None:
         """None unless the graph has lags, and no column causes any of them."""
         names = [name.strip() for name in graph.get_node_names()]
         places = lagged_nodes([*sorted(question.measured), *names])

@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 from ..inputs.kinds import Kind, point_mass
 from ..inputs.table import Codes, Floats
 from .covariates import Covariates
-from .learners import Ridge
+from .learners import GcvRidge
 
 # Numbered levels are separate arms if each has this many rows. Otherwise they share a curve.
 _LEAST_ARM = 20
@@ -56,7 +56,9 @@ class Treatment:
 
         def misfit(n_knots: int) -> float:
             unshrunk = 100 * curve(n_knots).basis(values)
-            return Ridge(np.hstack([unshrunk, covariates.linear, covariates.curves]), outcome).error
+            return GcvRidge(
+                np.hstack([unshrunk, covariates.linear, covariates.curves]), outcome
+            ).error
 
         # Undersmoothing: more knots than predict best keep the bias small beside the standard
         # error.

@@ -21,7 +21,7 @@ class Nuisances(NamedTuple):
     responses: Responses
     chances: Floats  # of each arm
     weights: Floats  # how many rows each stands for, given the gaps in others
-    units: Codes
+    sampling_units: Codes
     target: Mask  # the rows whose mean effect is wanted
     membership: Floats  # the chance of being one of those, given the covariates
 

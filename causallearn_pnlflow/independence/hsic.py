@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..inputs.dependence import Dependence
 from ..numerics.passes import sum_over_rows
-from .effective_rows import inflation
+from .inflation import inflation
 
 _SPACING = 0.45
 _MARGIN = 1.6

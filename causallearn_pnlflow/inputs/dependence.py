@@ -67,10 +67,10 @@ class Dependence:
         """
         if not self:
             return np.ones((len(a), len(b)))
-        units = _unit_length(a), _unit_length(b)
-        excesses = [_within_groups(codes, *units) for codes in self.groupings]
+        normalised = _unit_length(a), _unit_length(b)
+        excesses = [_within_groups(codes, *normalised) for codes in self.groupings]
         if self.persistent.any():
-            excesses.append(_across_lags(self.positions, self.reach, *units))
+            excesses.append(_across_lags(self.positions, self.reach, *normalised))
         # Missing values were set to zero, which shrinks each variable's autocovariance by its own
         # share of gaps. The overlap corrects for gaps that both have, which were counted twice.
         seen_a, seen_b = (1.0 - np.isnan(own) for own in (a, b))

@@ -36,23 +36,29 @@ _MAX_KEYS = 6
 
 
 def persistent_columns(
-    scores: Floats, values: Floats, levels: Codes, groupings: Sequence[Codes]
+    normal_scores: Floats, values: Floats, levels: Codes, groupings: Sequence[Codes]
 ) -> NDArray[np.bool_]:
     """From the columns' normal scores, values and levels, each (d, n)."""
-    persistent = _beyond_sorting(scores, values, levels)
+    persistent = _beyond_sorting(normal_scores, values, levels)
     for codes in groupings:
         starts = np.diff(codes, prepend=-1) != 0
         # A value that is copied down a group's rows persists only if it does so between groups.
         copied = persistent & (np.diff(levels)[:, ~starts[1:]] == 0).all(1)
         if copied.any() and starts.sum() == codes.max() + 1:
-            between = _beyond_sorting(scores[:, starts], values[:, starts], levels[:, starts])
+            between = _beyond_sorting(
+                normal_scores[:, starts], values[:, starts], levels[:, starts]
+            )
             persistent &= between | ~copied
     return persistent
 
 
-def _beyond_sorting(scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
-    scores, values, levels = scores[:, :_MAX_ROWS], values[:, :_MAX_ROWS], levels[:, :_MAX_ROWS]
-    series = centred(scores)
+def _beyond_sorting(normal_scores: Floats, values: Floats, levels: Codes) -> NDArray[np.bool_]:
+    normal_scores, values, levels = (
+        normal_scores[:, :_MAX_ROWS],
+        values[:, :_MAX_ROWS],
+        levels[:, :_MAX_ROWS],
+    )
+    series = centred(normal_scores)
     gains = _gains_from_the_past(series)
     if gains.any() and (keys := sort_keys(levels)):
         gains[keys] = 0
@@ -167,8 +173,8 @@ def _less_curves(series: Floats, keys: Floats) -> Floats:
     n_knots = min(n_rows // _ROWS_PER_KNOT, _MAX_KNOTS)
     coarse = [_splines(key, math.isqrt(n_knots)) for key in keys[:3]]
     crossed = [(a[:, None] * b).reshape(-1, n_rows) for a, b in combinations(coarse, 2)]
-    units = np.vstack([_splines(key, n_knots) for key in keys] + crossed)
-    return series - np.linalg.lstsq(units @ units.T, units @ series.T, rcond=1e-10)[0].T @ units
+    basis = np.vstack([_splines(key, n_knots) for key in keys] + crossed)
+    return series - np.linalg.lstsq(basis @ basis.T, basis @ series.T, rcond=1e-10)[0].T @ basis
 
 
 def _splines(key: Floats, n_knots: int) -> Floats:

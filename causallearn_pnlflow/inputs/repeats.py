@@ -25,15 +25,17 @@ _OF_THE_NOISE, _OF_THE_TOTAL = 0.1, 0.02
 _MEDIAN_SQUARE = 0.455
 
 
-def repeated_groups(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> list[Codes]:
+def repeated_groups(normal_scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> list[Codes]:
     """Each way of grouping the rows, from the columns' normal scores and levels (d, n)."""
-    found = {codes.tobytes(): codes for codes in _by_shared_values(scores, levels, kinds)}
+    found = {codes.tobytes(): codes for codes in _by_shared_values(normal_scores, levels, kinds)}
     if (codes := _by_whole_rows(levels, kinds)) is not None:
         found[codes.tobytes()] = codes
     return list(found.values())
 
 
-def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> Iterator[Codes]:
+def _by_shared_values(
+    normal_scores: Floats, levels: Codes, kinds: Sequence[Kind]
+) -> Iterator[Codes]:
     """Groupings by one column's tied values, where another column has a random group effect.
 
     Rounding also ties rows, but the other column's mean then changes smoothly from one value to the
@@ -47,7 +49,7 @@ def _by_shared_values(scores: Floats, levels: Codes, kinds: Sequence[Kind]) -> I
     ]
     if not repeating:
         return
-    filled, seen = centred(scores), 1.0 - np.isnan(scores)
+    filled, seen = centred(normal_scores), 1.0 - np.isnan(normal_scores)
     # Rows come first in memory, as the sparse product wants them.
     moments = np.asfortranarray(np.vstack([seen, filled, filled**2]))
     for j in repeating:

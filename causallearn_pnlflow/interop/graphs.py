@@ -66,7 +66,7 @@ def to_graph(graph: object, node_names: Iterable[str] | None = None) -> ResultGr
     own = bare_names(found)
     if (names := choose_names(pd.Index(own), node_names)) == own:
         return found
-    if set(names) == set(own) and has_names(graph):
+    if set(names) == set(own) and has_node_names(graph):
         raise ValueError(
             f"The graph already has these names, in another order: {quoted(own)}. node_names goes "
             "by position, so leave it out."
@@ -79,7 +79,7 @@ def bare_names(graph: ResultGraph) -> tuple[str, ...]:
     return choose_names(pd.Index(graph.get_node_names()), None)
 
 
-def has_names(graph: object) -> bool:
+def has_node_names(graph: object) -> bool:
     """Whether the form names its nodes, with anything but the integers 0..d-1."""
     if _labels(graph) is None:
         return host_graph(graph) is not None
@@ -120,7 +120,7 @@ def _converted(graph: object) -> ResultGraph:
         latent = unmeasured_names(graph, host)
         return ResultGraph._with_marks(names, host.graph.astype(int), latent)
     if isinstance(graph, nx.Graph):
-        nodes = list(graph) if has_names(graph) else sorted(graph)
+        nodes = list(graph) if has_node_names(graph) else sorted(graph)
         edges = nx.to_numpy_array(graph, nodes, weight=None) > 0
         found = _from_matrix(edges, pd.Index(nodes, tupleize_cols=False))
         for node, own in zip(nodes, found.nodes, strict=True):

@@ -15,7 +15,7 @@ from ..inputs.frames import as_pandas
 from ..inputs.names import quoted
 from ..results.graph import Adjacency, ResultGraph, adjacency_of
 from ..results.hidden_causes import latent_names, set_apart
-from .graphs import bare_names, has_names, host_graph, node_numbers, to_graph
+from .graphs import bare_names, has_node_names, host_graph, node_numbers, to_graph
 
 _MADE_UP = re.compile(r"X[1-9]\d*")
 
@@ -32,7 +32,7 @@ def named_like(graph: object, names: Sequence[str], *, searched: bool = False) -
     if (numbers := node_numbers(graph)) is not None:
         numbered = {node: k for node, k in zip(nodes, numbers, strict=True) if node in measured}
         columns = _by_number(graph, numbered, names, searched)
-    elif has_names(graph):
+    elif has_node_names(graph):
         columns = _by_name(graph, measured, names, bool(latent), searched)
     else:
         columns = _by_position(measured, names)
@@ -53,7 +53,7 @@ def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
     one, other = to_graph(first), to_graph(second)
     if _naming(first) < _naming(second):
         one = named_like(first, bare_names(other))
-    elif not has_names(second):
+    elif not has_node_names(second):
         other = named_like(second, bare_names(one))
     names, others = bare_names(one), bare_names(other)
     if sorted(names) != sorted(others):
@@ -68,7 +68,7 @@ def matched(first: object, second: object) -> tuple[ResultGraph, ResultGraph]:
 def _naming(graph: object) -> tuple[bool, bool]:
     """How much a form says of its nodes. Numbers that are out of order were put there by a user."""
     numbers = node_numbers(graph) or []
-    return has_names(graph), numbers != sorted(numbers)
+    return has_node_names(graph), numbers != sorted(numbers)
 
 
 def _by_number(

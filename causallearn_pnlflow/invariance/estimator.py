@@ -24,7 +24,7 @@ from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import StandIn, StandIns, read_stand_ins, with_gaps
 from ..inputs.table import Codes, Floats, Table
 from .early_stopping import Checkpoint, held_out_rows
-from .objective import Objective, Training, fit_model
+from .objective import Objective, Training, train_model
 
 _ROWS_PER_PASS = 8192
 # A short or heavily penalised fit can be a little worse than a blind guess, but not this much.
@@ -174,7 +174,7 @@ class InvariantEstimator(BaseEstimator):
                 out = torch.as_tensor(held, device=device)
                 checkpoint = Checkpoint(rows[out], values[out])
                 rows, values, codes = rows[~out], values[~out], codes[~held]
-            fit_model(
+            train_model(
                 model,
                 rows,
                 values,

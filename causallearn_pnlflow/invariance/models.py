@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from ..numerics.mixture import LogitFlow, Mixture
-from .objective import Outcome
+from .objective import BatchOutput
 
 _N_COMPONENTS = 4
 _MIN_SPREAD = 0.01
@@ -75,7 +75,7 @@ class RegressionModel(nn.Module):
         self.network = perceptron(1 if narrow else n_inputs, hidden_size, n_outputs)
         self.register_buffer("noise_spread", torch.ones((), device="cpu"))
 
-    def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
+    def forward(self, inputs: Tensor, target: Tensor) -> BatchOutput:
         """For inputs (n, d) and a target (n,), both standardised."""
         features = self._features(inputs)
         outputs = self.network(features)
@@ -90,8 +90,8 @@ class RegressionModel(nn.Module):
         # Otherwise a model could escape the penalty by shrinking its residual.
         residual = residual / (residual.var(correction=0) + _MIN_SPREAD**2).sqrt()
         if self.gate:
-            return Outcome(loss, residual, features, self.gate.logits.sigmoid().sum())
-        return Outcome(loss, residual, features if self.flow else outputs, 0.0)
+            return BatchOutput(loss, residual, features, self.gate.logits.sigmoid().sum())
+        return BatchOutput(loss, residual, features if self.flow else outputs, 0.0)
 
     def law(self, inputs: Tensor) -> Mixture:
         """The target's distribution at each row. Additive noise is taken as Gaussian."""
@@ -123,14 +123,14 @@ class ClassificationModel(nn.Module):
         self.head = nn.Linear(n_features, n_classes, dtype=torch.float32)
         nn.init.zeros_(self.head.weight)
 
-    def forward(self, inputs: Tensor, target: Tensor) -> Outcome:
+    def forward(self, inputs: Tensor, target: Tensor) -> BatchOutput:
         """For inputs (n, ...) and the classes' positions (n,)."""
         # Classes lead, since torch is slow to reduce a short last axis.
         log_probabilities = self.head(self.extractor(inputs)).T.contiguous().log_softmax(0)
         loss = -log_probabilities.gather(0, target[None])[0]
         centred_logits = log_probabilities - log_probabilities.mean(0)
         squares = sum(p.square().sum() for p in self.parameters() if p.requires_grad)
-        return Outcome(loss, (-loss).exp(), centred_logits.T, squares / 2)
+        return BatchOutput(loss, (-loss).exp(), centred_logits.T, squares / 2)
 
 
 class SinglePrecision(nn.Module):

@@ -21,7 +21,7 @@ _MAX_KERNEL_ROWS = 256
 _GRADIENT_LIMIT = 1.0
 
 
-class Outcome(NamedTuple):
+class BatchOutput(NamedTuple):
     """What a model makes of a batch."""
 
     loss: Tensor  # (n,)
@@ -37,7 +37,7 @@ class Objective(NamedTuple):
     wasserstein_weight: float = 0.0
     complexity_weight: float = 0.0
 
-    def __call__(self, outcome: Outcome, n_environments: int, progress: float) -> Tensor:
+    def __call__(self, outcome: BatchOutput, n_environments: int, progress: float) -> Tensor:
         """For a batch that has equally many rows from each environment in turn."""
         total = outcome.loss.view(n_environments, -1).mean(1).max()
         if n_environments > 1 and self.invariance_weight:
@@ -109,7 +109,7 @@ class _Adam:
             parameter.add_(part)
 
 
-def fit_model(
+def train_model(
     model: nn.Module,
     inputs: Tensor,
     target: Tensor,
@@ -119,7 +119,7 @@ def fit_model(
     rng: np.random.Generator,
     checkpoint: Checkpoint | None = None,
 ) -> None:
-    """Train in place a model whose ``forward(inputs, target)`` gives an `Outcome`.
+    """Train in place a model whose ``forward(inputs, target)`` gives a `BatchOutput`.
 
     Every batch draws equally from all environments. The rate falls to zero over the last half of
     the steps, so that the last weights are not those of one batch's noise.

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ..numerics.cosines import cosines
 from .columns import Column
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 
 # For each of one, two, three and more parents.
 _N_COSINES = (21, 11, 9, 7)
@@ -48,7 +48,7 @@ class Basis(NamedTuple):
     """The layout of h's units: a constant, a block for each parent, and one for each pair."""
 
     blocks: tuple[Block, ...]
-    scale: int = SCORES  # of the lines
+    scale: int = NORMAL_SCORES  # of the lines
     n_pairs: int = 0
 
     @property
@@ -56,7 +56,7 @@ class Basis(NamedTuple):
         """Where each parent's block begins, and where the last one ends."""
         return list(accumulate((block.width for block in self.blocks), initial=1))
 
-    def limited(self, n_cosines: int, scale: int = SCORES) -> "Basis":
+    def limited(self, n_cosines: int, scale: int = NORMAL_SCORES) -> "Basis":
         """The additive basis with at most so many cosines for each parent."""
         widths = (width if nominal else min(width, 1 + n_cosines) for nominal, width in self.blocks)
         return Basis(tuple(map(Block, (b.nominal for b in self.blocks), widths)), scale)
@@ -80,12 +80,12 @@ class Basis(NamedTuple):
             else:
                 own[:, :, 0] = cause[:, :, self.scale]
                 if width > 1:
-                    cosines(_angles(cause[:, :, SCORES]), width - 1, own[:, :, 1:])
+                    cosines(_angles(cause[:, :, NORMAL_SCORES]), width - 1, own[:, :, 1:])
         return units
 
     def waves(self, causes: Tensor) -> Tensor:
         """Each parent's first cosines or centred indicators, shape (m, parents, N_WAVES, n)."""
-        waves = cosines(_angles(causes[:, :, SCORES]), N_WAVES)
+        waves = cosines(_angles(causes[:, :, NORMAL_SCORES]), N_WAVES)
         for j, block in enumerate(self.blocks):
             if block.nominal:
                 waves[:, j] = (

@@ -21,7 +21,7 @@ from .codings import ClassCoding
 from .columns import Column
 from .families import CURVE_COST
 from .interactions import asked_pairs
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 from .stack import Fit, Parameters, Stack
 
 # The rarer classes share one logit, and split it in fixed proportions whatever the parents.
@@ -157,5 +157,5 @@ def _latent_noise(effect: Column, shares: Tensor) -> Tensor:
     own, through = (s.gather(0, levels)[0] for s in (shares, running_sums(shares, 0)))
     # A row's place among its ties is uniform, also within classes that share a logit.
     below, above = effect.shares
-    place = (torch.special.ndtr(effect.effects[SCORES]) - below) / (above - below)
+    place = (torch.special.ndtr(effect.effects[NORMAL_SCORES]) - below) / (above - below)
     return torch.special.ndtri((through - own * (1 - place)).clamp(1e-12, 1 - 1e-12))

@@ -10,11 +10,11 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ..inputs.kinds import Kind, kind_of, point_mass
+from ..inputs.sampling_units import repeats
 from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
-from ..inputs.units import repeats
 from .baseline import fit_baseline
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
-from .scales import LOGS, MEASURED, SCORES
+from .scales import LOGS, MEASURED, NORMAL_SCORES
 
 
 class Column(NamedTuple):
@@ -121,7 +121,7 @@ def _prepare(
     if kind.tie_chance:
         spread_shares[np.argsort(levels + draws[observed])] = (np.arange(n_rows) + 0.5) / n_rows
     effects = np.tile(ndtri(spread_shares), (3, 1))
-    offsets, scales, complexity = (effects**2 + np.log(2 * np.pi)) / 2, [SCORES], 0.0
+    offsets, scales, complexity = (effects**2 + np.log(2 * np.pi)) / 2, [NORMAL_SCORES], 0.0
     if kind.categorical:
         causes = coding.causes(values)
     else:

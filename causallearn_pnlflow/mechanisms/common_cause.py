@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..inputs.table import Floats
 from .columns import Column
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 
 # More rows would sharpen a comparison that these already settle.
 MAX_ROWS = 1000
@@ -41,13 +41,13 @@ def common_cause_evidence(
 
     A fit that is far short of `to_beat` stops early, with the evidence that it has reached.
     """
-    scales = [MEASURED if MEASURED in column.scales else SCORES for column in pair]
+    scales = [MEASURED if MEASURED in column.scales else NORMAL_SCORES for column in pair]
     values, offsets, scores = (
         np.array([tensors[s].cpu().numpy()[rows] for tensors, s in zip(field, chosen, strict=True)])
         for field, chosen in (
             ([column.effects for column in pair], scales),
             ([column.offsets for column in pair], scales),
-            ([column.effects for column in pair], [SCORES, SCORES]),
+            ([column.effects for column in pair], [NORMAL_SCORES, NORMAL_SCORES]),
         )
     )
     powers = np.vstack([np.ones(len(rows)), values, values**2]).astype(np.float32)

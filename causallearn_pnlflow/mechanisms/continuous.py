@@ -23,7 +23,7 @@ from ..numerics.noise_law import (
 )
 from .families import Regression, additive, post_nonlinear
 from .interactions import with_interactions
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 from .spread import spread_basis, with_varying_spread
 from .stack import Fit, Parameters, Stack
 
@@ -88,8 +88,8 @@ def _candidates(
 ) -> list[_Candidate]:
     usable = [scale for scale in sorted(scales) if len(stack.having(scale))]
     straight = [_appraised(stack, lines(scale)) for scale in usable]
-    flow = post_nonlinear(stack) if SCORES in scales else None
-    plain = [additive(stack, scale, flow) for scale in usable if scale != SCORES]
+    flow = post_nonlinear(stack) if NORMAL_SCORES in scales else None
+    plain = [additive(stack, scale, flow) for scale in usable if scale != NORMAL_SCORES]
     curved = [_appraised(stack, regression) for regression in (flow, *plain) if regression]
     for candidate, leading in zip(list(curved), _leading(curved), strict=True):
         enlarged = with_interactions(
@@ -197,7 +197,11 @@ def jacobian_gains(stack: Stack, regression: Regression, weights: Tensor) -> Ten
     """What turns each row's log density of the noise into its gain over the baseline."""
     log_slopes = regression.log_slopes(weights)
     gains = stack.offsets[:, regression.scale].index_select(0, regression.members).add_(log_slopes)
-    return gains + roughness(stack, regression, log_slopes) if regression.scale == SCORES else gains
+    return (
+        gains + roughness(stack, regression, log_slopes)
+        if regression.scale == NORMAL_SCORES
+        else gains
+    )
 
 
 def roughness(stack: Stack, regression: Regression, log_slopes: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from ..numerics.cdf_flow import flow_jacobian, flow_terms, grid_slopes
 from ..numerics.gaussian import Grams, Jacobian, fit_gaussian, weigh, with_diagonal
 from ..numerics.passes import sum_over_rows, weighted_gram
 from .basis import Basis
-from .scales import SCORES
+from .scales import NORMAL_SCORES
 from .stack import Stack
 
 PRIOR_ROUNDS = 3
@@ -95,16 +95,16 @@ def linear(stack: Stack, scale: int) -> Regression:
 
 def post_nonlinear(stack: Stack) -> Regression:
     """Additive noise after an increasing map of the effect."""
-    distinct = {id(effect): effect.effects[SCORES] for effect in stack.effects}
+    distinct = {id(effect): effect.effects[NORMAL_SCORES] for effect in stack.effects}
     copies = [list(distinct).index(id(effect)) for effect in stack.effects]
     terms, slopes = flow_terms(torch.stack(list(distinct.values())))
     if len(distinct) < len(copies):
         terms, slopes = (torch.stack([own[j] for j in copies]) for own in (terms, slopes))
     unfitted = replace(
-        _unfitted(stack, "post-nonlinear", SCORES, stack.basis, stack.units),
+        _unfitted(stack, "post-nonlinear", NORMAL_SCORES, stack.basis, stack.units),
         terms=terms,
         slopes=slopes,
-        counts=flow_jacobian(stack.targets[:, SCORES], stack.row_weights).counts,
+        counts=flow_jacobian(stack.targets[:, NORMAL_SCORES], stack.row_weights).counts,
     )
     return refitted(
         unfitted, cross_grams(terms, stack.units, stack.row_weights, stack.gram), PRIOR_ROUNDS

@@ -16,12 +16,16 @@ from .columns import Column
 from .continuous import fit_continuous, fit_normal_lines
 from .families import Regression, linear
 from .interval import fit_intervals
-from .scales import LOGS, MEASURED, SCORES
+from .scales import LOGS, MEASURED, NORMAL_SCORES
 from .stack import Fit, ParentSet, Stack
 from .two_part import two_part_fit
 
 # The scales that each choice of `model` allows.
-MODELS = {"auto": {MEASURED, SCORES, LOGS}, "pnl": {SCORES}, "location-scale": {MEASURED}}
+MODELS = {
+    "auto": {MEASURED, NORMAL_SCORES, LOGS},
+    "pnl": {NORMAL_SCORES},
+    "location-scale": {MEASURED},
+}
 
 # Units times rows in one stack: large enough to hide the cost of a call, and within a CPU's cache.
 _MAX_STACK_CELLS = 2**20
@@ -83,9 +87,9 @@ def fit_stack(
     stack = Stack([columns[s.effect] for s in parent_sets], parents, row_weights)
     # The families' rough appraisal can miss this simplest one, and any parent would then seem to
     # help, just by giving it another chance.
-    plain = SCORES in MODELS[model] and not stack.effects[0].kind.tied
+    plain = NORMAL_SCORES in MODELS[model] and not stack.effects[0].kind.tied
     line_on = cache(partial(linear, stack))
-    best = dict(fit_normal_lines(stack, line_on(SCORES))) if plain else {}
+    best = dict(fit_normal_lines(stack, line_on(NORMAL_SCORES))) if plain else {}
     lines = [best[k].evidence if plain else 0.0 for k in range(len(parent_sets))]
     for member, fit in chain(*_candidates(stack, MODELS[model], line_on)):
         if member not in best or fit.evidence > best[member].evidence:
@@ -145,9 +149,9 @@ def _candidates(
     if kind.categorical:
         yield fit_categorical(stack)
         return
-    scales = scales if kind.has_units else {SCORES}
-    if kind.tied and SCORES in scales:
+    scales = scales if kind.has_units else {NORMAL_SCORES}
+    if kind.tied and NORMAL_SCORES in scales:
         yield fit_intervals(stack)
-        scales = scales - {SCORES}
+        scales = scales - {NORMAL_SCORES}
     if scales:
         yield fit_continuous(stack, scales, lines)

@@ -25,7 +25,7 @@ from ..numerics.passes import sum_over_rows, weighted_gram
 from .continuous import member_fits, roughness
 from .families import Regression, linear, post_nonlinear
 from .interactions import with_interactions
-from .scales import SCORES
+from .scales import NORMAL_SCORES
 from .stack import Fit, Stack
 
 _MAX_STEPS = 8
@@ -39,7 +39,7 @@ def fit_intervals(stack: Stack) -> Iterator[tuple[int, Fit]]:
     """Each member's place, with its fit by each family on the normal scores."""
     flow = post_nonlinear(stack)
     for regression in (
-        linear(stack, SCORES),
+        linear(stack, NORMAL_SCORES),
         flow,
         *with_interactions(stack, flow, flow.noise(flow.weights), flow.members),
     ):
@@ -97,7 +97,7 @@ def _fit(stack: Stack, regression: Regression) -> Iterator[tuple[int, Fit]]:
 
     ends = _noise_at_ends(end_terms, open_ends, regression.units, posterior.weights)
     widths = shares[:, 1] - shares[:, 0]
-    place = (ndtr(stack.targets[members, SCORES]) - shares[:, 0]) / widths
+    place = (ndtr(stack.targets[members, NORMAL_SCORES]) - shares[:, 0]) / widths
     noise = ndtri(ndtr(ends[:, 0]).lerp(ndtr(ends[:, 1]), place).clamp(1e-12, 1 - 1e-12))
     law = fit_noise_law(Placement.of(noise), row_weights, steps=4)
     lower, upper = (law.cdf(Placement.of(end)) for end in ends.unbind(1))

@@ -30,7 +30,7 @@ from .fitted import (
     RegimeMechanism,
     TwoPartMechanism,
 )
-from .scales import SCORES
+from .scales import NORMAL_SCORES
 from .stack import Offset, Parameters, Stack, offset_units
 
 # Each row's mean at an offset of its noise, and the mean's slope in that offset.
@@ -221,7 +221,7 @@ def _steps(parents: Sequence[Column]) -> torch.Tensor:
         (j, *ends)
         for j, parent in enumerate(parents)
         if parent.kind.name == "ordinal" and parent.n_levels <= _MAX_ARMS
-        for ends in pairwise(parent.causes[SCORES, parent.known > 0].unique().tolist())
+        for ends in pairwise(parent.causes[NORMAL_SCORES, parent.known > 0].unique().tolist())
     ]
     return torch.tensor(steps, dtype=torch.float64, device="cpu").view(-1, 3)
 

@@ -21,7 +21,7 @@ from ..numerics.passes import sum_over_rows
 from ..numerics.sums import group_sums
 from .basis import Basis, Block
 from .columns import Column
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 from .stack import ParentSet
 
 N_UNITS = 8
@@ -98,7 +98,7 @@ def ridges(columns: Sequence[Column], groups: Tensor | None = None) -> list[Ridg
     """
     known = torch.stack([column.known for column in columns])[:, None]
     nominal = known.new_tensor([column.kind.name == "nominal" for column in columns]) > 0
-    causes = torch.stack([column.causes[[MEASURED, SCORES]] for column in columns])
+    causes = torch.stack([column.causes[[MEASURED, NORMAL_SCORES]] for column in columns])
     lines = _scaled(centred(causes, known, groups))
     straight = [
         Ridge(line, torch.ones_like(line[..., 0]), line, torch.zeros_like(nominal))

@@ -23,7 +23,7 @@ from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, noise_grid,
 from .continuous import jacobian_gains
 from .families import Regression, additive, linear, post_nonlinear
 from .interactions import with_interactions
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 from .stack import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters, Stack
 
 # The chance that noise of one shape gets this second fit, which costs time but not accuracy.
@@ -50,7 +50,7 @@ def with_regimes(stack: Stack, rival: Fit) -> Parameters:
     """
     fits = [(rival.evidence, rival.parameters)]
     if stack.effects[0].kind.has_units and (shaping := _shaping_parents(stack, rival.noise)):
-        scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, SCORES]
+        scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, NORMAL_SCORES]
         fits += [_fit(stack, _trend(stack, scale), shaping) for scale in scales]
     return max(fits, key=lambda fit: fit[0])[1]
 
@@ -112,7 +112,7 @@ def _trend(stack: Stack, scale: int) -> Regression:
         rows = own.log_slopes(own.weights) - own.noise(own.weights).square() / 2
         return float((rows * stack.row_weights).sum() - own.occam - own.cost)
 
-    curves = post_nonlinear(stack) if scale == SCORES else additive(stack, scale, None)
+    curves = post_nonlinear(stack) if scale == NORMAL_SCORES else additive(stack, scale, None)
     products = with_interactions(stack, curves, curves.noise(curves.weights), curves.members)
     return max(linear(stack, scale), curves, *products, key=evidence)
 

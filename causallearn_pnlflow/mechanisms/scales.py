@@ -9,7 +9,7 @@ from ..inputs.kinds import Kind
 from ..inputs.table import Floats
 
 # The three scales of a column, in the order in which tensors hold them.
-MEASURED, SCORES, LOGS = range(3)
+MEASURED, NORMAL_SCORES, LOGS = range(3)
 
 # Knots this far apart in normal scores follow the ranks to within a hundredth.
 KNOT_SPACING = 0.08

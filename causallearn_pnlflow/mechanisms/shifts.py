@@ -16,7 +16,7 @@ from ..numerics.mixture import normal_log_density
 from ..numerics.noise_law import Placement, floored, histogram_bins
 from ..numerics.sums import group_sums, running_sums
 from .columns import Column
-from .scales import MEASURED, SCORES
+from .scales import MEASURED, NORMAL_SCORES
 from .stack import Fit
 
 # A tied value fixes only an interval for its noise, and the noise is drawn at random within that.
@@ -81,7 +81,7 @@ def adapted(
     parameters, noise = fit.parameters, fit.noise
     trends, laws = [torch.ones_like(noise)], []
     numeric = parameters.log_density is not None and not parameters.occurrence
-    drawn = not numeric or (effect.kind.tied and parameters.scale == SCORES)
+    drawn = not numeric or (effect.kind.tied and parameters.scale == NORMAL_SCORES)
     log_density = normal_log_density(noise)
     if numeric:
         assert parameters.log_density is not None

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..numerics.passes import map_over_rows, weighted_gram
 from .basis import Basis, Block
 from .columns import Column
-from .scales import SCORES
+from .scales import NORMAL_SCORES
 
 # No row's spread may be more than e**4, or 55, times another's typical one.
 MAX_LOG_SPREAD = 4.0
@@ -57,7 +57,7 @@ class Offset(NamedTuple):
 def offset_units(basis: Basis, steps: Tensor, causes: Tensor) -> Tensor:
     """The basis's additive units, and a ramp from 0 to 1 over each step: shape (p + s, n)."""
     parents, low, high = steps.to(causes).T
-    ramps = (causes[0, parents.long(), SCORES] - low[:, None]) / (high - low)[:, None]
+    ramps = (causes[0, parents.long(), NORMAL_SCORES] - low[:, None]) / (high - low)[:, None]
     return torch.cat([basis.units(causes)[0], ramps.clamp(0, 1)])
 
 
@@ -154,7 +154,7 @@ class Stack:
     @cached_property
     def rank_spacing(self) -> Tensor:
         """1 / (n phi(s)), the distance between ranks at each effect's score s: shape (m, n)."""
-        return self.offsets[:, SCORES].exp() / self.n_rows[:, None]
+        return self.offsets[:, NORMAL_SCORES].exp() / self.n_rows[:, None]
 
     @cached_property
     def gram(self) -> Tensor:

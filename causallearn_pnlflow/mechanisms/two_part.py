@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.special import ndtr, ndtri
 
 from .columns import Parts
-from .scales import SCORES
+from .scales import NORMAL_SCORES
 from .stack import Fit
 
 
@@ -28,7 +28,7 @@ def two_part_fit(parts: Parts, occurrence: Fit, amount: Fit, row_weights: Tensor
     below, above = parts.occurrence.shares
     own_chance = (occurrence.gains.exp() * (above - below)).clamp(max=1)
     # The noise is a randomised quantile residual, with the atom first.
-    among_ties = (ndtr(parts.occurrence.effects[SCORES]) - below) / (above - below)
+    among_ties = (ndtr(parts.occurrence.effects[NORMAL_SCORES]) - below) / (above - below)
     ordered = noise[row_weights * elsewhere > 0].sort().values
     among_amounts = (torch.searchsorted(ordered, noise) + 0.5) / (len(ordered) + 1)
     share = torch.where(elsewhere, 1 - own_chance * (1 - among_amounts), own_chance * among_ties)

@@ -15,7 +15,7 @@ from ..mechanisms.stack import ParentSet, adjacency
 from ..numerics.workers import run_tasks
 from .hints import Hints
 from .local_score import LocalScore
-from .orders import OrderSearch, climb_together
+from .order_search import OrderSearch, climb_together
 from .pool import Places
 from .scouts import scout
 from .stepwise import Stepwise

@@ -13,11 +13,11 @@ from ..independence.edge_tests import bayes_factor_p_value
 from ..independence.hsic import Hsic, hsic
 from ..independence.query import Query
 from ..inputs.names import quoted
+from ..inputs.sampling_units import variance_of_sum
 from ..inputs.table import Table
-from ..inputs.units import variance_of_sum
 from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import NumericMechanism
-from ..mechanisms.scales import MEASURED, SCORES
+from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.mixture import normal_log_density
 from ..numerics.ranks import normal_scores
@@ -86,7 +86,7 @@ def _local_score(pair: Table, model: str, seed: int, device: torch.device) -> Lo
 
 def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
     noise = normal_scores(torch.stack([fit.noise for fit in fits]))
-    causes = torch.stack([column.effects[SCORES] for column in score.columns])
+    causes = torch.stack([column.effects[NORMAL_SCORES] for column in score.columns])
     tests = hsic(noise, causes, score.table.dependence)
     return Hsic(*(field.diagonal() for field in tests))
 
@@ -141,7 +141,7 @@ def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
         # Classes are populations already, so the rival would only restate a direction.
         return -math.inf
     # Evenly spaced ranks cover the range, whatever the order of the rows.
-    ranked = score.columns[0].effects[SCORES].argsort().cpu().numpy()
+    ranked = score.columns[0].effects[NORMAL_SCORES].argsort().cpu().numpy()
     rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_ROWS)).round().astype(int)]
     best = max(float(fit.gains[rows].sum()) - fit.complexity for fit in fits)
     share = max(float(own.mean()) for own in score.shares)
@@ -154,7 +154,7 @@ def _independence(score: LocalScore, fits: list[Fit]) -> float:
     bound = bayes_factor_p_value(deflated_evidence(score, queries, evidence).max())
     if bound < 1e-20:
         return bound
-    first, second = (_standardised(column.causes[SCORES]) for column in score.columns)
+    first, second = (_standardised(column.causes[NORMAL_SCORES]) for column in score.columns)
     return min(float(hsic(first, second, score.table.dependence).p_value), bound)
 
 
@@ -172,7 +172,7 @@ def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> Direc
     else:
         transformed = effect
         median = mechanism.effect(np.zeros((1, len(effect))), score.table.values[None, :, cause])
-    baseline = normal_log_density(score.columns[1 - cause].effects[SCORES]).mean()
+    baseline = normal_log_density(score.columns[1 - cause].effects[NORMAL_SCORES]).mean()
     by_units = fit.parameters.scale == MEASURED and isinstance(mechanism, NumericMechanism)
     return DirectionFit(
         model="location-scale" if by_units else "pnl",

@@ -15,7 +15,7 @@ from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
 from .stepwise import Choice, Stepwise
@@ -129,7 +129,7 @@ def _inflations(score: LocalScore, causes: Sequence[int], models: Sequence[Paren
     Autocorrelation counts only where both columns persist, so not for one that sorts the rows.
     """
     dependence, effects = score.table.dependence, [own.effect for own in models]
-    raw = _scores([score.columns[i] for i in causes]), _noises(score, models)
+    raw = _normal_scores([score.columns[i] for i in causes]), _noises(score, models)
     sides = [score.table.within_environments(own) for own in raw]
     both = np.outer(dependence.persistent[list(causes)], dependence.persistent[effects])
     in_groups = dependence.select([]).inflation(*sides)
@@ -145,13 +145,15 @@ def _copies(score: LocalScore) -> Floats:
     return np.array([float((1 / own).mean()) for own in score.shares])
 
 
-def _scores(columns: Sequence[Column]) -> Floats:
+def _normal_scores(columns: Sequence[Column]) -> Floats:
     """Normal scores (d, n), with NaN at gaps. Ties stay tied, or repeats would seem less alike."""
-    return np.array([c.causes[SCORES].where(c.known > 0, np.nan).cpu().numpy() for c in columns])
+    return np.array(
+        [c.causes[NORMAL_SCORES].where(c.known > 0, np.nan).cpu().numpy() for c in columns]
+    )
 
 
 def _noises(score: LocalScore, parent_sets: Sequence[ParentSet]) -> Floats:
-    noises = _scores([score.columns[own.effect] for own in parent_sets])
+    noises = _normal_scores([score.columns[own.effect] for own in parent_sets])
     fitted = [k for k, own in enumerate(parent_sets) if own.parents and score.fittable(own)]
     for k, fit in zip(fitted, score.fits([parent_sets[k] for k in fitted]), strict=True):
         noises[k] = fit.noise.clamp(-4, 4).where(score.rows(parent_sets[k]), np.nan).cpu().numpy()

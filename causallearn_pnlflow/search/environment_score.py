@@ -18,7 +18,7 @@ from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitting import fit_all, in_block_order
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
@@ -211,7 +211,7 @@ class EnvironmentScore(LocalScore):
         """The weights, less the rows where a parent lies beyond all other environments' range."""
         weights = kept = self._weights(term)
         for parent in (self.columns[j] for j in term.parent_set.parents):
-            for values in (parent.causes[SCORES], -parent.causes[SCORES]):
+            for values in (parent.causes[NORMAL_SCORES], -parent.causes[NORMAL_SCORES]):
                 values = values.where(weights > 0, -torch.inf)
                 beyond = self._codes == self._codes[values.argmax()]
                 kept = kept * (values <= values[~beyond].max())

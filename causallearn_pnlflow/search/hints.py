@@ -11,7 +11,7 @@ from torch import Tensor
 from ..interop.constraints import Constraints
 from ..mechanisms.basis import N_WAVES, Basis, Block
 from ..mechanisms.interactions import product_strengths, product_threshold
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import ParentSet
 from ..numerics.ranks import normal_scores
 from .local_score import LocalScore
@@ -50,7 +50,7 @@ class Hints:
         effects = [own for own in fresh if own.parents and score.fittable(own)]
         noises = {own: fit.noise for own, fit in zip(effects, score.fits(effects), strict=True)}
         for own in fresh:
-            noise = noises.get(own, score.columns[own.effect].effects[SCORES])
+            noise = noises.get(own, score.columns[own.effect].effects[NORMAL_SCORES])
             self._found[own] = self._enlarged(own, noise, score.rows(own))
         by_shifts = score.hints(graph, self._constraints)
         return [hint for own in graph for hint in self._found[own]] + by_shifts

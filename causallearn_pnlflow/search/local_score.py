@@ -15,14 +15,14 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 
+from ..inputs.sampling_units import repeats, sampling_units
 from ..inputs.table import MIN_ROWS, Floats, Table
-from ..inputs.units import repeats, units
 from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
 from ..mechanisms.quick import Ridge, quick_scores, ridges
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
 from ..numerics.sums import group_sums
@@ -175,7 +175,7 @@ class LocalScore:
     @cached_property
     def blocks(self) -> Tensor:
         """Each row's block. Rows that depend on each other share one."""
-        return torch.as_tensor(units(self.table) % _MOST_BLOCKS, device=self.device)
+        return torch.as_tensor(sampling_units(self.table) % _MOST_BLOCKS, device=self.device)
 
     @cached_property
     def n_blocks(self) -> int:
@@ -262,6 +262,6 @@ class LocalScore:
         """Without parents, the baseline is a model of any subset of the rows too."""
         if parent_set.parents or fit.evidence >= 0:
             return fit
-        noise = self.columns[parent_set.effect].effects[SCORES]
+        noise = self.columns[parent_set.effect].effects[NORMAL_SCORES]
         normal = fit.parameters._replace(log_density=None)
         return Fit(normal, noise, torch.zeros_like(noise), 0.0, 0.0)

@@ -10,7 +10,7 @@ from torch import Tensor
 from ..independence.hsic import hsic
 from ..inputs.dependence import Dependence
 from ..inputs.table import Floats
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.ranks import normal_scores
 from ..numerics.workers import run_tasks
@@ -24,7 +24,7 @@ def noise_p_values(
 
     def task(own: ParentSet, fit: Fit) -> partial[Floats]:
         rows = score.rows(own)
-        causes = torch.stack([score.columns[j].effects[SCORES] for j in own.parents])
+        causes = torch.stack([score.columns[j].effects[NORMAL_SCORES] for j in own.parents])
         among = score.table.dependence.select([own.effect, *own.parents])
         among = among.on(rows.cpu().numpy())
         return partial(_hsic_p_values, fit.noise[rows], causes[:, rows], among)

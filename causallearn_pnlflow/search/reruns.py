@@ -17,10 +17,10 @@ from tqdm.auto import tqdm
 
 from ..inputs.counters import measured_columns, row_counters
 from ..inputs.names import quoted
+from ..inputs.sampling_units import sampling_units
 from ..inputs.screening import DataWarning
 from ..inputs.stand_ins import stand_ins_settled
 from ..inputs.table import Floats, Table
-from ..inputs.units import units
 from ..interop.constraints import read_constraints
 from ..interop.host_tests import seeded_globally
 from ..interop.matching import named_like
@@ -34,7 +34,7 @@ Search = Callable[..., object]
 _TESTS_FOR_GAPS = ("lcit", "mv_fisherz")
 
 
-class Outcome(NamedTuple):
+class RerunResult(NamedTuple):
     """A graph whose measured nodes have the columns' names, or else the search's error."""
 
     graph: ResultGraph | None
@@ -62,7 +62,7 @@ class Rerun:
         if "clusters" in taken and (
             table.clusters is not None or options.get("clusters") is not None
         ):
-            self._labels["clusters"] = pd.Series(units(table))
+            self._labels["clusters"] = pd.Series(sampling_units(table))
         # Stand-ins are gaps by now, and a dict of them may name the column of labels.
         fixed: dict[str, object] = {"show_progress": False, "stand_ins": ()}
         module = getattr(getattr(search, "func", search), "__module__", None) or ""
@@ -86,7 +86,7 @@ class Rerun:
         self._search = partial(search, **{name: fixed[name] for name in fixed if name in taken})
         self._table, self._data = table, table.values if from_host else _as_passed(table, named)
 
-    def __call__(self, rows: np.ndarray, seed: int) -> Outcome:
+    def __call__(self, rows: np.ndarray, seed: int) -> RerunResult:
         """On the rows at some positions, with the global generators seeded."""
         result, graph, failure = None, None, None
         with (
@@ -103,7 +103,7 @@ class Rerun:
             except Exception as error:
                 failure = f"{type(error).__name__}: {error}"
         warned = [(str(w.message), w.category) for w in caught or []]
-        return Outcome(graph, failure, warned, isinstance(result, CausalGraph))
+        return RerunResult(graph, failure, warned, isinstance(result, CausalGraph))
 
     def _result(self, rows: np.ndarray) -> object:
         labels = {option: own.take(rows).tolist() for option, own in self._labels.items()}
@@ -121,14 +121,14 @@ class Rerun:
 
 
 def run_all(
-    runs: Sequence[Callable[[], Outcome]], title: str, n_jobs: int | None, show_progress: bool
-) -> list[Outcome]:
+    runs: Sequence[Callable[[], RerunResult]], title: str, n_jobs: int | None, show_progress: bool
+) -> list[RerunResult]:
     """In order, behind one progress bar."""
     with stopping_workers_on_interrupt():
         return list(tqdm(run_tasks(runs, n_jobs), title, len(runs), disable=not show_progress))
 
 
-def repeat_warnings(outcomes: Iterable[Outcome], *, screened: bool) -> None:
+def repeat_warnings(outcomes: Iterable[RerunResult], *, screened: bool) -> None:
     """Each once, for the public function's caller. A `screened` table's were given already."""
     for message, category in dict.fromkeys(w for outcome in outcomes for w in outcome.warned):
         if not (screened and category is DataWarning):

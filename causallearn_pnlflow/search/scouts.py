@@ -9,7 +9,7 @@ from ..inputs.table import Floats
 from ..interop.constraints import Constraints
 from ..mechanisms.quick import Ridge
 from ..mechanisms.stack import ParentSet
-from .orders import OrderSearch, climb_together
+from .order_search import OrderSearch, climb_together
 from .pool import Places
 from .stepwise import Stepwise
 

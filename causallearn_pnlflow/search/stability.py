@@ -16,7 +16,7 @@ from ..inputs.screening import screen_for_search
 from ..inputs.stand_ins import StandIns
 from ..results.edge_stability import EdgeStability
 from .order import cafpono_order
-from .reruns import Outcome, Rerun, is_ours, on_columns, repeat_warnings, run_all
+from .reruns import Rerun, RerunResult, is_ours, on_columns, repeat_warnings, run_all
 from .subsamples import Subsampler
 
 
@@ -126,6 +126,6 @@ def edge_stability(
     return EdgeStability(table.names, adjacencies, tuple(failures), settings)
 
 
-def _resample(rerun: Rerun, subsampler: Subsampler, stream: np.random.SeedSequence) -> Outcome:
+def _resample(rerun: Rerun, subsampler: Subsampler, stream: np.random.SeedSequence) -> RerunResult:
     rng = np.random.default_rng(stream)
     return rerun(subsampler.draw(rng), as_seed(rng))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..inputs.options import check_count
+from ..inputs.sampling_units import sampling_units
 from ..inputs.table import MIN_ROWS, Codes, Table
-from ..inputs.units import units
 
 # With fewer, the subsamples would be much the same.
 _MIN_BLOCKS = 4
@@ -16,13 +16,13 @@ _MIN_BLOCKS = 4
 class Subsampler(NamedTuple):
     """Draws blocks of rows without replacement, from each stratum on its own.
 
-    A block is a run of neighbouring rows, or one of the `units` if those are given.
+    A block is a run of neighbouring rows, or one of the `sampling_units` if those are given.
     """
 
     strata: list[np.ndarray]  # each one's rows
     sizes: list[int]  # how many to draw from each
     block_size: int
-    units: Codes | None
+    sampling_units: Codes | None
 
     @classmethod
     def of(
@@ -49,7 +49,7 @@ class Subsampler(NamedTuple):
             raise ValueError(
                 "Whole clusters are drawn, so clusters and block_size exclude each other."
             )
-        together = units(table) if block_size == 1 and table.dependence else None
+        together = sampling_units(table) if block_size == 1 and table.dependence else None
         return cls(strata, sizes, int(block_size), together)
 
     @property
@@ -61,7 +61,11 @@ class Subsampler(NamedTuple):
         """Positions, in increasing order."""
         drawn = []
         # A unit has one turn in all strata, so that one which spans several stays together.
-        shared = None if self.units is None else rng.permutation(self.units.max() + 1)[self.units]
+        shared = (
+            None
+            if self.sampling_units is None
+            else rng.permutation(self.sampling_units.max() + 1)[self.sampling_units]
+        )
         for rows, size in zip(self.strata, self.sizes, strict=True):
             if shared is None:
                 # A random start lets the blocks' ends fall anywhere.

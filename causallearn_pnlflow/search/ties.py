@@ -6,7 +6,7 @@ import numpy as np
 
 from ..inputs.table import Table
 from ..mechanisms.columns import Column
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 
 # Rounding the finer column breaks its mechanism too. A direction that appears only after that
 # rounding may be its work, so it gets at most this score, which decides nothing.
@@ -23,7 +23,7 @@ def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     if not pair.kinds[coarse].tied or any(column.kind.categorical for column in columns):
         return pair
     sizes, fine = np.bincount(pair.levels[coarse]), 1 - coarse
-    scores = [column.effects[SCORES].cpu().numpy() for column in columns]
+    scores = [column.effects[NORMAL_SCORES].cpu().numpy() for column in columns]
     rows = np.argsort(scores[fine])
     # A floor in one column of a falling relation is a ceiling in the other.
     if scores[0] @ scores[1] < 0:

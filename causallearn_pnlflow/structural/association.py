@@ -16,7 +16,7 @@ from scipy.special import ndtr, ndtri
 from ..inputs.table import Floats
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.fitted import FittedMechanism
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from .pooling import MIN_POOLED
 from .variables import Variable
 
@@ -134,8 +134,8 @@ def _numbers(
 ) -> Floats:
     """Values whose normal scores have the correlation `strength` with a standard `direction`."""
     if strength:
-        latent = strength * direction + np.sqrt(1 - strength**2) * ndtri(shares)
-        shares = ndtr(latent).clip(1e-9, 1 - 1e-9)
+        normal = strength * direction + np.sqrt(1 - strength**2) * ndtri(shares)
+        shares = ndtr(normal).clip(1e-9, 1 - 1e-9)
     parts = np.array_split(shares, 1 + len(shares) // 2**16)
     found = [mechanism.quantile(own, np.empty((0, len(own)))) for own in parts]
     return variable.recordable(np.concatenate(found))
@@ -156,13 +156,13 @@ def _reordered(
     values = _numbers(variable, mechanism, direction, 0, shares)
     if not direction.std():
         return values
-    values, noise, latent = np.sort(values), ndtri(shares), strength
+    values, noise, copula = np.sort(values), ndtri(shares), strength
     (scores,) = _features(variable, None, values)
     scores = (scores - scores.mean()) / (scores.std() or 1)
     direction = direction / direction.std()
     for _ in range(_N_ROUNDS):
-        order = np.argsort(latent * direction + np.sqrt(1 - latent**2) * noise)
-        latent = np.clip(latent + strength - np.mean(scores * direction[order]), -0.9999, 0.9999)
+        order = np.argsort(copula * direction + np.sqrt(1 - copula**2) * noise)
+        copula = np.clip(copula + strength - np.mean(scores * direction[order]), -0.9999, 0.9999)
     values[order] = values.copy()
     return values
 
@@ -189,4 +189,4 @@ def _features(variable: Variable, classes: Sequence[float] | None, values: Float
         return np.where(np.isnan(values), np.nan, values == np.reshape(classes, (-1, 1)))
     assert variable.codings
     whole = variable.codings.whole
-    return whole.causes(values.clip(*whole.span))[[SCORES]]
+    return whole.causes(values.clip(*whole.span))[[NORMAL_SCORES]]

@@ -29,11 +29,11 @@ from ..results.hidden_causes import through_latent
 from ..results.series_graph import SeriesGraph
 from .confounding import Confounding
 from .experiments import Experiments, teaching
-from .fitting import Fitter
 from .layout import laid_out
 from .model import StructuralModel
 from .refits import Fits
 from .series_rows import Rows, series_rows, stamped
+from .system_fitter import SystemFitter
 from .unrolled import Dynamics
 
 # An absent edge whose test gave a p-value below this is in at least this share of the refits.
@@ -126,7 +126,9 @@ def fit_model(
         dynamics = Dynamics(layout.nodes, layout.static, layout.context)
     labels = _environments(data, stand_ins, environments, experiments, rows)
     taught = teaching(table, dag, experiments, labels, targets)
-    fitter = Fitter(table, taught, dag, chances, as_seed(random_state), as_device(device), presents)
+    fitter = SystemFitter(
+        table, taught, dag, chances, as_seed(random_state), as_device(device), presents
+    )
     own, causes = _fits(fitter, dynamics), graph._named_causes()
     model = StructuralModel(own, None, learnt, causes)
     joint_dag = Confounding(own.system, own.system.repeated(model._answering.children)).joint_dag()
@@ -140,7 +142,7 @@ def fit_model(
     )
 
 
-def _fits(fitter: Fitter, dynamics: Dynamics | None) -> Fits:
+def _fits(fitter: SystemFitter, dynamics: Dynamics | None) -> Fits:
     system = fitter.system()
     return Fits(system, partial(fitter.refits, system), dynamics)
 

@@ -27,7 +27,7 @@ from .unrolled import Node
 _LEAST_LINKED = 0.25
 
 
-class Layout(NamedTuple):
+class TimeLayout(NamedTuple):
     """A table whose last columns are the context, and each column's place in time."""
 
     table: Table
@@ -45,7 +45,7 @@ class Layout(NamedTuple):
 
 def laid_out(
     table: Table, dag: np.ndarray, places: Mapping[str, tuple[str, int]], rows: Rows, graph: object
-) -> Layout | None:
+) -> TimeLayout | None:
     """None unless the table holds time series, and all of the graph's edges end in the present."""
     nodes = [(table.names.index(places[name][0]), places[name][1]) for name in table.names]
     past, declared = [j for j, (_, lag) in enumerate(nodes) if lag], isinstance(graph, SeriesGraph)
@@ -70,7 +70,7 @@ def laid_out(
     static = [j for j in static if len(changes) and not np.nan_to_num(changes[:, j]).any()]
     arrows = nx.DiGraph(dag)
     static = [j for j in static if nx.ancestors(arrows, j) <= set(static)]
-    layout = Layout(table, nodes, static, Context(), np.zeros_like(dag))
+    layout = TimeLayout(table, nodes, static, Context(), np.zeros_like(dag))
     if rows.timeline:
         calendar = Calendar.of(rows.timeline)
         last = float(calendar.positions(rows.timeline.stamps).max())
@@ -101,7 +101,9 @@ def _continuations(table: Table, nodes: Sequence[Node]) -> tuple[Codes, Codes]:
     return later, np.r_[sources.index, -1][pd.Index(sources).get_indexer(before.iloc[later])]
 
 
-def _with_context(layout: Layout, dag: np.ndarray, rows: Rows, graph: SeriesGraph) -> Layout:
+def _with_context(
+    layout: TimeLayout, dag: np.ndarray, rows: Rows, graph: SeriesGraph
+) -> TimeLayout:
     table, nodes, static, context, _ = layout
     time, groups = (graph.settings.get(option) for option in ("time", "groups"))
     context = context._replace(time=time, groups=groups if isinstance(groups, str) else None)
@@ -134,7 +136,7 @@ def _with_context(layout: Layout, dag: np.ndarray, rows: Rows, graph: SeriesGrap
         edges[j, own.children] = True
     if rows.groups and table.clusters is None and len(set(rows.groups[0])) >= MIN_CLUSTERS:
         table = with_clusters(table, rows.groups[0])
-    return Layout(table, nodes + [(j, 0) for j in range(d, len(edges))], static, context, edges)
+    return TimeLayout(table, nodes + [(j, 0) for j in range(d, len(edges))], static, context, edges)
 
 
 class _Parent(NamedTuple):
@@ -145,7 +147,7 @@ class _Parent(NamedTuple):
 
 
 def _group_parents(
-    layout: Layout, dag: np.ndarray, rows: Rows, followers: list[int]
+    layout: TimeLayout, dag: np.ndarray, rows: Rows, followers: list[int]
 ) -> tuple[Context, list[_Parent]]:
     """Among many groups, a column takes its own mean so far, and each parent's.
 

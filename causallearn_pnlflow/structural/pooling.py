@@ -77,13 +77,13 @@ def _normal_scores(
     knots, scores = np.array(sorted(points, key=lambda point: point[1])).T
     knots = np.maximum.accumulate(knots)
     tails = NormalScores.through(knots, scores).knots
-    units = np.maximum(_END_ROUNDING * np.diff(tails)[[0, -1]], 2 * step)
+    roundings = np.maximum(_END_ROUNDING * np.diff(tails)[[0, -1]], 2 * step)
     outermost = score(np.array([0, ends[-1]]))
     if not atoms[0]:
-        low = _rounded_down(levels[0], knots[0], units[0])
+        low = _rounded_down(levels[0], knots[0], roundings[0])
         knots, scores = np.r_[low, knots], np.r_[outermost[0], scores]
     if not atoms[-1]:
-        high = -_rounded_down(-levels[-1], -knots[-1], units[1])
+        high = -_rounded_down(-levels[-1], -knots[-1], roundings[1])
         knots, scores = np.r_[knots, high], np.r_[scores, outermost[1]]
     return NormalScores.through(knots, scores)
 

@@ -7,7 +7,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from causallearn_pnlflow.independence.exact_hsic import vector_hsic
 from causallearn_pnlflow.invariance.models import Gate
-from causallearn_pnlflow.invariance.objective import Objective, Outcome, wasserstein
+from causallearn_pnlflow.invariance.objective import BatchOutput, Objective, wasserstein
 
 
 def test_the_penalty_is_the_trace_formula_less_its_mean_over_all_pairings(rng):
@@ -25,7 +25,7 @@ def test_the_wasserstein_term_averages_over_pairs_of_environments(rng):
 
 
 def test_the_worst_environment_counts_and_gates_cost_after_the_warm_up():
-    outcome = Outcome(torch.tensor([1.0, 1, 2, 4]), torch.zeros(4), torch.zeros(4, 1), 2.0)
+    outcome = BatchOutput(torch.tensor([1.0, 1, 2, 4]), torch.zeros(4), torch.zeros(4, 1), 2.0)
     assert [Objective(0, 0, 0.5)(outcome, 2, progress) for progress in (0.1, 0.9)] == [3, 4]
 
 

@@ -11,7 +11,7 @@ from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.basis import Basis, Block
 from causallearn_pnlflow.mechanisms.stack import Parameters, ParentSet
 from causallearn_pnlflow.search.hidden.likelihood import _at_points, log_likelihoods
-from causallearn_pnlflow.search.hidden.posterior import Posterior
+from causallearn_pnlflow.search.hidden.posterior import HiddenPosterior
 from causallearn_pnlflow.search.local_score import LocalScore
 
 CHILDREN = ("a", "b", "c", "d", "e")
@@ -142,7 +142,9 @@ def test_the_bound_is_the_marginal_likelihood_of_a_gaussian_factor(rng):
     columns = rng.normal(size=300) + rng.normal(size=(3, 300))
     points = np.linspace(-3.5, 3.5, 57)
     each = norm.logpdf(columns[:, None] - points[:, None]).sum(0)
-    posterior = Posterior.of(Posterior.near(torch.zeros(1).double(), 1).prior, torch.tensor(each))
+    posterior = HiddenPosterior.of(
+        HiddenPosterior.near(torch.zeros(1).double(), 1).prior, torch.tensor(each)
+    )
     draw = posterior.draw(torch.tensor(rng.random((2, 300))))
     drawn = draw.table.values[:, 0].astype(int)
     bound = each[drawn, np.arange(300)].sum() - float(draw.information.sum())

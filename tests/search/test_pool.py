@@ -12,7 +12,7 @@ from causallearn_pnlflow.mechanisms.quick import quick_scores
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 from causallearn_pnlflow.search.hints import Hints
 from causallearn_pnlflow.search.local_score import LocalScore
-from causallearn_pnlflow.search.orders import OrderSearch, climb_together
+from causallearn_pnlflow.search.order_search import OrderSearch, climb_together
 from causallearn_pnlflow.search.prices import leaked_evidence, leakiness, pairwise_evidence
 from causallearn_pnlflow.search.stepwise import Choice, Stepwise
 

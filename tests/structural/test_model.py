@@ -9,7 +9,7 @@ import pytest
 from scipy.stats import norm
 
 from causallearn_pnlflow import cafpono_order, fit_model, load_model, plots
-from causallearn_pnlflow.structural import fitting
+from causallearn_pnlflow.structural import system_fitter
 
 assert_equal = pd.testing.assert_frame_equal
 
@@ -102,7 +102,7 @@ def test_neither_threads_nor_an_interrupt_change_an_interval(rng, monkeypatch):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(fitting, "fit_equations", interrupt)
+    monkeypatch.setattr(system_fitter, "fit_equations", interrupt)
     with pytest.raises(KeyboardInterrupt):
         ask(interrupted)
     monkeypatch.undo()

@@ -17,7 +17,7 @@ _N_KNOTS = 9
 _CROWDED_SPAN = 0.025
 
 
-class Column(NamedTuple):
+class LcitColumn(NamedTuple):
     """Views of a column that is not constant. Each tensor has shape (n,).
 
     Ranks make a rough function of the values, and that roughness is shared by everything that
@@ -37,14 +37,14 @@ class Column(NamedTuple):
     crowded: bool  # whether many distinct values share nearly one angle
     may_be_label: bool = True  # whether, in z, each of its values may get a unit of its own
 
-    def on(self, rows: Tensor) -> "Column":
+    def on(self, rows: Tensor) -> "LcitColumn":
         """The same views at some rows."""
-        return Column(*(v.index_select(0, rows) if isinstance(v, Tensor) else v for v in self))  # type: ignore[arg-type]
+        return LcitColumn(*(v.index_select(0, rows) if isinstance(v, Tensor) else v for v in self))  # type: ignore[arg-type]
 
 
 def prepare_column(
     values: Floats, level_of_row: np.ndarray, kind: Kind, device: torch.device
-) -> Column:
+) -> LcitColumn:
     """Describe a column in ways that its units and its two most extreme rows do not affect."""
     n_rows, nominal = len(values), kind.name == "nominal"
     if kind.categorical:
@@ -75,7 +75,7 @@ def prepare_column(
     spans = np.diff(_quantiles(_distinct(views[3]), np.arange(21) / 20))
     intact = (clipped == levels) | (not pulled_in)
     tensors = torch.as_tensor(views.take(level_of_row, 1), device=device)
-    return Column(
+    return LcitColumn(
         scores=tensors[0],
         continuous=not kind.tied,
         nominal=nominal,

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from .classes import indicators
-from .columns import Column
+from .columns import LcitColumn
 
 # Cosines for each column and for all together, at 1,000 rows.
 _COARSE, _FINE = (22, 150), (48, 220)
@@ -65,14 +65,14 @@ def surface(lines: Tensor, angles: Tensor, count: int) -> Units:
     return Units(values, torch.stack([first.to(orders), orders**-2]))
 
 
-def _count(column: Column, count: int) -> int:
+def _count(column: LcitColumn, count: int) -> int:
     """A label, such as a domain's, may act arbitrarily and needs a unit for every level."""
     if not column.continuous and column.n_levels <= _MAX_LABELS:
         return math.ceil(1.5 * column.n_levels)
     return max(count, 3)
 
 
-def base_dictionary(given: Sequence[Column], *, fine: bool = False) -> Units:
+def base_dictionary(given: Sequence[LcitColumn], *, fine: bool = False) -> Units:
     """The classes, a constant, a curve for each ordered column, and products of two columns."""
     n_rows = len(given[0].linear)
     each, budget = (size * max(1, n_rows / 1000) ** 0.15 for size in (_FINE if fine else _COARSE))

@@ -11,7 +11,7 @@ from ...numerics.cosines import cosines
 from ...numerics.passes import gram
 from ...numerics.sums import group_sums
 from .classes import grouped, indicators
-from .columns import Column
+from .columns import LcitColumn
 from .regression import Conditioning, regress
 from .smoother import Smoother
 from .ties import mid_ranks
@@ -50,14 +50,14 @@ def concatenated(latents: Sequence[Latent]) -> Latent:
     )
 
 
-def marginal_latent(column: Column) -> Latent:
+def marginal_latent(column: LcitColumn) -> Latent:
     """The latent given nothing: the variable's own normal scores."""
     zeros = torch.zeros_like(column.scores)
     return _latent(column, _functions(column.scores, column), None, zeros, zeros)
 
 
 @torch.inference_mode()
-def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
+def conditional_latent(column: LcitColumn, conditioning: Conditioning) -> Latent:
     """Map a variable through its conditional distribution, and centre functions of the result.
 
     The post-nonlinear model supplies the location and a second regression the scale. A discrete
@@ -79,7 +79,7 @@ def conditional_latent(column: Column, conditioning: Conditioning) -> Latent:
 
 
 def _latent(
-    column: Column,
+    column: LcitColumn,
     functions: Tensor,
     smoother: Smoother | None,
     leverage: Tensor,
@@ -111,7 +111,7 @@ def covariances_of(functions: Tensor, smoother: Smoother | None = None) -> Tenso
     return covariances
 
 
-def _functions(latent: Tensor, column: Column) -> Tensor:
+def _functions(latent: Tensor, column: LcitColumn) -> Tensor:
     """The latent, its square, then cosines of its rank; a column with few values has fewer.
 
     A nominal column has an indicator for each group of classes but the first.
@@ -140,7 +140,7 @@ def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tenso
     return residual - totals[runs] / runs.bincount()[runs]
 
 
-def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[Column]) -> Tensor:
+def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[LcitColumn]) -> Tensor:
     """A smooth estimate of the residual's size at each row, up to a constant.
 
     An additive fit of the log size is followed by a curve in that fit, since spreads level off.

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .columns import Column
+from .columns import LcitColumn
 from .regression import Conditioning, usable_rows
 from .ties import Hashes, has_tied_classes, hash_rows, renumbered
 
@@ -17,18 +17,20 @@ from .ties import Hashes, has_tied_classes, hash_rows, renumbered
 _MAX_ROWS_PER_FIT = 40_000
 
 
-class Layout:
+class RowLayout:
     """A conditioning set, arranged in a way that the order of the table's rows does not affect.
 
     Ties are broken by the given columns and any `tie_breakers`. A layout with none can serve every
     query that it `settles`. The table is never reordered: `rows` holds positions in it.
     """
 
-    def __init__(self, given: Sequence[Column], tie_breakers: Sequence[Column] = ()) -> None:
+    def __init__(
+        self, given: Sequence[LcitColumn], tie_breakers: Sequence[LcitColumn] = ()
+    ) -> None:
         self._given, self._tie_breakers = given, tie_breakers
         self._latest: dict[int, Conditioning] = {}
 
-    def settles(self, tested: Sequence[Column]) -> bool:
+    def settles(self, tested: Sequence[LcitColumn]) -> bool:
         """Whether the given columns leave no tie that a test of these columns must break."""
         tied = [column for column in (*self._given, *tested) if has_tied_classes(column)]
         if not self._given:
@@ -38,12 +40,12 @@ class Layout:
         n_rows = len(self._given[0].scores)
         return n_rows <= _MAX_ROWS_PER_FIT or self._n_distinct_rows == n_rows
 
-    def numbered(self, column: Column) -> Column:
+    def numbered(self, column: LcitColumn) -> LcitColumn:
         """The column, with any equally common classes put in order."""
         return renumbered(column, self._hashes) if has_tied_classes(column) else column
 
     @cached_property
-    def given(self) -> list[Column]:
+    def given(self) -> list[LcitColumn]:
         """The conditioning columns at all rows."""
         return [self.numbered(column) for column in self._given]
 

@@ -12,7 +12,7 @@ from ...numerics.cosines import cosines
 from ...numerics.passes import sum_over_rows
 from ...numerics.sums import group_sums
 from .classes import MAX_CLASSES, agreement, indicators
-from .columns import Column, spreads
+from .columns import LcitColumn, spreads
 from .dictionary import Units, alike, curve, join, score_angles, surface
 from .ties import mid_ranks
 
@@ -25,7 +25,7 @@ _MAX_LABELS = 1000
 _LABEL_LEVEL = 0.05
 
 
-def missing_units(given: Sequence[Column], residual: Tensor, fitted: Tensor) -> list[Units]:
+def missing_units(given: Sequence[LcitColumn], residual: Tensor, fitted: Tensor) -> list[Units]:
     """Blocks of units with which the residual is clearly correlated, at most one of each kind."""
     spread = float(residual.std())
     if spread == 0:
@@ -90,7 +90,7 @@ def class_link_units(fitted: Tensor, classes: Tensor) -> Units:
     return surface(parts, score_angles(parts), _SURFACE_FACTORS)
 
 
-def _labels(column: Column, residual: Tensor) -> Units | None:
+def _labels(column: LcitColumn, residual: Tensor) -> Units | None:
     """A unit for each value of a column that acts as a label, such as a site's number."""
     if not column.may_be_label or column.n_levels > min(_MAX_LABELS, len(residual) / 2):
         return None
@@ -105,7 +105,7 @@ def _chance_of_agreement(labels: Tensor, values: Tensor) -> float:
     return float(chdtrc(len(variances), max(0.0, len(variances) + float(excess))))
 
 
-def _by_class(given: Sequence[Column], residual: Tensor) -> Units | None:
+def _by_class(given: Sequence[LcitColumn], residual: Tensor) -> Units | None:
     """The clearest effect that differs between classes: another column's slope, or its classes."""
     candidates = []
     for first, second in permutations(given, 2):
@@ -156,13 +156,13 @@ def _ridge(coordinates: Tensor, residual: Tensor, fitted: Tensor) -> Units | Non
     return Units(torch.cat([ridge.values, steering]), profiles)
 
 
-def _surface_of(columns: Sequence[Column], count: int) -> Units:
+def _surface_of(columns: Sequence[LcitColumn], count: int) -> Units:
     return surface(
         torch.stack([c.linear for c in columns]), torch.stack([c.angles for c in columns]), count
     )
 
 
-def _surfaces(given: Sequence[Column], residual: Tensor) -> list[Units]:
+def _surfaces(given: Sequence[LcitColumn], residual: Tensor) -> list[Units]:
     """Joint functions of the pairs of columns, and of the triple, that explain the most."""
     waves = cosines(torch.stack([column.angles for column in given]), 3)
     waves -= waves.mean(-1, keepdim=True)

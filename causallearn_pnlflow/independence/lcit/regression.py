@@ -11,7 +11,7 @@ from ...numerics.cdf_flow import flow_jacobian, flow_terms
 from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
 from ...numerics.passes import gram
 from .classes import MAX_CLASSES
-from .columns import Column
+from .columns import LcitColumn
 from .dictionary import Units, base_dictionary, join
 from .pursuit import class_link_units, link_units, missing_units
 from .smoother import Smoother
@@ -25,7 +25,7 @@ _LOW_NOISE = 4.0
 _UNDERSMOOTHING = 10.0
 
 
-def usable_rows(given: Sequence[Column]) -> Tensor:
+def usable_rows(given: Sequence[LcitColumn]) -> Tensor:
     """All rows but those with a column's most extreme values, unless rows are scarce.
 
     A class that has no unit, or only one row, cannot be conditioned on, so its rows go too.
@@ -42,7 +42,7 @@ def usable_rows(given: Sequence[Column]) -> Tensor:
 class Conditioning:
     """A conditioning set at some rows, with the work that all variables given it can share."""
 
-    def __init__(self, given: Sequence[Column], rows: Tensor) -> None:
+    def __init__(self, given: Sequence[LcitColumn], rows: Tensor) -> None:
         self.rows = rows
         self.given = [column.on(self.rows) for column in given]
         self.units = base_dictionary(self.given)
@@ -54,7 +54,7 @@ class Conditioning:
         return Smoother(self.units, self.gram, self.units.profiles.sum(0))
 
 
-class Regression(NamedTuple):
+class FlowRegression(NamedTuple):
     """A fitted flow and ridge regression."""
 
     fitted: Tensor  # (n,)
@@ -67,7 +67,7 @@ class Regression(NamedTuple):
         return float(self.fitted.std() / self.residual.std().clamp(min=1e-12))
 
 
-def regress(column: Column, conditioning: Conditioning) -> Regression:
+def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
     """Start from an additive dictionary, and enlarge it where the residual asks for more.
 
     `column` is restricted to the conditioning's rows. One with heavy ties keeps its normal
@@ -105,7 +105,7 @@ def regress(column: Column, conditioning: Conditioning) -> Regression:
 
 def _fit(
     terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor, least_strength: float
-) -> Regression:
+) -> FlowRegression:
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
@@ -115,4 +115,4 @@ def _fit(
     smoother = Smoother(units, unit_gram, variances)
     transformed = fit.flow_weights[0] @ terms
     fitted = smoother.smooth(transformed)
-    return Regression(fitted, transformed - fitted, smoother)
+    return FlowRegression(fitted, transformed - fitted, smoother)

@@ -15,8 +15,8 @@ from torch import Tensor
 from ...inputs.dependence import Dependence
 from ...inputs.table import Floats
 from ...numerics.cosines import cosines
-from ..effective_rows import inflation
-from .columns import Column, spreads
+from ..inflation import inflation
+from .columns import LcitColumn, spreads
 from .latents import Latent
 from .regression import Conditioning
 from .statistic import SHARES
@@ -25,7 +25,7 @@ _MAX_CELLS = 2**17
 
 
 def screened_p_values(
-    xs: Sequence[Column], y: Latent, parts: Iterable[Conditioning], dependence: Dependence
+    xs: Sequence[LcitColumn], y: Latent, parts: Iterable[Conditioning], dependence: Dependence
 ) -> Floats:
     """For ordered x and y. y's latent holds the rows of each part in turn."""
     sums, start = [], 0
@@ -45,7 +45,7 @@ def screened_p_values(
 
 
 def _sums(
-    xs: Sequence[Column], y: Latent, conditioning: Conditioning, dependence: Dependence
+    xs: Sequence[LcitColumn], y: Latent, conditioning: Conditioning, dependence: Dependence
 ) -> list[Tensor]:
     """For each kind of dependence in `statistic`, sums and their variances: (2, xs, products)."""
     given = torch.stack([column.scores for column in conditioning.given])

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ...inputs.dependence import Dependence
 from ...numerics.cosines import cosines
-from ..effective_rows import inflation
+from ..inflation import inflation
 from .classes import agreement
 from .latents import Latent
 from .products import Products

@@ -11,9 +11,9 @@ from ...inputs.kinds import kind_of
 from ...inputs.table import MIN_ROWS, Codes, Table
 from ...numerics.shared import Shared
 from ..query import Query
-from .columns import Column, prepare_column
+from .columns import LcitColumn, prepare_column
 from .latents import Latent, concatenated, conditional_latent, marginal_latent
-from .layout import Layout
+from .layout import RowLayout
 from .screen import screened_p_values
 from .statistic import latent_p_value
 
@@ -73,10 +73,10 @@ class FastLcit:
 
         def latents(*tested: int) -> list[Latent]:
             columns = [self._columns[j] for j in tested]
-            if Layout([]).settles(columns):
+            if RowLayout([]).settles(columns):
                 return [shared(j) for j in tested]
             return list(
-                map(marginal_latent, map(Layout([], columns + self._groups).numbered, columns))
+                map(marginal_latent, map(RowLayout([], columns + self._groups).numbered, columns))
             )
 
         pairs = ((latents(query.x, query.y), self._among(query)) for query in queries)
@@ -86,16 +86,16 @@ class FastLcit:
         """For queries that share their conditioning set."""
         given = queries[0].given
         columns = [self._columns[j]._replace(may_be_label=j not in joined) for j in given]
-        shared = Layout(columns)
+        shared = RowLayout(columns)
 
         def tie_breakers(*tested: int) -> Places:
             # No other column may break a tie, or a p-value would depend on the rest of the table.
             return () if shared.settles([self._columns[j] for j in tested]) else tested
 
         @lru_cache(1)
-        def layout(breakers: Places) -> Layout:
+        def layout(breakers: Places) -> RowLayout:
             own = [self._columns[j] for j in breakers]
-            return Layout(columns, own + self._groups) if breakers else shared
+            return RowLayout(columns, own + self._groups) if breakers else shared
 
         def too_few_rows(breakers: Places) -> bool:
             # Where nearly every row has a class to itself, z leaves nothing to compare.
@@ -132,18 +132,18 @@ class FastLcit:
             p_values |= {q: p for q, p in zip(own, rough, strict=True) if p > self._screen_level}
         return [p_values.get(query) or p_value(query) for query in queries]
 
-    def _among(self, query: Query, layout: Layout | None = None) -> Dependence:
+    def _among(self, query: Query, layout: RowLayout | None = None) -> Dependence:
         """The dependence of rows in a query's columns, at the rows that a layout uses."""
         dependence = self._dependence.between(*query)
         return dependence.on(layout.rows.cpu().numpy()) if layout and dependence else dependence
 
 
-def _as_classes(codes: Codes, device: torch.device) -> Column:
+def _as_classes(codes: Codes, device: torch.device) -> LcitColumn:
     values = codes.astype(float)
     return prepare_column(values, codes, kind_of(values, unordered=True), device)
 
 
-def _fixes(column: Column, other: Column) -> bool:
+def _fixes(column: LcitColumn, other: LcitColumn) -> bool:
     """Whether nine in ten of the rows that repeat a value of one column repeat the other's too."""
     pairs = column.levels * len(other.levels) + other.levels
     repeats, both = (len(own) - len(own.unique()) for own in (column.levels, pairs))

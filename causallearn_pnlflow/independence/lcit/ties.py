@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from torch import Tensor
 
-from .columns import Column
+from .columns import LcitColumn
 
 Hashes = NDArray[np.uint64]
 
@@ -36,7 +36,7 @@ def mid_ranks(values: Tensor) -> Tensor:
     return torch.empty_like(values).scatter_(0, order, ranks[runs])
 
 
-def has_tied_classes(column: Column, row_hashes: Hashes | None = None) -> bool:
+def has_tied_classes(column: LcitColumn, row_hashes: Hashes | None = None) -> bool:
     """Whether two classes of a nominal column are equally common, and alike in any hashes."""
     if not column.nominal:
         return False
@@ -45,7 +45,7 @@ def has_tied_classes(column: Column, row_hashes: Hashes | None = None) -> bool:
     return len(np.unique(marks)) < len(marks)
 
 
-def renumbered(column: Column, row_hashes: Hashes) -> Column:
+def renumbered(column: LcitColumn, row_hashes: Hashes) -> LcitColumn:
     """The column with its equally common classes in the order of their rows' hashes."""
     if not column.nominal:
         return column
@@ -56,7 +56,7 @@ def renumbered(column: Column, row_hashes: Hashes) -> Column:
     return column.on(torch.as_tensor(first_rows[numbers[classes]], device=column.levels.device))
 
 
-def hash_rows(columns: Sequence[Column], *, break_symmetry: bool = False) -> Hashes:
+def hash_rows(columns: Sequence[LcitColumn], *, break_symmetry: bool = False) -> Hashes:
     """A hash (n,) of each row, which units, labels and the order of rows or columns do not enter.
 
     Classes that the columns cannot tell apart get the same hashes, unless `break_symmetry` is set.

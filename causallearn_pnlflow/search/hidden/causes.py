@@ -14,7 +14,7 @@ import torch
 from scipy.special import expit
 
 from ...inputs.table import Floats
-from ...mechanisms.scales import SCORES
+from ...mechanisms.scales import NORMAL_SCORES
 from ..climbs import Climb
 from ..prices import pairwise_evidence
 from ..replicates import Support, replicate
@@ -94,8 +94,8 @@ def _among_observed(support: Support, climb: Climb, d: int) -> Support:
 def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:
     """That each observed column measures a cause, given the frequencies (d,) of its `arrows`."""
     columns = climb.score.columns[: len(arrows)]
-    values = climb.score.columns[hidden].causes[SCORES]
-    pairs = (torch.stack([values, own.causes[SCORES]])[:, own.known > 0] for own in columns)
+    values = climb.score.columns[hidden].causes[NORMAL_SCORES]
+    pairs = (torch.stack([values, own.causes[NORMAL_SCORES]])[:, own.known > 0] for own in columns)
     reliabilities = np.nan_to_num([float(pair.corrcoef()[0, 1]) ** 2 for pair in pairs])
     # A fitted cause can drift towards one child by soaking up its noise. A true measure also
     # explains nearly as much of the other children as the cause does.

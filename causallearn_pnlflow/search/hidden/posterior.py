@@ -32,19 +32,19 @@ class Draw(NamedTuple):
     information: Tensor  # (n,), log(q / p) at the drawn point
 
 
-class Posterior(NamedTuple):
+class HiddenPosterior(NamedTuple):
     """Of a hidden cause whose prior is learnt, so that it may be skewed, or a few classes."""
 
     prior: Tensor  # (points,)
     shares: Tensor  # (points, n)
 
     @classmethod
-    def of(cls, prior: Tensor, log_likelihoods: Tensor) -> "Posterior":
+    def of(cls, prior: Tensor, log_likelihoods: Tensor) -> "HiddenPosterior":
         """By Bayes's rule, from the log likelihood (points, n) of each row at each point."""
         return cls(prior, (log_likelihoods + prior.log()[:, None]).softmax(0))
 
     @classmethod
-    def near(cls, guesses: Tensor, spread: float) -> "Posterior":
+    def near(cls, guesses: Tensor, spread: float) -> "HiddenPosterior":
         """A normal prior, and each row's value near a standardised guess (n,)."""
         points = _grid(guesses)
         log_likelihoods = -(((points[:, None] - guesses) / spread) ** 2) / 2

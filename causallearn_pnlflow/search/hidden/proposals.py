@@ -20,10 +20,10 @@ from ...inputs.table import Floats
 from ...interop.constraints import Mask
 from ...mechanisms.basis import Basis, Block
 from ...mechanisms.quick import CURVE_VARIANCES, N_UNITS, centred, curve_units
-from ...mechanisms.scales import SCORES
+from ...mechanisms.scales import NORMAL_SCORES
 from ...mechanisms.stack import ParentSet, adjacency
 from ..climbs import Climb
-from .posterior import Posterior
+from .posterior import HiddenPosterior
 
 # The dependence of two columns is as well explained by an edge.
 _MIN_CHILDREN = 3
@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
 
     promise: float  # in nats
     graph: list[ParentSet]
-    posterior: Posterior
+    posterior: HiddenPosterior
 
 
 class _Solution(NamedTuple):
@@ -116,7 +116,7 @@ class _AdditiveModel:
         }
         # Ties are spread, or a hidden cause would gain without limit by copying a discrete column.
         targets = torch.stack(
-            [column.effects[scales.get(j, SCORES)] for j, column in enumerate(columns)]
+            [column.effects[scales.get(j, NORMAL_SCORES)] for j, column in enumerate(columns)]
         )
         self._targets = centred(targets[:, None], self._known[:, None], score.groups)[:, 0]
         self._targets /= self._targets.square().mean(1, keepdim=True).sqrt().clamp(min=1e-9)
@@ -148,7 +148,7 @@ class _AdditiveModel:
         residuals = self._residuals(sets, [self._solved(own).weights for own in sets])
         residuals /= residuals.std(1, keepdim=True)
         first = torch.linalg.eigh(residuals @ residuals.T).eigenvectors[:, -1] @ residuals
-        posterior = Posterior.near(first / first.std(), _FIRST_SPREAD)
+        posterior = HiddenPosterior.near(first / first.std(), _FIRST_SPREAD)
         sets, units = [own.toggled(self._hidden) for own in sets], _hidden_units(posterior)
         for _ in range(_N_ROUNDS):
             for _ in range(_STEPS_PER_ROUND):
@@ -168,7 +168,7 @@ class _AdditiveModel:
         worthwhile = promise > 0 and replaces_edges(self._graph, graph)
         return Proposal(promise, graph, posterior) if worthwhile else None
 
-    def _expect(self, posterior: Posterior, units: Tensor) -> Tensor:
+    def _expect(self, posterior: HiddenPosterior, units: Tensor) -> Tensor:
         """Enter the expected products of the hidden cause's units, and return those centred."""
         mass, own = posterior.shares.sum(1), slice(-N_UNITS, None)
         units = units - units @ mass[:, None] / self._n_rows
@@ -179,7 +179,9 @@ class _AdditiveModel:
         self._cross[:, own] = (self._targets @ expected.T).cpu().numpy()
         return units
 
-    def _updated(self, posterior: Posterior, units: Tensor, sets: Sequence[ParentSet]) -> Posterior:
+    def _updated(
+        self, posterior: HiddenPosterior, units: Tensor, sets: Sequence[ParentSet]
+    ) -> HiddenPosterior:
         """One step of expectation-maximisation."""
         units = self._expect(posterior, units)
         _, weights, variances = zip(*map(self._solved, sets), strict=True)
@@ -188,7 +190,7 @@ class _AdditiveModel:
         residuals = self._residuals(observed, [own[:-N_UNITS] for own in weights])
         precisions = self._known[[j for j, _ in sets]] / units.new_tensor(variances)[:, None]
         by_point = torch.cat([curves, -curves.square() / 2], 1)
-        return Posterior.of(
+        return HiddenPosterior.of(
             posterior.prior, by_point @ torch.cat([residuals * precisions, precisions])
         )
 
@@ -230,7 +232,7 @@ class _AdditiveModel:
         return own if best is own else self._thinned(best)
 
 
-def _hidden_units(posterior: Posterior) -> Tensor:
+def _hidden_units(posterior: HiddenPosterior) -> Tensor:
     """At the grid's points, shape (units, points). They depend on the prior alone."""
     units = Basis((Block(False, N_UNITS),)).units(posterior.causes[None, None])[0, 1:]
     return units * units.new_tensor(CURVE_VARIANCES).sqrt()[:, None]

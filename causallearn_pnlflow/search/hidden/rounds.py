@@ -12,7 +12,7 @@ from ..climbs import Climb
 from ..local_score import LocalScore
 from ..replicates import BOOTSTRAP_SPREAD
 from .likelihood import log_likelihoods
-from .posterior import Draw, Posterior
+from .posterior import Draw, HiddenPosterior
 from .proposals import children_of_last, proposals, replaces_edges
 
 _MAX_CAUSES = 6
@@ -40,7 +40,7 @@ class _Trial(NamedTuple):
     lead: float  # in nats, over the best graph without
     error: float
     graph: Sequence[ParentSet]
-    posterior: Posterior
+    posterior: HiddenPosterior
     draw: Draw
     score: LocalScore
 
@@ -74,7 +74,7 @@ def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Sta
 
 @torch.inference_mode()
 def _refitted(
-    before: Climb, graph: Sequence[ParentSet], posterior: Posterior, rng: np.random.Generator
+    before: Climb, graph: Sequence[ParentSet], posterior: HiddenPosterior, rng: np.random.Generator
 ) -> _Trial:
     """Stochastic EM: fit the children in full to a draw, and take the posterior that they imply."""
     observed = before.score
@@ -92,7 +92,7 @@ def _refitted(
             parents, effect = score.parent_columns(own, fit), score.columns[own.effect]
             each = log_likelihoods(fit, effect, parents, score.columns[-1], posterior.causes)
             total += each * score.rows(own)
-        posterior = Posterior.of(posterior.learnt_prior(), total)
+        posterior = HiddenPosterior.of(posterior.learnt_prior(), total)
     return _Trial(*_lead(before, score, graph, draw), graph, posterior, draw, score)
 
 

@@ -20,7 +20,7 @@ from .periods import MAX_CLASSES, N_HARMONICS
 _LEVEL = 1e-3
 
 
-class Context(NamedTuple):
+class ContextColumn(NamedTuple):
     """One column. `required_by` lists the nodes that the search must fit with it."""
 
     kind: str  # "trend", "season" or "group"
@@ -32,15 +32,15 @@ class Context(NamedTuple):
 
 def context_columns(
     table: Table, own_past: Mask, timeline: Timeline, seasons: Mapping[float, Floats], *, fast: bool
-) -> list[Context]:
+) -> list[ContextColumn]:
     """For a table of nodes, sorted by group and time. `seasons` has each period's phases.
 
     Only the `fast` recipe with its own test takes classes, and surely follows a curve.
     """
     scores, steps = table.ranked().values, timeline.steps - timeline.steps.min()
     # The trend is coded as the phases of half a cycle, so that its two ends may differ.
-    clocks = [Context("trend", (steps + 0.5) / (2 * steps.max() + 2))]
-    clocks += [Context("season", phases, period) for period, phases in seasons.items()]
+    clocks = [ContextColumn("trend", (steps + 0.5) / (2 * steps.max() + 2))]
+    clocks += [ContextColumn("season", phases, period) for period, phases in seasons.items()]
     columns = list(_group_levels(table, own_past, timeline.series, classes=fast))
     for clock in clocks:
         if fast:
@@ -60,7 +60,7 @@ def context_columns(
 
 def _group_levels(
     table: Table, own_past: Mask, series: Codes, *, classes: bool
-) -> Iterator[Context]:
+) -> Iterator[ContextColumn]:
     """Columns for the groups' effects: labels if groups are few, or else predicted intercepts.
 
     An intercept that is fitted to a whole short series depends on its future values, which biases
@@ -70,19 +70,19 @@ def _group_levels(
     """
     series = pd.factorize(series)[0]
     if classes and 0 < series.max() < N_UNITS:
-        yield Context("group", series.astype(float), nominal=True)
+        yield ContextColumn("group", series.astype(float), nominal=True)
     elif series.any():
-        units, effects = _linear_units(table), np.flatnonzero(own_past.any(0)).tolist()
-        lags = np.hstack([units[i] for i in np.flatnonzero(own_past.any(1))])
-        latest = np.hstack([units[own_past[:, j].argmax()] for j in effects])
+        regressors, effects = _linear_regressors(table), np.flatnonzero(own_past.any(0)).tolist()
+        lags = np.hstack([regressors[i] for i in np.flatnonzero(own_past.any(1))])
+        latest = np.hstack([regressors[own_past[:, j].argmax()] for j in effects])
         sums, firsts = pd.DataFrame(latest).groupby(series), pd.DataFrame(lags).groupby(series)
         # One pseudo-observation at the overall mean shrinks the running means of few values.
         history = np.c_[sums.cumsum(), firsts.transform("first")] / np.c_[sums.cumcount() + 2]
         for j in (j for j in effects if table.observed[:, j].sum() >= MIN_ROWS):
-            for effect in np.where(table.observed[:, [j]], units[j], np.nan).T:
+            for effect in np.where(table.observed[:, [j]], regressors[j], np.nan).T:
                 p_value, weights = _f_test(effect, _needed(effect, lags, history), history)
                 if p_value < _LEVEL:
-                    yield Context("group", history @ weights, required_by=(j,))
+                    yield ContextColumn("group", history @ weights, required_by=(j,))
 
 
 def _needed(effect: Floats, lags: Floats, history: Floats) -> Floats:
@@ -92,8 +92,11 @@ def _needed(effect: Floats, lags: Floats, history: Floats) -> Floats:
     search would then need the lag as a parent to undo this.
     """
     rows = np.isfinite(effect)
-    units, kept = np.c_[lags, history, effect][rows], list(range(lags.shape[1]))
-    gram, rest = np.cov(units.T) + 1e-6 * np.eye(units.shape[1]), range(len(kept), units.shape[1])
+    regressors, kept = np.c_[lags, history, effect][rows], list(range(lags.shape[1]))
+    gram, rest = (
+        np.cov(regressors.T) + 1e-6 * np.eye(regressors.shape[1]),
+        range(len(kept), regressors.shape[1]),
+    )
     while kept:
         precision = np.linalg.inv(gram[np.ix_([*kept, *rest], [*kept, *rest])])
         shares = (precision[-1] ** 2 / precision.diagonal() / precision[-1, -1])[: len(kept)]
@@ -103,19 +106,19 @@ def _needed(effect: Floats, lags: Floats, history: Floats) -> Floats:
     return lags[:, kept]
 
 
-def _linear_units(table: Table) -> list[Floats]:
+def _linear_regressors(table: Table) -> list[Floats]:
     """Each node's normal scores or its commonest classes' indicators, centred and 0 at gaps."""
-    units = []
+    regressors = []
     for scores, kind in zip(table.ranked().values.T, table.kinds, strict=True):
         own = scores[:, None]
         if kind.name == "nominal":
             own = own == pd.Series(scores).value_counts().index[:N_UNITS][:-1].to_numpy()
         seen = np.isfinite(scores)
-        units.append(np.where(seen[:, None], own - own[seen].sum(0) / max(1, seen.sum()), 0))
-    return units
+        regressors.append(np.where(seen[:, None], own - own[seen].sum(0) / max(1, seen.sum()), 0))
+    return regressors
 
 
-def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Context]:
+def _as_classes(clock: ContextColumn, scores: Floats, own_past: Mask) -> Iterator[ContextColumn]:
     """The same context as a categorical column, if a smooth curve misfits some nodes.
 
     A peak in December needs that, as does a panel's bad year. The quick scores see only a few of a
@@ -133,7 +136,7 @@ def _as_classes(clock: Context, scores: Floats, own_past: Mask) -> Iterator[Cont
             yield clock._replace(values=codes.astype(float), nominal=True, required_by=sharp)
 
 
-def _harmonics(clock: Context) -> Floats:
+def _harmonics(clock: ContextColumn) -> Floats:
     """Sines and cosines (n, k), up to the Nyquist frequency."""
     count = min(N_HARMONICS, (clock.period or np.inf) / 2)
     angles = 2 * np.pi * np.outer(clock.values, np.arange(1, int(count) + 1))
@@ -145,9 +148,9 @@ def _f_test(effect: Floats, given: Floats, added: Floats) -> tuple[float, Floats
     """The p-value and the weights of some regressors, on the rows that have no gap."""
     rows = np.isfinite(effect) & np.isfinite(given).all(1)
     errors, ranks, given = [], [], np.c_[given, np.ones(len(given))]
-    for units in (given[rows], np.c_[given, added][rows]):
-        weights, _, rank, _ = np.linalg.lstsq(units, effect[rows], rcond=1e-8)
-        errors.append(np.square(effect[rows] - units @ weights).sum())
+    for regressors in (given[rows], np.c_[given, added][rows]):
+        weights, _, rank, _ = np.linalg.lstsq(regressors, effect[rows], rcond=1e-8)
+        errors.append(np.square(effect[rows] - regressors @ weights).sum())
         ranks.append(rank)
     gained, left, weights = ranks[1] - ranks[0], rows.sum() - ranks[1], weights[given.shape[1] :]
     if min(gained, left) < 1:

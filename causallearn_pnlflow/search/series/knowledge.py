@@ -6,7 +6,7 @@ import numpy as np
 
 from ...interop.constraints import BackgroundKnowledge, Constraints, Mask, read_constraints
 from ...interop.lags import LagTable
-from .context import Context
+from .context import ContextColumn
 
 
 def own_past_of(lagged: LagTable) -> Mask:
@@ -27,7 +27,7 @@ def node_constraints(lagged: LagTable, knowledge: BackgroundKnowledge | None) ->
 
 
 def with_context(
-    constraints: Constraints, context: Sequence[Context], own_past: Mask
+    constraints: Constraints, context: Sequence[ContextColumn], own_past: Mask
 ) -> Constraints:
     """The context's columns come first, and may cause only the present of a column with lags."""
     d = len(own_past)

@@ -25,7 +25,7 @@ from ...paper.settings import PaperRecipe
 from ...results.ordered_graph import OrderedGraph
 from ...results.series_graph import CONTEXT, SeriesGraph
 from ..graph_search import learn_graph
-from .context import Context, context_columns
+from .context import ContextColumn, context_columns
 from .knowledge import node_constraints, own_past_of, with_context
 from .periods import read_periods, seasons_of
 
@@ -215,7 +215,7 @@ def _refuse_determined(table: Table, own_past: Mask) -> None:
 
 
 def _extended(
-    table: Table, grouped: Environments | None, context: Sequence[Context]
+    table: Table, grouped: Environments | None, context: Sequence[ContextColumn]
 ) -> tuple[Table, Environments | None]:
     """With the context's columns last, under names that no node has."""
     d, stem = len(table.names), max(table.names, key=len)
@@ -248,7 +248,7 @@ def _on_nodes(graph: OrderedGraph, names: Sequence[str]) -> OrderedGraph:
 
 
 def _followed(
-    graph: OrderedGraph, lagged: LagTable, context: Sequence[Context]
+    graph: OrderedGraph, lagged: LagTable, context: Sequence[ContextColumn]
 ) -> tuple[pd.DataFrame, list[float]]:
     """Which columns follow each kind of context, and the periods that any of them follows."""
     d, columns = len(lagged.nodes), [name for name, (_, lag) in lagged.nodes.items() if not lag]

@@ -59,8 +59,8 @@ def estimate_group(
     # Leave-one-out residuals (as in HC3) keep the coverage where a few rows have high leverage.
     left_out = residuals / (1 - weights * _quadratic(design, inverse)).clip(min=0.05)
     influence = multipliers * left_out[:, None] + target[:, None] * (outcomes - means)
-    units = np.unique(known.units[rows], return_inverse=True)[1]
-    by_unit = sparse.csr_array((np.ones(n_rows), (units, np.arange(n_rows))))
+    sampling_units = np.unique(known.sampling_units[rows], return_inverse=True)[1]
+    by_unit = sparse.csr_array((np.ones(n_rows), (sampling_units, np.arange(n_rows))))
     n_units = by_unit.shape[0]
     # Those correct for a row's own leverage, but not for that of the other rows in its cluster.
     # This small-sample factor allows for them.

@@ -12,7 +12,7 @@ from .table import Codes, Floats, Table
 _MOST_RUNS, _LEAST_RUN = 50, 8
 
 
-def units(table: Table) -> Codes:
+def sampling_units(table: Table) -> Codes:
     """Each row's sampling unit, numbered from 0. An independent row is a unit by itself.
 
     The units are the declared clusters if there are any, or else blocks of autocorrelated rows, or
@@ -47,18 +47,18 @@ def _weightiest(table: Table) -> Codes:
             widest.append(codes)
     if len(widest) == 1:
         return widest[0]
-    scores = table.ranked().values.T
+    normal_scores = table.ranked().values.T
 
     def inflation(codes: Codes) -> float:
         alone = replace(table.dependence, groupings=[codes])
-        return float(np.triu(alone.inflation(scores, scores), 1).sum())
+        return float(np.triu(alone.inflation(normal_scores, normal_scores), 1).sum())
 
     return max(widest, key=inflation)
 
 
 def variance_of_sum(values: Floats, table: Table) -> float:
     """The cluster-robust variance of the sum of one value for each row."""
-    totals = np.bincount(units(table), values - values.mean())
+    totals = np.bincount(sampling_units(table), values - values.mean())
     return len(totals) * float(totals.var(ddof=1))
 
 

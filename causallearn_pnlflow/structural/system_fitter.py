@@ -10,11 +10,11 @@ from torch import Tensor
 
 from ..inputs.counters import measured_columns
 from ..inputs.names import quoted
+from ..inputs.sampling_units import sampling_units
 from ..inputs.table import MIN_ROWS, Codes, Floats, Table, pull_in_wild_values
-from ..inputs.units import units
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
-from ..mechanisms.scales import SCORES
+from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
@@ -38,7 +38,7 @@ _MOST_RUNS = 16
 _HALF_WEIGHT = 1.4
 
 
-class Fitter:
+class SystemFitter:
     """For a table and a DAG (d, d) on its columns. `chances` (d, d) are edges' probabilities.
 
     `presents` maps each column that holds past values to the one that holds the present's.
@@ -83,7 +83,7 @@ class Fitter:
                     f"parents {quoted(parents)}. It must vary over at least {MIN_ROWS} of them."
                 )
         score = with_labels_as_classes(score, scorer, sets)
-        self._units, self._values = _resampled_units(score.table), score.table.values
+        self._sampling_units, self._values = _resampled_units(score.table), score.table.values
         pools = map(pooled, score.columns, score.table.values.T)
         columns = dict(zip(self._varying, pools, strict=True))
         for j in np.flatnonzero((table.observed != scaled.observed).any(0)).tolist():
@@ -103,7 +103,7 @@ class Fitter:
             self.variables, np.where(teaching.rows, table.values, np.nan).T
         )
 
-    def with_more_parents(self, dag: np.ndarray) -> "Fitter":
+    def with_more_parents(self, dag: np.ndarray) -> "SystemFitter":
         """For a DAG that holds this one. A column keeps its parents if gaps leave too few rows."""
         fitter, dag = copy(self), dag[np.ix_(self._varying, self._varying)]
         fittable = [self._fittable(own) for own in parent_sets_of(dag)]
@@ -137,16 +137,18 @@ class Fitter:
             [System(self.variables, own, self._association) for own in equations],
             wholes[: len(sides)],
             [(own, chance) for own, (_, chance) in zip(wholes[len(sides) :], rare, strict=True)],
-            min(len(sides), int(self._units.max())),
+            min(len(sides), int(self._sampling_units.max())),
         )
 
     def _sides(self) -> list[Tensor]:
         """Half-samples that are nearly orthogonal to each other: balanced repeated replication."""
-        rng, count = np.random.default_rng(0), int(self._units.max()) + 1
+        rng, count = np.random.default_rng(0), int(self._sampling_units.max()) + 1
         groups = rng.permutation(_N_GROUPS)[np.arange(count) % _N_GROUPS]
         # Groups differ in size, so a few units cross over to even the sides.
         keys = (signs[groups] + rng.random(count) for signs in hadamard(_N_GROUPS)[1:])
-        return [self._known.new_tensor((own > np.median(own))[self._units]) for own in keys]
+        return [
+            self._known.new_tensor((own > np.median(own))[self._sampling_units]) for own in keys
+        ]
 
     def _rows(self, parent_set: ParentSet) -> Tensor:
         return self._teaching[parent_set.effect] & self._known[list(parent_set.parents)].all(0)
@@ -193,7 +195,7 @@ class Fitter:
 
 
 def _resampled_units(table: Table) -> Codes:
-    found = units(table)
+    found = sampling_units(table)
     if table.clusters is None and table.dependence.persistent.any():
         return np.arange(len(found)) * min(_MOST_RUNS, int(found.max()) + 1) // len(found)
     return found
@@ -208,7 +210,7 @@ def _effective_shares(score: LocalScore, parent_set: ParentSet) -> Tensor:
     if not score.table.dependence or not parent_set.parents or not score.fittable(parent_set):
         return shares
     rows, (fit,) = score.rows(parent_set), score.fits([parent_set])
-    causes = torch.stack([score.columns[j].causes[SCORES] for j in parent_set.parents])
+    causes = torch.stack([score.columns[j].causes[NORMAL_SCORES] for j in parent_set.parents])
     pair = (own.where(rows, np.nan).cpu().numpy() for own in (causes, fit.noise[None].clamp(-4, 4)))
     inflation = score.table.dependence.inflation(*pair).min()
     return shares * min(1.0, float(1 / shares.mean() / inflation))
