@@ -42,7 +42,7 @@ CALLS = {
     "cafpono_series": lambda table: cafpono_series(table, 1, show_progress=False),
     "fit_model": lambda table: fit_model(table, np.eye(table.shape[1], k=1)).effect("X1", "X3"),
     "estimate_effect": lambda table: estimate_effect(
-        with_categories(table), ["2", "3", "4"], "0", "5"
+        with_categories(table), ["X3", "X4", "X5"], "X1", "X6"
     ),
 }
 WITH_A_GRAPH = {"cafpono_order", "two workers", "two threads"}
