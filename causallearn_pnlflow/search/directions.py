@@ -41,7 +41,7 @@ _TIE_BREAK = 1e-9
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
     """The score is the difference in evidence, in units of its standard error (Vuong 1989)."""
     model = _usable_model(pair, model)
-    scorer = partial(LocalScore, seed=seed, device=device, model=model)
+    scorer = partial(LocalScore, seed=seed, device=device, model=model, same_weights=True)
     score = with_labels_as_classes(
         _local_score(pair, model, seed, device), scorer, _BOTH_WAYS[::-1]
     )
@@ -81,7 +81,8 @@ def _usable_model(pair: Table, model: str) -> str:
 
 
 def _local_score(pair: Table, model: str, seed: int, device: torch.device) -> LocalScore:
-    return LocalScore(pair.ranked() if model == "pnl" else pair, seed, device, model=model)
+    table = pair.ranked() if model == "pnl" else pair
+    return LocalScore(table, seed, device, model=model, same_weights=True)
 
 
 def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:

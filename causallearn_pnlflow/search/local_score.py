@@ -55,7 +55,8 @@ class LocalScore:
     """Log evidence over a column's having no parents, in nats, for columns that vary.
 
     Each term is fitted once. `model` limits the families, as in `cafpono_pair`, and `logs` is as
-    in `prepare_columns`.
+    in `prepare_columns`. With `same_weights`, a row counts for every column as it does for the one
+    that repeats most, so that two directions' evidence is a likelihood ratio.
     """
 
     def __init__(
@@ -66,6 +67,7 @@ class LocalScore:
         *,
         model: str = "auto",
         logs: bool = False,
+        same_weights: bool = False,
         n_jobs: int | None = 1,
     ) -> None:
         self.table, self.device = table, device
@@ -73,7 +75,10 @@ class LocalScore:
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
         # Copies of one measurement share one row's weight, or curves would overfit them.
-        self.shares = list(torch.as_tensor(1 / repeats(table), device=device))
+        copies = repeats(table)
+        if same_weights:
+            copies[:] = copies.max(0)
+        self.shares = list(torch.as_tensor(1 / copies, device=device))
         self._mean_shares = [float(own.mean()) for own in self.shares]
         # Each row's group, if the quick scores must look only within groups.
         self.groups: Tensor | None = None

@@ -126,3 +126,11 @@ def test_the_effect_of_a_sort_key_is_kept_beside_series_that_persist(rng):
     year, (a, b, noise) = np.arange(600) // 50, persistent(rng).T
     graph = search({"year": year, "a": a, "b": b, "y": 0.4 * year + 0.3 * noise + a})
     assert sorted(graph.to_networkx().to_undirected()["y"]) == ["a", "year"]
+
+
+def test_repeats_in_one_column_do_not_settle_a_direction():
+    def score(rng):
+        level, own = rng.normal(size=(2, 150)).repeat(6, 1)
+        return cafpono_pair(level, level + 0.7 * own + 0.5 * rng.normal(size=900)).score
+
+    assert abs(np.mean([score(np.random.default_rng(seed)) for seed in range(5)])) < 1.5
