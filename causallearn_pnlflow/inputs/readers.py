@@ -1,6 +1,6 @@
 """The door: arrays or frames become checked, named columns."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -70,8 +70,12 @@ def read_pair(
     node_names: Iterable[str] | None,
     missing: str = "raise",
     stand_ins: StandIns = None,
+    labelled: Callable[[Table], Table] = lambda table: table,
 ) -> Table:
-    """Convert and check two columns, or one two-column table. Rows with a gap are left out."""
+    """Convert and check two columns, or one two-column table. Rows with a gap are left out.
+
+    `labelled` adds what is known of the rows, while they are all still there.
+    """
     frame = as_frame(x) if y is None else side_by_side(x, y)
     _check_shape(*frame.shape)
     if frame.shape[1] != 2:
@@ -79,7 +83,7 @@ def read_pair(
             f"A pair needs exactly 2 columns, not {frame.shape[1]}. Pass x and y, or one "
             "two-column table; cafpono_order takes wider tables."
         )
-    table = read_table(frame, node_names, missing, stand_ins)
+    table = labelled(read_table(frame, node_names, missing, stand_ins))
     table = table.on(table.complete_rows([0, 1]))
     refuse_few_rows(table)
     if constant := constant_names(table):

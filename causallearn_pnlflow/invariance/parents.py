@@ -39,6 +39,7 @@ def invariant_parents(
     model: str = "additive",
     missing: str = "raise",
     stand_ins: StandIns = None,
+    clusters: ArrayLike | str | int | None = None,
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
     device: str | torch.device = "cpu",
@@ -46,8 +47,8 @@ def invariant_parents(
     """Find the columns given which the target behaves the same in every environment.
 
     The gates of an `InvariantRegressor` propose a set. LCIT tests it, and a local search moves to
-    the most informative set that passes. Assumes independent rows, and that no environment changes
-    the target's own mechanism, directly or through a hidden cause. The result is the target's
+    the most informative set that passes. Assumes that no environment changes the
+    target's own mechanism, directly or through a hidden cause. The result is the target's
     parents if the environments also disturb each of its children. Otherwise it is only a set of
     stable predictors, which may include children.
 
@@ -71,6 +72,8 @@ def invariant_parents(
         rows. That assumes that the chance of a gap does not depend on the target's own noise.
     stand_ins : list or dict, optional
         The values that mean "no value", as in `cafpono_order`.
+    clusters : array-like of shape (n,), str or int, optional
+        Rows that may depend on each other, as in `cafpono_order`. The tests count them.
     node_names : list of str, optional
         A name for every column. Defaults to the frame's, or X1..Xd.
     random_state : int, numpy generator or None
@@ -93,7 +96,9 @@ def invariant_parents(
     >>> graph.parents, graph.invariant
     (['X1', 'X2'], True)
     """
-    table, position, grouped = _read(data, target, environments, node_names, missing, stand_ins)
+    table, position, grouped = _read(
+        data, target, environments, node_names, missing, stand_ins, clusters
+    )
     alpha, seed, device = check_alpha(alpha), as_seed(random_state), as_device(device)
     check_choice("model", model, ("additive", "flow"))
     name = table.names[position]
@@ -147,13 +152,14 @@ def _read(
     node_names: Iterable[str] | None,
     missing: str,
     stand_ins: StandIns,
+    clusters: ArrayLike | str | int | None,
 ) -> tuple[Table, int, Environments]:
     """The table without any column of labels, the target's position in it, and the labels."""
     names = choose_names(as_frame(data).columns, node_names)
     name = names[read_columns("target", [target], names)[0]]
-    table, grouped = read_labelled_table(data, names, missing, environments, stand_ins)
+    table, grouped = read_labelled_table(data, names, missing, environments, stand_ins, clusters)
     if name not in table.names:
-        raise ValueError(f"{name!r} cannot be both the target and the environments.")
+        raise ValueError(f"{name!r} cannot be both the target and the environments or clusters.")
     if not (complete := table.complete_rows(range(len(table.names)))).all():
         refuse_few_rows(table := table.on(complete))
         labels = [grouped.labels[code] for code in grouped.codes[complete]]

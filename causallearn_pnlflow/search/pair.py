@@ -6,8 +6,8 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
+from ..inputs.clusters import read_clustered_pair
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
-from ..inputs.readers import read_pair
 from ..inputs.screening import screen_for_search
 from ..inputs.stand_ins import StandIns
 from ..mechanisms.fitting import MODELS
@@ -26,6 +26,7 @@ def cafpono_pair(
     model: str = "auto",
     missing: str = "raise",
     stand_ins: StandIns = None,
+    clusters: ArrayLike | str | int | None = None,
     recipe: str | PaperRecipe = "fast",
     node_names: Iterable[str] | None = None,
     random_state: RandomState = 0,
@@ -58,6 +59,8 @@ def cafpono_pair(
         The fits' arrays then hold the complete rows.
     stand_ins : list or dict, optional
         The values that mean "no value", as in `cafpono_order`.
+    clusters : array-like of shape (n,), str or int, optional
+        A label per row, or a third column of `x` that holds them, as in `cafpono_order`.
     recipe : {"fast", "paper"} or PaperRecipe
         The fast recipe, or the published one, which has only the ``"pnl"`` family.
     node_names : list of two str, optional
@@ -80,7 +83,7 @@ def cafpono_pair(
     >>> graph.verdict, graph.cause, graph.model
     ('directed', 'dose', 'pnl')
     """
-    table = read_pair(x, y, node_names, missing, stand_ins)
+    table = read_clustered_pair(x, y, node_names, missing, stand_ins, clusters)
     alpha = None if alpha is None else check_alpha(alpha)
     check_choice("model", model, MODELS)
     method, seed, device = read_recipe(recipe), as_seed(random_state), as_device(device)

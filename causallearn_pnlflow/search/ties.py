@@ -31,7 +31,7 @@ def match_ties(pair: Table, columns: Sequence[Column]) -> Table:
     values = pair.values.copy()
     middles = rows[sizes.cumsum() - (sizes + 1) // 2]
     values[rows, fine] = np.repeat(values[middles, fine], sizes)
-    return Table(values, pair.names)
+    return Table(values, pair.names, clusters=pair.clusters)
 
 
 def blend_scores(pair: Table, as_given: float, on_equal_ties: float) -> float:

@@ -5,7 +5,14 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 
-from causallearn_pnlflow import LCIT, cafpono_order, cafpono_pair, edge_stability, prune_order
+from causallearn_pnlflow import (
+    LCIT,
+    cafpono_order,
+    cafpono_pair,
+    edge_stability,
+    invariant_parents,
+    prune_order,
+)
 
 search = partial(cafpono_order, show_progress=False)
 
@@ -134,3 +141,20 @@ def test_repeats_in_one_column_do_not_settle_a_direction():
         return cafpono_pair(level, level + 0.7 * own + 0.5 * rng.normal(size=900)).score
 
     assert abs(np.mean([score(np.random.default_rng(seed)) for seed in range(5)])) < 1.5
+
+
+def test_a_pair_counts_its_clusters():
+    tables = [schools(seed).drop(columns="c") for seed in range(8)]
+    by_name = [cafpono_pair(own, clusters="school").verdict for own in tables]
+    assert by_name.count("independent") >= 7
+    first = tables[0]
+    assert cafpono_pair(first.a, first.b).verdict != "independent"
+    assert cafpono_pair(first.a, first.b, clusters=first.school).verdict == by_name[0]
+
+
+def test_levels_of_clusters_refute_no_invariant_set():
+    data = schools(2, count=30, size=10).assign(c=lambda d: d.c + 3 * d.a)
+    region = data.school.str[1:].astype(int) % 3
+    graph = invariant_parents(data, "c", region, clusters="school")
+    assert graph.invariant
+    assert "a" in graph.parents
