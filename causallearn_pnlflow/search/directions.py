@@ -94,7 +94,7 @@ def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
 
 def _vuong(score: LocalScore, fits: list[Fit]) -> float:
     forward, backward = fits
-    leads = (forward.gains * score.shares[1] - backward.gains * score.shares[0]).cpu().numpy()
+    leads = ((forward.gains - backward.gains) * score.shares[0]).cpu().numpy()
     variance = len(leads) * leads.var(ddof=1)
     if score.table.dependence:
         variance = max(variance, variance_of_sum(leads, score.table))
@@ -118,15 +118,10 @@ def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
         for a, b in product(first.scales, second.scales)
     )
     gains = max(lines, key=lambda line: float(line.sum()))
-    floored = []
-    for own, fit in zip(_BOTH_WAYS, fits, strict=True):
-        shares = score.shares[own.effect]
-        price = math.log(shares.sum()) / 2
-        line = fits[0]._replace(
-            gains=gains, complexity=price, evidence=float(gains @ shares) - price
-        )
-        floored.append(fit if fit.evidence >= line.evidence else line)
-    return floored
+    shares = score.shares[0]
+    price = math.log(shares.sum()) / 2
+    line = fits[0]._replace(gains=gains, complexity=price, evidence=float(gains @ shares) - price)
+    return [fit if fit.evidence >= line.evidence else line for fit in fits]
 
 
 def _normal_pair(first: Tensor, second: Tensor) -> Tensor:
@@ -145,7 +140,7 @@ def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
     ranked = score.columns[0].effects[NORMAL_SCORES].argsort().cpu().numpy()
     rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_ROWS)).round().astype(int)]
     best = max(float(fit.gains[rows].sum()) - fit.complexity for fit in fits)
-    share = max(float(own.mean()) for own in score.shares)
+    share = float(score.shares[0].mean())
     return share * (common_cause_evidence(score.columns, rows, to_beat=best) - best)
 
 
