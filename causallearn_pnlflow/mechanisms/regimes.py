@@ -7,19 +7,19 @@ describes a treatment to which only a few respond, or a delay that is passed on 
 `fit_model` tries it, and only where the best other family's noise still depends on a parent.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy.optimize import minimize
-from scipy.special import chdtrc, expit, log_expit
+from scipy.special import chdtrc
 from torch import Tensor
+from torch.nn.functional import logsigmoid
 
 from ..inputs.table import Floats
 from ..numerics.gaussian import weigh
 from ..numerics.noise_distribution import NoiseDistribution
-from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, noise_grid, normal_law
+from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, floored, normal_law
 from .continuous import jacobian_gains
 from .families import Regression, additive, linear, post_nonlinear
 from .interactions import with_interactions
@@ -37,25 +37,38 @@ _COST, _COST_PER_ROW = 6.0, 0.004
 # The second regime starts as the rows above each of these quantiles of the residual.
 _STARTS = (0.5, 0.9, 0.1)
 _ROUNDS, _STEPS = 8, 15
+# More rows would not change which start is best.
+_ROWS_FOR_STARTS = 1500
 # A regime of fewer rows is a few outliers, and would give away their values.
 _MIN_REGIME_ROWS = 10
 # Of each weight, in units of the residual or of log odds. It keeps a gate finite.
 _PRIOR_VARIANCE = 25.0
 
 
-def with_regimes(stack: Stack, rival: Fit) -> Parameters:
+def with_regimes(stack: Stack, rival: Fit, like: Parameters | None = None) -> Parameters:
     """For a stack of one, two regimes if their evidence beats the rival's, or else the rival.
 
-    They are tried on the measured effect, and after a flow if the rival has a transform too.
+    They are tried on the measured effect, and after a flow if the rival has a transform too. A fit
+    to some of the rows looks only for regimes `like` those of the fit to all of them, if any.
     """
-    fits = [(rival.evidence, rival.parameters)]
-    if stack.effects[0].kind.has_units and (shaping := _shaping_parents(stack, rival.noise)):
-        scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, NORMAL_SCORES]
-        fits += [_fit(stack, _trend(stack, scale), shaping) for scale in scales]
-    return max(fits, key=lambda fit: fit[0])[1]
+    best = rival.evidence, rival.parameters
+    scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, NORMAL_SCORES]
+    if like:
+        scales = [like.scale] if like.family == TWO_REGIMES else []
+    if (
+        scales
+        and stack.effects[0].kind.has_units
+        and (shaping := _shaping_parents(stack, rival.noise))
+    ):
+        for scale in scales:
+            found = _fit(stack, _trend(stack, scale), shaping, like, to_beat=best[0])
+            best = max(best, found, key=lambda fit: fit[0])
+    return best[1]
 
 
-def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Parameters]:
+def _fit(
+    stack: Stack, trend: Regression, shaping: list[int], like: Parameters | None, to_beat: float
+) -> tuple[float, Parameters]:
     """The evidence and the parameters of two regimes, with the trend's transform and curves."""
     used, flow = stack.row_weights[0] > 0, trend.weights[:, : trend.n_terms]
     jacobian = jacobian_gains(stack, trend, trend.weights)
@@ -64,19 +77,28 @@ def _fit(stack: Stack, trend: Regression, shaping: list[int]) -> tuple[float, Pa
         for own in (stack.row_weights, trend.units, weigh(flow, trend.terms), jacobian)
     )
     span, n_rows = _span(trend, shaping, units, row_weights), row_weights.sum()
-    mixture = _Mixture(target, span @ units, row_weights)
-    weights, law = mixture.fit()
-    # Without the law's floor, or regimes could win by writing off a heavy tail as outliers.
-    exact = NoiseDistribution(law.unfloored[0].numpy()).log_density
-    log_densities, second, _ = mixture.evaluate(weights, exact)
+    mixture = _Mixture(
+        *(torch.tensor(own, device="cpu") for own in (target, span @ units, row_weights))
+    )
     # The trend has paid for one regime's weights, and for one spread.
-    complexity = float(trend.occam + trend.cost) + float(law.complexity)
-    complexity += (2 * len(span) + 1) / 2 * np.log(n_rows) + _COST + _COST_PER_ROW * n_rows
-    enough = min(second.sum(), (1 - second).sum()) >= _MIN_REGIME_ROWS
+    cost = float(trend.occam + trend.cost) - row_weights @ gains
+    cost += (2 * len(span) + 1) / 2 * np.log(n_rows) + _COST + _COST_PER_ROW * n_rows
+    start = (
+        mixture.start_like(like, stack.causes[..., used].cpu()) if like else mixture.best_start()
+    )
+    weights, law = mixture.fit(*start, to_beat + cost)
+    # Without the law's floor, or regimes could win by writing off a heavy tail as outliers.
+    noise, log_factors = mixture.noise(weights)
+    joint = (
+        NoiseDistribution(law.unfloored[0].numpy()).log_density(noise.numpy()) + log_factors.numpy()
+    )
+    log_densities = np.logaddexp(*joint)
+    enough = np.exp(joint - log_densities).sum(1).min() >= _MIN_REGIME_ROWS
+    evidence = row_weights @ log_densities - cost - float(law.complexity)
     spread_basis = trend.basis.limited(0)
     log_spread = np.zeros((3, spread_basis.starts[-1]))
     log_spread[:2, 0] = weights[-2:]
-    return row_weights @ (log_densities + gains) - complexity if enough else -np.inf, Parameters(
+    return evidence if enough else -np.inf, Parameters(
         TWO_REGIMES,
         trend.scale,
         trend.basis,
@@ -130,76 +152,86 @@ def _span(trend: Regression, parents: list[int], units: Floats, row_weights: Flo
     return found
 
 
-def _floored(law: NoiseLaw) -> Callable[[Floats], Floats]:
-    """The log density that a fit climbs, in which an outlier has a fixed cost."""
-    return lambda noise: np.interp(noise, noise_grid().numpy(), law.log_density[0].numpy())
-
-
 class _Mixture(NamedTuple):
     """Its weights are those of h_0, h_1 and the gate on the units, and then two log spreads."""
 
-    target: Floats
-    units: Floats
-    row_weights: Floats
+    target: Tensor
+    units: Tensor  # orthonormal
+    row_weights: Tensor
 
-    def fit(self) -> tuple[Floats, NoiseLaw]:
-        """From the best start under Gaussian noise, the law and the weights take turns."""
-        law = normal_law(torch.tensor([self.row_weights.sum()], device="cpu"))
-        starts = (self._climb(self._start(share), law) for share in _STARTS)
-        weights, loss = min(starts, key=lambda found: found[1])
+    def best_start(self) -> tuple[Floats, NoiseLaw]:
+        """The best of a few fits under Gaussian noise."""
+        law, climbed = normal_law(self.row_weights.sum()[None]), []
+        mean, one = self._projected(torch.stack([self.target, torch.ones_like(self.target)]))
+        residual = self.target.numpy() - mean @ self.units.numpy()
+        # Evenly spaced ranks of the residual give a rare regime its share of the rows.
+        step = -(-len(residual) // _ROWS_FOR_STARTS)
+        rows = residual.argsort()[step // 2 :: step]
+        few = _Mixture(self.target[rows], self.units[:, rows], step * self.row_weights[rows])
+        for share in _STARTS:
+            low, high = np.quantile(residual, [share / 2, (1 + share) / 2])
+            gate = np.log(1 / share - 1) * one
+            start = np.concatenate([mean + low * one, mean + high * one, gate, [-0.5, -0.5]])
+            climbed.append(few._climb(start, law))
+        return max(climbed, key=lambda found: found[1])[0], law
+
+    def start_like(self, other: Parameters, causes: Tensor) -> tuple[Floats, NoiseLaw]:
+        """Another fit's gate, spreads and law, and its regimes' distances from their mean."""
+        assert other.log_density is not None
+        h, log_spread = other._replace(offset=None).h_and_log_spread(causes)
+        h[:2] += self.target - torch.lerp(h[0], h[1], h[2].sigmoid())
+        n_rows = self.row_weights.sum()[None]
+        law = normal_law(n_rows)._replace(log_density=floored(other.log_density[None], n_rows))
+        return np.append(self._projected(h), log_spread[:2, 0].numpy()), law
+
+    def fit(self, weights: Floats, law: NoiseLaw, to_beat: float) -> tuple[Floats, NoiseLaw]:
+        """The law and the weights take turns, while their log likelihood could reach `to_beat`."""
+        reached = -np.inf
         for done in range(_ROUNDS):
-            _, second, noise = self.evaluate(weights, _floored(law))
-            counts = torch.from_numpy(np.array([1 - second, second]) * self.row_weights).view(1, -1)
-            placement = Placement.of(torch.tensor(noise, device="cpu").view(1, -1))
+            noise, log_factors = self.noise(weights)
+            placement = Placement.of(noise.view(1, -1))
+            joint = placement.read(law.log_density).view(2, -1) + log_factors
+            counts = (joint.softmax(0) * self.row_weights).view(1, -1)
             law = fit_noise_law(placement, counts, steps=4, start=law if done else None)
-            before, (weights, loss) = loss, self._climb(weights, law)
-            if (before - loss) * self.row_weights.sum() < 0.5:
+            before, (weights, reached) = reached, self._climb(weights, law)
+            if reached - before < max(0.5, (to_beat - reached) / (_ROUNDS - done)):
                 break
         return weights, law
 
-    def evaluate(
-        self, weights: Floats, log_density: Callable[[Floats], Floats]
-    ) -> tuple[Floats, Floats, Floats]:
-        """Each row's log density, its chance of the second regime, and its noise (2, n)."""
-        h, log_spread = weights[:-2].reshape(3, -1) @ self.units, weights[-2:, None]
-        noise = (self.target - h[:2]) * np.exp(-log_spread)
-        joint = log_density(noise) - log_spread
-        joint[1] += h[2]
-        return np.logaddexp(*joint) + log_expit(-h[2]), expit(joint[1] - joint[0]), noise
+    def noise(self, weights: Floats) -> tuple[Tensor, Tensor]:
+        """In each regime (2, n), and the log of the regime's chance over its spread."""
+        own = torch.from_numpy(weights)
+        h, log_spread = own[:-2].view(3, -1) @ self.units, own[-2:, None]
+        second = logsigmoid(h[2])
+        return (self.target - h[:2]) / log_spread.exp(), torch.stack(
+            [second - h[2], second]
+        ) - log_spread
 
-    def _start(self, share: float) -> Floats:
-        def projected(values: Floats) -> Floats:
-            found: Floats = self.units @ (values * self.row_weights) / self.row_weights.sum()
-            return found
-
-        mean, one = projected(self.target), projected(np.ones_like(self.target))
-        residual = self.target - mean @ self.units
-        low, high = np.quantile(residual, [share / 2, (1 + share) / 2])
-        gate = np.log(1 / share - 1) * one
-        return np.concatenate([mean + low * one, mean + high * one, gate, [-0.5, -0.5]])
+    def _projected(self, values: Tensor) -> Floats:
+        return (values * self.row_weights @ self.units.T / self.row_weights.sum()).numpy()
 
     def _climb(self, start: Floats, law: NoiseLaw) -> tuple[Floats, float]:
-        """Better weights, and their loss for each row."""
-        grid, n_rows = noise_grid().numpy(), self.row_weights.sum()
-        slopes = np.gradient(law.log_density[0].numpy(), grid)
+        """Better weights, and their log likelihood less the prior's penalty."""
+        n_rows, weighted = float(self.row_weights.sum()), (self.units * self.row_weights).T
 
         def loss(weights: Floats) -> tuple[float, Floats]:
-            log_densities, second, noise = self.evaluate(weights, _floored(law))
-            counts = np.array([1 - second, second]) * self.row_weights
-            pulls = -np.interp(noise, grid, slopes, 0, 0) * counts
-            gate = expit(weights[:-2].reshape(3, -1)[2] @ self.units)
-            on_h = np.vstack(
-                [pulls * np.exp(-weights[-2:, None]), counts[1] - gate * self.row_weights]
-            )
-            rise = np.r_[(on_h @ self.units.T).ravel(), (pulls * noise - counts).sum(1)]
+            noise, log_factors = self.noise(weights)
+            placement, spreads = Placement.of(noise.view(1, -1)), np.exp(weights[-2:])
+            joint = placement.read(law.log_density).view(2, -1).add_(log_factors).exp_()
+            densities = joint.sum(0)
+            chances = joint.div_(densities)
+            pulls = law.slope(placement).view(2, -1).mul_(chances).neg_()
+            on_gate = chances[1:] - log_factors[1:].exp() * spreads[1]
+            on_h = (torch.cat([pulls, on_gate]) @ weighted).numpy() / np.append(spreads, 1)[:, None]
+            rise = np.append(on_h, ((pulls * noise - chances) @ self.row_weights).numpy())
             # The prior holds the gate and the difference between the regimes, but not their mean.
             first, other, odds = weights[:-2].reshape(3, -1)
-            held = np.r_[first - other, other - first, odds, 0, 0] / _PRIOR_VARIANCE
-            total = weights @ held / 2 - self.row_weights @ log_densities
+            held = np.concatenate([first - other, other - first, odds, [0, 0]]) / _PRIOR_VARIANCE
+            total = weights @ held / 2 - float(self.row_weights @ densities.log_())
             return total / n_rows, (held - rise) / n_rows
 
         bounds = [(None, None)] * (len(start) - 2) + [(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)] * 2
-        found = minimize(
-            loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": _STEPS}
-        )
-        return found.x, float(found.fun)
+        # A step that gains under a hundredth of a nat ends the climb.
+        options = {"maxiter": _STEPS, "ftol": 0.01 / n_rows}
+        found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        return found.x, -n_rows * float(found.fun)

@@ -27,11 +27,13 @@ def fit_equations(
     weights: Sequence[Tensor],
     variable: Variable,
     values: Floats,
+    wholes: Sequence[Parameters | None],
 ) -> list[Equation]:
     """For a variable and its values, one for each parent set and its weights on the rows.
 
     `places` are the columns' in the model. The family that a search would choose may give way to
-    two regimes, and the winner's mean is then matched to the rows'.
+    two regimes, and the winner's mean is then matched to the rows'. Where the weights pick some
+    of the rows, `wholes` has the set's fit to all of them.
     """
     effect, values = columns[parent_sets[0].effect], values.copy()
     if not effect.kind.categorical:
@@ -44,10 +46,10 @@ def fit_equations(
         for own, used, even in zip(parent_sets, weights, evens, strict=True)
     ]
     equations, fits = [], fit_all(columns, parent_sets, weights)
-    for own, fit, used, even in zip(parent_sets, fits, weights, evens, strict=True):
+    for own, fit, used, even, whole in zip(parent_sets, fits, weights, evens, wholes, strict=True):
         order = in_block_order(own, columns)
         parents = [columns[i] for i in order]
-        parameters = _best_family(effect, parents, used, fit)
+        parameters = _best_family(effect, parents, used, fit, whole)
         mechanism = fitted_mechanism(parameters, effect.codings, [c.coding for c in parents])
         if variable.kind != "nominal":
             stack = Stack([effect], [parents], even[None])
@@ -63,7 +65,9 @@ def fit_equations(
     return equations
 
 
-def _best_family(effect: Column, parents: list[Column], weights: Tensor, fit: Fit) -> Parameters:
+def _best_family(
+    effect: Column, parents: list[Column], weights: Tensor, fit: Fit, whole: Parameters | None
+) -> Parameters:
     """Beside a point mass, it is the amounts that may have two regimes."""
     if effect.kind.categorical or not parents:
         return fit.parameters
@@ -72,5 +76,5 @@ def _best_family(effect: Column, parents: list[Column], weights: Tensor, fit: Fi
         effect, *parents = (column.on(rows) for column in (effect.parts.amount, *parents))
         own, weights = ParentSet(0, tuple(range(1, 1 + len(parents)))), weights[rows]
         (fit,) = fit_stack([own], [effect, *parents], weights[None])
-    found = with_regimes(Stack([effect], [parents], weights[None]), fit)
+    found = with_regimes(Stack([effect], [parents], weights[None]), fit, whole)
     return found._replace(occurrence=occurrence)

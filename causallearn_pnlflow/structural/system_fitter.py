@@ -15,7 +15,7 @@ from ..inputs.table import MIN_ROWS, Codes, Floats, Table, pull_in_wild_values
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import ParentSet, parent_sets_of
+from ..mechanisms.stack import Parameters, ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore
@@ -130,7 +130,8 @@ class SystemFitter:
         for k, j in enumerate(self._varying):
             sets = [graph[k] for graph in graphs[: len(sides)]]
             weights = [_HALF_WEIGHT * own.double() for own in map(self._half, sets, sides)]
-            fitted = self._equations(sets, weights)
+            starts = [own.equations[j].parameters for own in wholes[: len(sides)]]
+            fitted = self._equations(sets, weights, starts)
             for own, equation in zip(equations, fitted, strict=True):
                 own[j] = equation
         return Refits(
@@ -180,18 +181,20 @@ class SystemFitter:
         systems = [[Equation([], None, 0, 0.0)] * len(self.variables) for _ in graphs]
         for k, j in enumerate(self._varying):
             if sets := sorted({graph[k] for graph in graphs} - known.keys()):
-                equations = self._equations(sets, list(map(self._rows, sets)))
+                equations = self._equations(sets, list(map(self._rows, sets)), [None] * len(sets))
                 known.update(zip(sets, equations, strict=True))
             for own, graph in zip(systems, graphs, strict=True):
                 own[j] = known[graph[k]]
         return [System(self.variables, own, self._association) for own in systems]
 
-    def _equations(self, sets: Sequence[ParentSet], rows: Sequence[Tensor]) -> list[Equation]:
+    def _equations(
+        self, sets: Sequence[ParentSet], rows: Sequence[Tensor], wholes: Sequence[Parameters | None]
+    ) -> list[Equation]:
         """For parent sets of one column."""
         k = sets[0].effect
         weights = [own * self._columns[k].observed * self._shares[k] for own in rows]
         effect = self.variables[self._varying[k]], self._values[:, k]
-        return fit_equations(self._columns, self._varying, sets, weights, *effect)
+        return fit_equations(self._columns, self._varying, sets, weights, *effect, wholes)
 
 
 def _resampled_units(table: Table) -> Codes:
