@@ -10,7 +10,7 @@ import pandas as pd
 import torch
 from scipy.optimize import minimize
 
-from causallearn_pnlflow.inputs.readers import read_pair
+from causallearn_pnlflow.inputs.pairs import read_pair
 from causallearn_pnlflow.search.directions import compare_directions
 from causallearn_pnlflow.search.pair_probability import WEIGHTS, direction_probability
 

@@ -8,7 +8,8 @@ import pytest
 
 from causallearn_pnlflow import LCIT, InvariantRegressor, cafpono_order, cafpono_pair, prune_order
 from causallearn_pnlflow.inputs.column_types import encode
-from causallearn_pnlflow.inputs.readers import read_pair, read_table
+from causallearn_pnlflow.inputs.pairs import read_pair
+from causallearn_pnlflow.inputs.readers import read_table
 
 NUMBERS = np.random.default_rng(0).integers(0, 100, (40, 2))
 

@@ -13,6 +13,8 @@ from .inflation import inflation
 
 _SPACING = 0.45
 _MARGIN = 1.6
+# Of each centre in the trapezoid rule.
+_WEIGHT = 2 * _SPACING / math.sqrt(math.pi)
 
 
 class Hsic(NamedTuple):
@@ -30,7 +32,7 @@ def hsic(a: Tensor, b: Tensor, dependence: Dependence | None = None) -> Hsic:
     """
     n_rows = a.shape[-1]
     steps = math.ceil((max(float(a.abs().max()), float(b.abs().max())) + _MARGIN) / _SPACING)
-    centres = _SPACING * torch.arange(-steps, steps + 1, device=a.device).to(a)
+    centres = _SPACING * torch.arange(-steps, steps + 1, dtype=torch.float32, device=a.device)
     means, own, cross = (m / n_rows for m in sum_over_rows(partial(_moments, centres), a, b))
     cross -= torch.outer(means[: len(a)].flatten(), means[len(a) :].flatten())
     statistic = cross.square_().view(len(a), len(centres), len(b), -1).sum((1, 3))
@@ -54,10 +56,12 @@ def _moments(centres: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Ten
     Inner products of the features are the kernel, which is an integral over centres of a product
     of two narrower Gaussians. The trapezoid rule on that integral is accurate to about 1e-5.
     """
-    exponents = (torch.cat([a, b])[:, None] - centres[:, None]).square_().mul_(-2)
-    features = exponents.clamp_(min=-60).exp_().mul_(math.sqrt(2 * _SPACING / math.sqrt(math.pi)))
+    exponents = (torch.cat([a, b]).float()[:, None] - centres[:, None]).square_().mul_(-2)
+    # Smaller features change nothing, and their products would be slow, subnormal numbers.
+    features = exponents.clamp_(min=-30).exp_()
     cross = features[: len(a)].flatten(0, 1) @ features[len(a) :].flatten(0, 1).T
-    return features.sum(-1), features @ features.mT, cross
+    own, sums = features @ features.mT, features.sum(-1)
+    return _WEIGHT**0.5 * sums.double(), _WEIGHT * own.double(), _WEIGHT * cross.double()
 
 
 def _power_traces(covariance: Tensor) -> Tensor:

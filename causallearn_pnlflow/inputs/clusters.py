@@ -2,16 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from numbers import Integral
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .column_types import ColumnType
-from .frames import as_frame, refuse_shuffled_index
+from .frames import as_frame
 from .names import choose_names, read_columns
-from .readers import read_pair, read_table
+from .readers import read_table
 from .row_labels import RowLabels, read_labels, split_labels
 from .stand_ins import StandIns
 from .table import Table
@@ -53,23 +52,6 @@ def read_table_in_place(
     rest = read_clustered_table(data, None, missing, stand_ins, clusters, classes)
     types = (*rest.types[:place], ColumnType(), *rest.types[place:])
     return Table(np.insert(rest.values, place, 0, axis=1), tuple(names), types, rest.clusters)
-
-
-def read_clustered_pair(
-    x: ArrayLike,
-    y: ArrayLike | None,
-    node_names: Iterable[str] | None,
-    missing: str,
-    stand_ins: StandIns,
-    clusters: RowLabels | None,
-) -> Table:
-    """The complete rows of two columns, or of one table less any column of labels."""
-    if clusters is not None and y is None:
-        (x, node_names, stand_ins), (clusters,) = split_labels(
-            x, node_names, stand_ins, clusters=clusters
-        )
-    refuse_shuffled_index(x=x, clusters=clusters)
-    return read_pair(x, y, node_names, missing, stand_ins, partial(with_clusters, labels=clusters))
 
 
 def with_clusters(table: Table, labels: ArrayLike | None) -> Table:

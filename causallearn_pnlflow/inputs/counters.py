@@ -42,7 +42,7 @@ def measured_columns(table: Table) -> list[int]:
 
 def _counts_rows(values: Floats, name: str) -> bool:
     # Beyond 2 ** 53 every float is a whole number.
-    if len(values) < MIN_ROWS or (values % 1).any() or np.abs(values).max() > 2**53:
+    if len(values) < MIN_ROWS or (values != values.round()).any() or np.abs(values).max() > 2**53:
         return False
     levels, steps = np.unique(values), np.diff(values)
     distinct = len(levels) == len(values)

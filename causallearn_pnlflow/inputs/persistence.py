@@ -12,11 +12,11 @@ from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.fft import rfft
+from scipy.fft import irfft, next_fast_len, rfft
 from scipy.interpolate import BSpline
 from scipy.signal import lfilter
 
-from ..numerics.series import Floats, centred, lagged_sums
+from ..numerics.series import Floats, centred
 from .dependence import Codes
 
 # Persistence that matters shows within this many rows.
@@ -113,7 +113,7 @@ def _gains_from_the_past(series: Floats) -> Floats:
     total, gains = _squares(series), np.zeros(n_columns)
     for forecast, n_tried in _forecasts(series):
         products = series * forecast
-        squared = products.sum(1).clip(min=0) ** 2
+        squared = np.maximum(products.sum(1), 0) ** 2
         # The z-score has a heteroscedasticity-robust variance, so that a few outliers that happen
         # to be neighbours do not make it significant.
         beyond = _CHANCE + 2 * math.log(n_columns * n_tried)
@@ -131,15 +131,21 @@ def _forecasts(series: Floats) -> Iterator[tuple[Floats, int]]:
     n_rows = series.shape[1]
     for rate in _RATES:
         yield lfilter([0, rate], [1, rate - 1], series), 1
-    times = np.arange(n_rows)
+    # Single precision is enough to find a peak, and to draw its wave.
+    size = next_fast_len(2 * n_rows, real=True)
+    spectrum = rfft(series.astype(np.float32), size)
+    power = spectrum.real**2 + spectrum.imag**2
     # With k series interleaved, a row follows the one k rows back, so the best lag is tried.
-    earlier = times - 1 - lagged_sums(series)[:, 1 : n_rows // 2 + 1].argmax(1)[:, None]
-    yield np.take_along_axis(series, earlier.clip(min=0), 1) * (earlier >= 0), n_rows // 2
+    lags = 1 + irfft(power, size)[:, 1 : n_rows // 2 + 1].argmax(1)
+    earlier = np.zeros_like(series)
+    for j, lag in enumerate(lags):
+        earlier[j, lag:] = series[j, :-lag]
+    yield earlier, n_rows // 2
     # A season may be too faint to show at any one lag.
-    spectrum = rfft(series, 2 * n_rows)
-    peaks = np.abs(spectrum).argmax(1)[:, None]
-    phases = np.angle(np.take_along_axis(spectrum, peaks, 1))
-    yield np.cos(np.pi * peaks * times / n_rows + phases), 2 * n_rows
+    peaks = power.argmax(1)
+    phases = np.angle(spectrum[np.arange(len(peaks)), peaks])
+    angles = np.outer(2 * np.pi / size * peaks, np.arange(n_rows)) + phases[:, None]
+    yield np.cos(angles, dtype=np.float32).astype(float), size
 
 
 def _less_steps(series: Floats) -> tuple[Floats, Floats]:

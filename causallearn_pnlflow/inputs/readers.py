@@ -1,14 +1,13 @@
 """The door: arrays or frames become checked, named columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from .column_types import encode
-from .counters import IF_NO_COUNTER, row_counters
-from .frames import as_frame, side_by_side
+from .frames import as_frame
 from .labels import refuse_lookalikes
 from .names import choose_names, quoted, read_columns
 from .options import check_choice
@@ -29,7 +28,7 @@ def read_table(
     """Convert and check a table with a row per observation. With "drop", it may have gaps."""
     check_choice("missing", missing, ("raise", "drop"))
     frame = as_frame(data)
-    _check_shape(*frame.shape)
+    check_shape(*frame.shape)
     table = read_cells(frame, node_names, stand_ins, nominal)
     if missing == "raise":
         note = "Stand-ins count as gaps. " if stand_ins is not None else ""
@@ -59,41 +58,10 @@ def read_cells(
     for name, (_, own) in zip(names, columns, strict=True):
         if own.labels and own.categories is None:
             refuse_lookalikes(repr(name), own.labels)
-    values = np.column_stack([values for values, _ in columns])
+    # Each column is contiguous, since nearly all work goes a column at a time.
+    values = np.array([values for values, _ in columns]).T
     _refuse_cells(np.isinf(values), names, "Infinite values (inf)", "Drop or replace them.")
     return Table(values, names, tuple(declared for _, declared in columns)).with_nominal(classes)
-
-
-def read_pair(
-    x: ArrayLike,
-    y: ArrayLike | None,
-    node_names: Iterable[str] | None,
-    missing: str = "raise",
-    stand_ins: StandIns = None,
-    labelled: Callable[[Table], Table] = lambda table: table,
-) -> Table:
-    """Convert and check two columns, or one two-column table. Rows with a gap are left out.
-
-    `labelled` adds what is known of the rows, while they are all still there.
-    """
-    frame = as_frame(x) if y is None else side_by_side(x, y)
-    _check_shape(*frame.shape)
-    if frame.shape[1] != 2:
-        raise ValueError(
-            f"A pair needs exactly 2 columns, not {frame.shape[1]}. Pass x and y, or one "
-            "two-column table; cafpono_order takes wider tables."
-        )
-    table = labelled(read_table(frame, node_names, missing, stand_ins))
-    table = table.on(table.complete_rows([0, 1]))
-    refuse_few_rows(table)
-    if constant := constant_names(table):
-        raise ValueError(f"A constant column has no cause or effect to find: {quoted(constant)}.")
-    if counters := [table.names[j] for j in row_counters(table)]:
-        raise ValueError(
-            f"{quoted(counters)} counts the rows, so it has no cause or effect to find. "
-            + IF_NO_COUNTER
-        )
-    return table
 
 
 def refuse_gaps(table: Table, way_out: str = "Drop those rows or fill them in.") -> None:
@@ -120,7 +88,8 @@ def refuse_labels(table: Table, user: str, way_out: str) -> None:
         )
 
 
-def _check_shape(n_rows: int, n_columns: int) -> None:
+def check_shape(n_rows: int, n_columns: int) -> None:
+    """Raise if there are too few rows, or no columns or too many."""
     if n_rows >= MIN_ROWS and 0 < n_columns <= MAX_COLUMNS:
         return
     fits_transposed = n_columns >= MIN_ROWS and 0 < n_rows <= MAX_COLUMNS

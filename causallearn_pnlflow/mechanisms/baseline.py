@@ -20,8 +20,8 @@ _NATS_PER_QUANTILE = 2.0
 _UNIFORM_COMPLEXITY = 2.0
 # Where a threshold may lie beyond the nearest value, in distances from that value to the median.
 _DEPTHS = np.geomspace(1e-4, 30, 56)
-# More rows than this would not change which of those depths is best.
-_ROWS_FOR_THRESHOLD = 2000
+# The rows between two of these quantiles count as their mean when those depths are compared.
+_STRATA = ndtr(np.linspace(-4, 4, 81))
 
 
 def fit_baseline(values: Floats) -> tuple[Floats, float]:
@@ -30,8 +30,10 @@ def fit_baseline(values: Floats) -> tuple[Floats, float]:
     The mechanisms' own noise law is a candidate, so that a linear Gaussian pair has the same
     evidence both ways. It is also fitted to logs. Quantiles serve where it cannot follow.
     """
-    rows, heights = values.argsort(), above_threshold(values)
-    scales = (Standardised.of(values), values), (Standardised.of(heights, log=True), heights)
+    rows = values.argsort()
+    ordered = values[rows]
+    heights = above_threshold(ordered)
+    scales = (Standardised.of(ordered), ordered), (Standardised.of(heights, log=True), heights)
     scaled = torch.from_numpy(np.array([scale.forward(own) for scale, own in scales]))
     noise = Placement.of(scaled)
     law = fit_noise_law(noise, torch.ones_like(scaled), steps=4)
@@ -39,14 +41,12 @@ def fit_baseline(values: Floats) -> tuple[Floats, float]:
     complexities = law.complexity.numpy() + np.array([0, np.log(len(values)) / 2])
     candidates = list(zip(densities, complexities.tolist(), strict=True))
     # Settings that an experimenter chose are often uniform, which takes no parameter but its ends.
-    span = np.ptp(values) * (len(values) + 1) / (len(values) - 1)
+    span = (ordered[-1] - ordered[0]) * (len(values) + 1) / (len(values) - 1)
     candidates.append((np.full(len(values), -np.log(span)), _UNIFORM_COMPLEXITY))
-    for spacing in _SPACINGS:
-        in_order, n_quantiles = _between_quantiles(values[rows], spacing)
-        log_density = np.empty_like(in_order)
-        log_density[rows] = in_order
-        candidates.append((log_density, _NATS_PER_QUANTILE * n_quantiles))
-    return max(candidates, key=lambda candidate: candidate[0].sum() - candidate[1])
+    candidates += [_between_quantiles(ordered, spacing) for spacing in _SPACINGS]
+    log_density = np.empty(len(values))
+    log_density[rows], complexity = max(candidates, key=lambda own: own[0].sum() - own[1])
+    return log_density, complexity
 
 
 def above_threshold(values: Floats) -> Floats:
@@ -54,36 +54,42 @@ def above_threshold(values: Floats) -> Floats:
 
     Plain logs would depend on where the user's zero lies, and so differ in kelvin and Celsius.
     """
-    ordered = np.sort(values)
-    picks = np.linspace(0, len(values) - 1, min(len(values), _ROWS_FOR_THRESHOLD)).astype(int)
-    ordered, options = ordered[picks], []
+    ordered, n_rows, options = np.sort(values), len(values), []
+    edges = np.unique(np.append((_STRATA * n_rows).round(), [0, 1, n_rows - 1, n_rows])).astype(int)
+    sizes = edges[1:] - edges[:-1]
+    shares = sizes / n_rows
     for end, sign in ((ordered[0], 1), (ordered[-1], -1)):
         heights = sign * (ordered - end)
-        depths = _DEPTHS * np.median(heights[heights > 0])
-        logs = np.log(heights + depths[:, None])
-        costs = np.log(logs.std(1)) + logs.mean(1)
-        options.append((costs.min(), sign * (values - end) + depths[costs.argmin()]))
-    return min(options, key=lambda option: option[0])[1]
+        n_above = np.count_nonzero(heights)
+        depths = _DEPTHS * heights[::-sign][(n_above - 1) // 2 : n_above // 2 + 1].mean()
+        logs = np.log(np.add.reduceat(heights, edges[:-1]) / sizes + depths[:, None])
+        means = logs @ shares
+        costs = np.log((logs - means[:, None]) ** 2 @ shares) / 2 + means
+        options.append((costs.min(), sign, end, depths[costs.argmin()]))
+    _, sign, end, depth = min(options)
+    return sign * (values - end) + depth
 
 
-def _between_quantiles(ordered: Floats, spacing: float) -> tuple[Floats, int]:
-    """The log density if the values grow exponentially in the normal score s between quantiles.
+def _between_quantiles(ordered: Floats, spacing: float) -> tuple[Floats, float]:
+    """The log density and complexity if values grow exponentially in the normal score s by pieces.
 
     On a piece from (s0, y0) to (s1, y1), y - y0 is proportional to exp(g t) - 1, where t is the
     share of the way from s0 to s1. The rate g comes from the neighbouring pieces' slopes. This
     follows a column over many orders of magnitude with few pieces.
     """
     n_rows, reach = len(ordered), round(6 / spacing)
-    ranks = ndtr(np.arange(-reach, reach + 1) * spacing) * n_rows
-    ranks = np.r_[0, ranks[(ranks > 3) & (ranks < n_rows - 3)], n_rows - 1].astype(int)
-    ranks = ranks[np.r_[True, np.diff(ordered[ranks]) > 0]]
-    scores, rises = ndtri((ranks + 0.5) / n_rows), np.diff(ordered[ranks])
-    runs = np.diff(scores)
+    inner = ndtr(np.arange(-reach, reach + 1) * spacing) * n_rows
+    inner = inner[(inner > 3) & (inner < n_rows - 3)].astype(int)
+    ranks = np.concatenate([[0], inner, [n_rows - 1]])
+    ranks = ranks[np.append(True, ordered[ranks[1:]] > ordered[ranks[:-1]])]
+    scores, knots = ndtri((ranks + 0.5) / n_rows), ordered[ranks]
+    runs, rises, sizes = (own[1:] - own[:-1] for own in (scores, knots, ranks))
+    sizes[-1] += 1
     log_slopes = np.log(rises) - np.log(runs)
     trend = np.gradient(log_slopes, scores[1:] - runs / 2) if len(runs) > 1 else 0
     rates = (trend * runs).clip(-10, 10) + 1e-9
-    piece = (ranks.searchsorted(np.arange(n_rows), "right") - 1).clip(max=len(runs) - 1)
-    growth = np.log1p((ordered - ordered[ranks][piece]) / rises[piece] * np.expm1(rates)[piece])
-    score = scores[piece] + growth * (runs / rates)[piece]
-    log_slope = growth + (log_slopes - np.log(exprel(rates)))[piece]
-    return -log_slope - (score**2 + np.log(2 * np.pi)) / 2, len(ranks)
+    constants = np.log(exprel(rates)) - log_slopes - np.log(2 * np.pi) / 2
+    by_piece = np.array([knots[:-1], rises, np.expm1(rates), scores[:-1], runs / rates, constants])
+    knot, rise, bend, score, run, constant = by_piece.repeat(sizes, 1)
+    growth = np.log1p((ordered - knot) / rise * bend)
+    return constant - growth - (score + growth * run) ** 2 / 2, _NATS_PER_QUANTILE * len(ranks)

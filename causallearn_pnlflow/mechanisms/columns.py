@@ -71,16 +71,15 @@ def prepare_columns(
     hashes, so that sorting the table changes nothing. `logs` offers mechanisms the logs of positive
     columns. That takes the user's zero as meaningful, which no search may do.
     """
-    keys, columns = table.cell_hashes.sum(1).tolist(), []
-    copied = _ties_are_copies(table)
-    for j, (key, hashes) in enumerate(zip(keys, table.cell_hashes, strict=True)):
-        stream, draws = (
-            np.random.default_rng([seed, key, keys[:j].count(key)]),
-            np.empty((3, len(hashes))),
-        )
-        draws[:, hashes.argsort(kind="stable")] = stream.random(draws.shape)
+    columns, copied = [], _ties_are_copies(table)
+    keys = table.cell_hashes.sum(1).tolist() if any(k.tie_chance for k in table.kinds) else []
+    for j, kind in enumerate(table.kinds):
+        draws = np.zeros((3, len(table.values)))
+        if kind.tie_chance:
+            stream = np.random.default_rng([seed, keys[j], keys[:j].count(keys[j])])
+            draws[:, table.cell_hashes[j].argsort(kind="stable")] = stream.random(draws.shape)
         prepare = partial(_prepare, device=device, with_logs=logs, copied=copied[j])
-        columns.append(_with_parts(table.values[:, j], table.kinds[j], draws, prepare))
+        columns.append(_with_parts(table.values[:, j], kind, draws, prepare))
     return columns
 
 
@@ -111,16 +110,20 @@ def _prepare(
 ) -> Column:
     observed = ~np.isnan(values)
     values = values[observed]
-    n_rows, levels = len(values), np.unique(values, return_inverse=True)[1]
+    n_rows, (distinct, levels) = len(values), np.unique(values, return_inverse=True)
     if kind.categorical:
         coding: Coding = (class_coding := ClassCoding.of(values, kind))
         levels = class_coding.classes[levels]
     counts = np.bincount(levels)
-    shares = np.array([counts.cumsum() - counts, counts.cumsum()])[:, levels] / n_rows
-    spread_shares = shares.mean(0)
+    ends = counts.cumsum()
+    shares = np.array([ends - counts, ends]).take(levels, 1) / n_rows
+    middles = ndtri((ends - counts / 2) / n_rows)
+    scores = spread_scores = middles[levels]
     if kind.tie_chance:
+        spread_shares = np.empty(n_rows)
         spread_shares[np.argsort(levels + draws[observed])] = (np.arange(n_rows) + 0.5) / n_rows
-    effects = np.tile(ndtri(spread_shares), (3, 1))
+        spread_scores = ndtri(spread_shares)
+    effects = np.array([spread_scores] * 3)
     offsets, scales, complexity = (effects**2 + np.log(2 * np.pi)) / 2, [NORMAL_SCORES], 0.0
     if kind.categorical:
         causes = coding.causes(values)
@@ -128,14 +131,16 @@ def _prepare(
         values = pull_in_wild_values(values[:, None])[:, 0]
         coding = numeric = NumericCoding.of(values, kind)
         measured, _, logs = numeric.scales
-        causes = np.array([measured.forward(values), ndtri(shares.mean(0)), logs.forward(values)])
+        causes = np.array([measured.forward(values), scores, logs.forward(values)])
     if kind.has_units:
         own = {MEASURED: measured} | ({LOGS: logs} if with_logs and logs is not measured else {})
-        spread, places = np.unique(values, return_inverse=True)
+        spread, places = values, slice(None)
         # A baseline would follow the piles that copies make, and no line could then rival ranks.
-        if not copied or len(spread) < MIN_ROWS:
-            moves = _cells(values, levels, kind) * (spread_shares - shares.mean(0))
-            spread, places = values + moves / (shares[1] - shares[0]), np.arange(n_rows)
+        if copied and len(distinct) >= MIN_ROWS:
+            spread, places = np.unique(values, return_inverse=True)
+        elif kind.tie_chance:
+            moves = (spread_shares - shares.mean(0)) / (shares[1] - shares[0])
+            spread = values + _cells(values, levels, kind) * moves
         baseline, complexity = fit_baseline(spread)
         for place, scale in own.items():
             effects[place] = scale.forward(spread)[places]
@@ -143,18 +148,19 @@ def _prepare(
         scales += own
         # Spreading ties over their cells makes steps, which are no part of the column's shape.
         complexity *= not kind.tied
-    # A gap borrows the numbers of an observed row, and weighs nothing.
-    source = (observed.cumsum() - 1).clip(min=0)
-    arrays = (levels, causes, effects, offsets, shares)
-    tensors = (torch.as_tensor(array.take(source, -1), device=device) for array in arrays)
-    present = torch.as_tensor(observed, device=device).double()
+    arrays = [levels, causes, effects, offsets, shares]
+    if n_rows < len(observed):
+        # A gap borrows the numbers of an observed row, and weighs nothing.
+        source = (observed.cumsum() - 1).clip(min=0)
+        arrays = [array.take(source, -1) for array in arrays]
+    present, *tensors = (torch.as_tensor(own, device=device) for own in (1.0 * observed, *arrays))
     fields = (kind, coding, len(counts), tuple(scales), complexity, present, present, *tensors)
     return Column._make((*fields, None))
 
 
 def _cells(values: Floats, levels: np.ndarray, kind: Kind) -> Floats | float:
     """The width that each row's value stands for: the grid's, or else a tie's nearer gap."""
-    if kind.step or not kind.tie_chance:
+    if kind.step:
         return kind.step
     gaps = np.r_[np.inf, np.diff(np.sort(values)[np.bincount(levels).cumsum() - 1]), np.inf]
     return np.minimum(gaps[:-1], gaps[1:])[levels]

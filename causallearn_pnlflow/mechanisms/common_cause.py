@@ -25,8 +25,8 @@ _GRID = np.linspace(-3.2, 3.2, 25)
 _CUBIC = hermevander(_GRID, 3)
 _LOG_SHARES = -(_GRID**2) / 2 - np.log(np.exp(-(_GRID**2) / 2).sum())
 _STEPS = 20
-# A fit that trails by this many nats per row after a few steps does not catch up.
-_TRIAL_STEPS, _REACH = 4, 0.15
+# A rival that ends this many nats behind has next to no probability.
+_HOPELESS = 6.0
 # In units of a column's variance. A narrower component could sit on a tie.
 _MIN_VARIANCE = 2e-3
 
@@ -39,25 +39,23 @@ def common_cause_evidence(
 ) -> float:
     """The best rival's log evidence over the two baselines, on some rows.
 
-    A fit that is far short of `to_beat` stops early, with the evidence that it has reached.
+    A fit that will end far short of `to_beat` stops early, with the evidence that it has reached.
     """
     scales = [MEASURED if MEASURED in column.scales else NORMAL_SCORES for column in pair]
-    values, offsets, scores = (
-        np.array([tensors[s].cpu().numpy()[rows] for tensors, s in zip(field, chosen, strict=True)])
-        for field, chosen in (
-            ([column.effects for column in pair], scales),
-            ([column.offsets for column in pair], scales),
-            ([column.effects for column in pair], [NORMAL_SCORES, NORMAL_SCORES]),
+    values, scores = (
+        np.array(
+            [c.effects.cpu().numpy()[s, rows] for c, s in zip(pair, own, strict=True)], np.float32
         )
+        for own in (scales, [NORMAL_SCORES] * 2)
     )
-    powers = np.vstack([np.ones(len(rows)), values, values**2]).astype(np.float32)
+    offset = sum(c.offsets.cpu().numpy()[s, rows].sum() for c, s in zip(pair, scales, strict=True))
+    powers = np.concatenate([np.ones_like(values[:1]), values, values**2])
     # Each column in turn is the first guess at the hidden cause.
-    on_grid = np.exp(-((scores[:, None] - _GRID[:, None]) ** 2) / 0.4)
+    on_grid = _exp(-2.5 * np.square(scores[:, None] - _GRID[:, None].astype(np.float32)))
     halves = np.stack([scores < 0, scores >= 0], 1) + 0.01
     price = np.log(len(rows)) / 2
     # The baselines' evidence leaves two means and two spreads unpaid, so these do too.
     rivals = [(on_grid, _smooth, 6 * price), (halves, _populations, 5 * price)]
-    offset = float(offsets.sum())
     return max(
         float(offset - cost + _fit(powers, start, update, to_beat - offset + cost))
         for start, update, cost in rivals
@@ -66,25 +64,27 @@ def common_cause_evidence(
 
 def _fit(powers: NDArray[np.float32], start: np.ndarray, update: _Update, to_beat: float) -> float:
     """The highest log likelihood from some starting memberships (starts, k, n)."""
-    memberships, n_rows = start.astype(np.float32), powers.shape[1]
+    memberships, reached = start.astype(np.float32, copy=False), np.array(-np.inf)
     totals = memberships.sum(1, keepdims=True)
-    for step in range(_STEPS):
-        if step == _TRIAL_STEPS and _log_likelihood(totals) < to_beat - _REACH * n_rows:
-            break
+    for left in reversed(range(_STEPS)):
         log_shares, means, variances = update(
             (memberships @ (powers / totals).swapaxes(1, 2)).astype(float)
         )
         constants = log_shares - (means**2 / variances + np.log(2 * np.pi * variances)).sum(-1) / 2
         natural = np.concatenate([constants[..., None], means / variances, -0.5 / variances], -1)
-        memberships = natural.astype(np.float32) @ powers
-        np.exp(np.maximum(memberships, -40, out=memberships), out=memberships)
+        memberships = _exp(natural.astype(np.float32) @ powers)
         totals = memberships.sum(1, keepdims=True)
-    return _log_likelihood(totals)
+        # As in a noise law, a floor caps what an outlier can cost.
+        before, reached = reached, np.log(totals + 0.01 / powers.shape[1]).sum(-1, dtype=float)
+        # Steps gain less and less, so the rest are taken to average half of this one's gain.
+        if not left or (reached + left * (reached - before) / 2).max() < to_beat - _HOPELESS:
+            break
+    return float(reached.max())
 
 
-def _log_likelihood(densities: NDArray[np.float32]) -> float:
-    """Of the best start. As in a noise law, a floor caps what an outlier can cost."""
-    return float(np.log(densities + 0.01 / densities.shape[-1]).sum(-1, dtype=float).max())
+def _exp(exponents: NDArray[np.float32]) -> NDArray[np.float32]:
+    """In place. Smaller results would be slow, subnormal numbers."""
+    return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
 
 
 def _populations(sums: Floats) -> tuple[Floats, Floats, Floats]:

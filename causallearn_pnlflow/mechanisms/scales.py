@@ -35,7 +35,8 @@ class Standardised(NamedTuple):
         values = np.log(values) if log else values
         size = float(np.abs(values).max()) or 1.0
         shrunk = values / size
-        return cls(size * float(shrunk.mean()), size * float(shrunk.std()) or 1.0, foot)
+        shrunk -= (mean := float(shrunk.sum()) / len(shrunk))
+        return cls(size * mean, size * float(shrunk @ shrunk / len(shrunk)) ** 0.5 or 1.0, foot)
 
     def forward(self, values: Floats, side: str = "middle") -> Floats:
         """The map. It has no jumps, so `side` changes nothing."""
@@ -53,8 +54,9 @@ class Standardised(NamedTuple):
 
     def log_slope(self, values: Floats) -> Floats:
         """Of `forward`."""
-        stretch = np.ones_like(values) if self.foot is None else values.clip(min=self.foot)
-        return -np.log(stretch) - np.log(self.spread)
+        if self.foot is None:
+            return np.full(values.shape, -np.log(self.spread))
+        return -np.log(values.clip(min=self.foot)) - np.log(self.spread)
 
 
 class NormalScores(NamedTuple):
@@ -72,11 +74,11 @@ class NormalScores(NamedTuple):
         """From the distinct values. An atom spans its rows' ranks, over its cell of any grid."""
         ends, atoms = counts.cumsum(), is_atom(counts, kind)
         n_rows = ends[-1]
-        middles = ndtri((ends - counts / 2) / n_rows)
-        is_knot = np.diff(np.round(middles / KNOT_SPACING), prepend=-np.inf) > 0
-        is_knot |= atoms | (ends == n_rows)
-        ranks = np.where(atoms, [ends - counts, ends], ends - counts / 2)[:, is_knot]
-        cells = (levels + atoms * np.array([[-0.5], [0.5]]) * kind.step)[:, is_knot]
+        steps = np.round(ndtri((ends - counts / 2) / n_rows) / KNOT_SPACING)
+        is_knot = np.append(True, steps[1:] > steps[:-1]) | atoms | (ends == n_rows)
+        levels, counts, ends, atoms = (own[is_knot] for own in (levels, counts, ends, atoms))
+        sides = atoms * np.array([[-0.5], [0.5]])
+        ranks, cells = ends + (sides - 0.5) * counts, levels + sides * kind.step
         knots = np.maximum.accumulate(cells.T.ravel())
         scores = ndtri(ranks.T.ravel().clip(0.5, n_rows - 0.5) / n_rows)
         return cls.through(knots, scores)
@@ -84,15 +86,15 @@ class NormalScores(NamedTuple):
     @classmethod
     def through(cls, knots: Floats, scores: Floats) -> "NormalScores":
         """Through some points in increasing order, with a knot added for each tail."""
-        fresh = np.r_[True, (np.diff(knots) > 0) | (np.diff(scores) > 0)]
+        fresh = np.append(True, (knots[1:] > knots[:-1]) | (scores[1:] > scores[:-1]))
         knots, scores = knots[fresh], scores[fresh]
         rises = np.abs(knots[[0, -1]] - np.interp([scores[0] + 1, scores[-1] - 1], scores, knots))
-        rises = np.where(rises > 0, rises, np.ptp(knots) / np.ptp(scores))
+        rises = np.where(rises > 0, rises, (knots[-1] - knots[0]) / (scores[-1] - scores[0]))
         # A tail must be long enough to show in the knots' last digits.
         rises = np.maximum(rises, 1e-9 * np.abs(knots[[0, -1]]))
         return cls(
-            np.r_[knots[0] - rises[0], knots, knots[-1] + rises[1]],
-            np.r_[scores[0] - 1, scores, scores[-1] + 1],
+            np.concatenate([knots[:1] - rises[0], knots, knots[-1:] + rises[1]]),
+            np.concatenate([scores[:1] - 1, scores, scores[-1:] + 1]),
         )
 
     def forward(self, values: Floats, side: str = "middle") -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike, NDArray
 
-from ..inputs.readers import read_pair
+from ..inputs.pairs import read_pair
 from ..inputs.stand_ins import StandIns
 from ..inputs.table import Floats
 from ..results.pair_graph import PairGraph

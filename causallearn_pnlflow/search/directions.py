@@ -2,11 +2,13 @@
 
 import math
 import warnings
+from collections.abc import Callable
 from functools import partial
 from itertools import product
 
 import numpy as np
 import torch
+from scipy.special import ndtr, ndtri
 from torch import Tensor
 
 from ..independence.edge_tests import bayes_factor_p_value
@@ -14,13 +16,11 @@ from ..independence.hsic import Hsic, hsic
 from ..independence.query import Query
 from ..inputs.names import quoted
 from ..inputs.sampling_units import variance_of_sum
-from ..inputs.table import Table
+from ..inputs.table import Floats, Table
 from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import NumericMechanism
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
-from ..numerics.mixture import normal_log_density
-from ..numerics.ranks import normal_scores
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .effective_rows import deflated_evidence
 from .labels import with_labels_as_classes
@@ -36,6 +36,8 @@ _CHANCE_ERROR = 2.0
 _MAX_CORRELATION = 0.995
 # Where the data cannot say, a trace of the score still forces one direction in either column order.
 _TIE_BREAK = 1e-9
+# A fit's curves are reported as straight lines between these quantiles of the distinct values.
+_CURVE_POINTS = ndtr(np.linspace(-6, 6, 401))
 
 
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
@@ -86,9 +88,11 @@ def _local_score(pair: Table, model: str, seed: int, device: torch.device) -> Lo
 
 
 def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
-    noise = normal_scores(torch.stack([fit.noise for fit in fits]))
+    noise = torch.stack([fit.noise for fit in fits]).cpu().numpy()
+    grid = ndtri((np.arange(noise.shape[1]) + 0.5) / noise.shape[1])
+    np.put_along_axis(noise, noise.argsort(1), grid, 1)
     causes = torch.stack([column.effects[NORMAL_SCORES] for column in score.columns])
-    tests = hsic(noise, causes, score.table.dependence)
+    tests = hsic(causes.new_tensor(noise), causes, score.table.dependence)
     return Hsic(*(field.diagonal() for field in tests))
 
 
@@ -113,11 +117,9 @@ def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
     first, second = score.columns
     if first.kind.tied or second.kind.tied:
         return fits
-    lines = (
-        _normal_pair(first.effects[a], second.effects[b]) + first.offsets[a] + second.offsets[b]
-        for a, b in product(first.scales, second.scales)
-    )
-    gains = max(lines, key=lambda line: float(line.sum()))
+    a, b = (list(own) for own in zip(*product(first.scales, second.scales), strict=True))
+    lines = _normal_pair(first.effects[a], second.effects[b]) + first.offsets[a] + second.offsets[b]
+    gains = lines[lines.sum(1).argmax()]
     shares = score.shares[0]
     price = math.log(shares.sum()) / 2
     line = fits[0]._replace(gains=gains, complexity=price, evidence=float(gains @ shares) - price)
@@ -125,10 +127,11 @@ def _at_least_a_line(score: LocalScore, fits: list[Fit]) -> list[Fit]:
 
 
 def _normal_pair(first: Tensor, second: Tensor) -> Tensor:
-    """Each row's log density, for two standardised columns that are jointly normal."""
+    """Each row's log density, for pairs of standardised columns (m, n) that are jointly normal."""
     squares, products = first**2 + second**2, 2 * first * second
-    r = float((products.sum() / squares.sum()).clamp(-_MAX_CORRELATION, _MAX_CORRELATION))
-    return (r * products - squares) / (2 - 2 * r**2) - math.log(2 * math.pi * (1 - r**2) ** 0.5)
+    r = (products.sum(1) / squares.sum(1)).clamp(-_MAX_CORRELATION, _MAX_CORRELATION)[:, None]
+    left = 1 - r**2
+    return (r * products - squares) / (2 * left) - (2 * math.pi * left.sqrt()).log()
 
 
 def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
@@ -137,9 +140,9 @@ def _common_cause_lead(score: LocalScore, fits: list[Fit]) -> float:
         # Classes are populations already, so the rival would only restate a direction.
         return -math.inf
     # Evenly spaced ranks cover the range, whatever the order of the rows.
-    ranked = score.columns[0].effects[NORMAL_SCORES].argsort().cpu().numpy()
+    ranked = score.columns[0].effects[NORMAL_SCORES].cpu().numpy().argsort()
     rows = ranked[np.linspace(0, len(ranked) - 1, min(len(ranked), MAX_ROWS)).round().astype(int)]
-    best = max(float(fit.gains[rows].sum()) - fit.complexity for fit in fits)
+    best = max(float(fit.gains.cpu().numpy()[rows].sum()) - fit.complexity for fit in fits)
     share = float(score.shares[0].mean())
     return share * (common_cause_evidence(score.columns, rows, to_beat=best) - best)
 
@@ -162,21 +165,38 @@ def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> Direc
     (fit,), effect = score.fits([_BOTH_WAYS[cause]]), score.table.values[:, 1 - cause]
     mechanism = score.mechanism(_BOTH_WAYS[cause])[0]
     if isinstance(mechanism, NumericMechanism):
-        transformed = mechanism.transform(effect)
-        h, log_spread = fit.parameters.h_and_log_spread(score.columns[cause].causes[None, None])
-        median = (h + log_spread.exp() * fit.noise.median()).cpu().numpy()
+
+        def medians(rows: np.ndarray) -> Floats:
+            causes = score.columns[cause].causes[None, None, :, rows]
+            h, log_spread = fit.parameters.h_and_log_spread(causes)
+            return (h + log_spread.exp() * fit.noise.median()).cpu().numpy()
+
+        transformed = _curve(score.table, 1 - cause, lambda rows: mechanism.transform(effect[rows]))
+        median = _curve(score.table, cause, medians)
     else:
         transformed = effect
         median = mechanism.effect(np.zeros((1, len(effect))), score.table.values[None, :, cause])
-    baseline = normal_log_density(score.columns[1 - cause].effects[NORMAL_SCORES]).mean()
+    scores = score.columns[1 - cause].effects[NORMAL_SCORES]
+    baseline = -(float(scores @ scores) / len(scores) + math.log(2 * math.pi)) / 2
     by_units = fit.parameters.scale == MEASURED and isinstance(mechanism, NumericMechanism)
     return DirectionFit(
         model="location-scale" if by_units else "pnl",
         noise=fit.noise.cpu().numpy(),
         hsic=float(tests.statistic[cause]),
         p_value=float(tests.p_value[cause]),
-        log_likelihood=float(baseline) + fit.evidence / len(effect),
+        log_likelihood=baseline + fit.evidence / len(effect),
         transformed=transformed,
         # The transform is increasing, so its sorted values pair off with the user's.
         fitted=np.interp(median, np.sort(transformed), np.sort(pair.values[:, 1 - cause])),
     )
+
+
+def _curve(table: Table, column: int, at: Callable[[np.ndarray], Floats]) -> Floats:
+    """A smooth function of a column at every row, from its heights `at` a few hundred rows."""
+    levels, values = table.levels[column], table.values[:, column]
+    rows = np.empty(levels.max() + 1, int)
+    rows[levels] = np.arange(len(levels))
+    if table.kinds[column].categorical:
+        return at(rows)[levels]
+    few = rows[np.unique((_CURVE_POINTS * (len(rows) - 1)).round().astype(int))]
+    return np.interp(values[rows], values[few], at(few))[levels]

@@ -6,8 +6,8 @@ import torch
 from numpy.typing import ArrayLike
 from scipy.special import ndtr
 
-from ..inputs.clusters import read_clustered_pair
 from ..inputs.options import RandomState, as_device, as_seed, check_alpha, check_choice
+from ..inputs.pairs import read_pair
 from ..inputs.screening import screen_for_search
 from ..inputs.stand_ins import StandIns
 from ..mechanisms.fitting import MODELS
@@ -83,7 +83,7 @@ def cafpono_pair(
     >>> graph.verdict, graph.cause, graph.model
     ('directed', 'dose', 'pnl')
     """
-    table = read_clustered_pair(x, y, node_names, missing, stand_ins, clusters)
+    table = read_pair(x, y, node_names, missing, stand_ins, clusters)
     alpha = None if alpha is None else check_alpha(alpha)
     check_choice("model", model, MODELS)
     method, seed, device = read_recipe(recipe), as_seed(random_state), as_device(device)
@@ -99,7 +99,7 @@ def cafpono_pair(
         probability = None if probability is None else 1 - probability
 
     verdict = _verdict(found, alpha)
-    if verdict == "independent":
+    if verdict == "independent" and table.dependence.persistent.any():
         scores = table.ranked().values.T
         refuse_few_effective_rows(table, table.dependence.inflation(scores, scores)[0, 1])
     graph = PairGraph(

@@ -11,7 +11,6 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import expit, ndtri
-from scipy.stats import skew
 
 from ..inputs.table import Floats
 from ..mechanisms.columns import Column
@@ -30,11 +29,13 @@ _MAX_PROBABILITY = 0.999
 
 def pair_features(cause: Column, effect: Column) -> dict[str, float]:
     """The warning signs of the direction that the score favours. Each is 0 at best."""
+    standardised = cause.effects[MEASURED] - cause.effects[MEASURED].mean()
+    standardised /= standardised.square().mean().sqrt()
     return {
         "constant": 1.0,
         # A skewed or intricate distribution is often the work of other causes, or of the column's
         # being an effect. Its complexity is the nats that it costs to describe.
-        "skewed cause": math.log1p(abs(skew(cause.effects[MEASURED].cpu().numpy()))),
+        "skewed cause": math.log1p(abs(float((standardised**3).mean()))),
         "intricate cause": math.log1p(max(cause.complexity, 0) / 10),
         "ties": float(cause.kind.tied or effect.kind.tied),
     }
