@@ -11,8 +11,8 @@ from ..inputs.dependence import Dependence
 from ..numerics.passes import sum_over_rows
 from .inflation import inflation
 
-_SPACING = 0.45
-_MARGIN = 1.6
+_SPACING = 0.5
+_MARGIN = 1.2
 # Of each centre in the trapezoid rule.
 _WEIGHT = 2 * _SPACING / math.sqrt(math.pi)
 
@@ -54,11 +54,11 @@ def _moments(centres: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor, Ten
     """Sums of each variable's features, of their products, and of a's products with b's.
 
     Inner products of the features are the kernel, which is an integral over centres of a product
-    of two narrower Gaussians. The trapezoid rule on that integral is accurate to about 1e-5.
+    of two narrower Gaussians. The trapezoid rule on that integral is accurate to about 1e-4.
     """
-    exponents = (torch.cat([a, b]).float()[:, None] - centres[:, None]).square_().mul_(-2)
+    squares = (torch.cat([a, b]).float()[:, None] - centres[:, None]).square_()
     # Smaller features change nothing, and their products would be slow, subnormal numbers.
-    features = exponents.clamp_(min=-30).exp_()
+    features = squares.clamp_(max=15).mul_(-2 / math.log(2)).exp2_()
     cross = features[: len(a)].flatten(0, 1) @ features[len(a) :].flatten(0, 1).T
     own, sums = features @ features.mT, features.sum(-1)
     return _WEIGHT**0.5 * sums.double(), _WEIGHT * own.double(), _WEIGHT * cross.double()

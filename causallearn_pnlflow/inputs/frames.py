@@ -47,7 +47,8 @@ def as_frame(data: ArrayLike) -> pd.DataFrame:
 
 def as_pandas(data: ArrayLike) -> ArrayLike:
     """A table or column of Polars, Arrow and the like as pandas's own. Anything else is kept."""
-    data = from_arrow(data)
+    if isinstance(data := from_arrow(data), np.ndarray):
+        return data
     if isinstance(data, pd.Series):
         return converted(data) if needs_conversion(data.dtype) else data
     if isinstance(data, pd.DataFrame):

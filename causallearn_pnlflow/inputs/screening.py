@@ -42,8 +42,9 @@ def refuse_determined_columns(varying: Table) -> None:
 
 def _refuse_copies(table: Table) -> None:
     seen: dict[bytes, int] = {}
+    recodable = any(kind.categorical for kind in table.kinds)
     for j, levels in enumerate(table.levels):
-        i = seen.setdefault(pd.factorize(levels)[0].tobytes(), j)
+        i = seen.setdefault(pd.factorize(levels)[0].tobytes(), j) if recodable else j
         flipped = np.where(levels < 0, levels, levels.max() - levels)
         shape = b"ranks" + min(levels.tobytes(), flipped.tobytes())
         if i == j or not (table.kinds[i].categorical or table.kinds[j].categorical):

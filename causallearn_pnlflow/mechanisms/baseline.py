@@ -86,10 +86,18 @@ def _between_quantiles(ordered: Floats, spacing: float) -> tuple[Floats, float]:
     runs, rises, sizes = (own[1:] - own[:-1] for own in (scores, knots, ranks))
     sizes[-1] += 1
     log_slopes = np.log(rises) - np.log(runs)
-    trend = np.gradient(log_slopes, scores[1:] - runs / 2) if len(runs) > 1 else 0
-    rates = (trend * runs).clip(-10, 10) + 1e-9
+    rates = (_gradient(log_slopes, runs) * runs).clip(-10, 10) + 1e-9
     constants = np.log(exprel(rates)) - log_slopes - np.log(2 * np.pi) / 2
     by_piece = np.array([knots[:-1], rises, np.expm1(rates), scores[:-1], runs / rates, constants])
     knot, rise, bend, score, run, constant = by_piece.repeat(sizes, 1)
     growth = np.log1p((ordered - knot) / rise * bend)
     return constant - growth - (score + growth * run) ** 2 / 2, _NATS_PER_QUANTILE * len(ranks)
+
+
+def _gradient(heights: Floats, widths: Floats) -> Floats:
+    """At the middles of adjoining pieces: the slopes to each neighbour, weighted by nearness."""
+    nearness = 2 / (widths[1:] + widths[:-1])
+    if not len(nearness):
+        return np.zeros(1)
+    slopes = (heights[1:] - heights[:-1]) * nearness
+    return np.convolve(slopes * nearness, [1, 1]) / np.convolve(nearness, [1, 1])

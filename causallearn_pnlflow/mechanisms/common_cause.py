@@ -76,8 +76,8 @@ def _fit(powers: NDArray[np.float32], start: np.ndarray, update: _Update, to_bea
         totals = memberships.sum(1, keepdims=True)
         # As in a noise law, a floor caps what an outlier can cost.
         before, reached = reached, np.log(totals + 0.01 / powers.shape[1]).sum(-1, dtype=float)
-        # Steps gain less and less, so the rest are taken to average half of this one's gain.
-        if not left or (reached + left * (reached - before) / 2).max() < to_beat - _HOPELESS:
+        # Steps gain less and less, so the rest can hardly do better than repeat this one.
+        if not left or (reached + left * (reached - before)).max() < to_beat - _HOPELESS:
             break
     return float(reached.max())
 

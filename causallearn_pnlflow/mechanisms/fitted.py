@@ -84,7 +84,8 @@ class FittedMechanism(ABC):
             total = total + added
         return total
 
-    def _h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
+    def h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
+        """For parents that are `within_range`."""
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
         rows = torch.tensor(
             np.reshape(causes, (1, len(parents), 3, parents.shape[1])), device="cpu"
@@ -145,7 +146,7 @@ class NumericMechanism(FittedMechanism):
         return np.exp(logs), np.where(logs < 0, 0, np.maximum(shift, 0))
 
     def _inside(self, noise: Floats, parents: Floats) -> Floats:
-        h, log_spread = self._h_and_log_spread(parents)
+        h, log_spread = self.h_and_log_spread(parents)
         return self.untransform(h + np.exp(log_spread) * noise)
 
     def log_density(self, effect: Floats, parents: Floats) -> Floats:  # noqa: D102
@@ -174,7 +175,7 @@ class NumericMechanism(FittedMechanism):
 
     def _noise_range(self, effect: Floats, parents: Floats) -> tuple[Floats, Floats, Floats]:
         """The least and the most noise that give each effect, and the log spread."""
-        h, log_spread = self._h_and_log_spread(self.within_range(parents))
+        h, log_spread = self.h_and_log_spread(self.within_range(parents))
         lower, upper = self._cell(effect, *self._beyond(parents))
         return (lower - h) / np.exp(log_spread), (upper - h) / np.exp(log_spread), log_spread
 
@@ -254,9 +255,9 @@ class RegimeMechanism(NumericMechanism):
 
     def _regimes(self, parents: Floats) -> Floats:
         """Their h, their log spreads and their log chances, shape (3, 2, n)."""
-        h, log_spread = self._h_and_log_spread(self.within_range(parents))
+        h, log_spread = self.h_and_log_spread(self.within_range(parents))
         if self.parameters.scale == MEASURED:
-            h[:2] += self._overshoot(lambda rows: self._h_and_log_spread(rows)[0][:2], parents)
+            h[:2] += self._overshoot(lambda rows: self.h_and_log_spread(rows)[0][:2], parents)
         return np.array([h[:2], log_spread[:2], log_expit([-h[2], h[2]])])
 
     def _ranked(self, transformed: Floats, regimes: Floats) -> Floats:
@@ -284,8 +285,8 @@ class CategoricalMechanism(FittedMechanism):
 
     def log_shares(self, parents: Floats) -> Floats:
         """Each value's log probability, shape (values, n)."""
-        logits = self._h_and_log_spread(self.within_range(parents))[0]
-        logits += self._overshoot(lambda rows: self._h_and_log_spread(rows)[0], parents)
+        logits = self.h_and_log_spread(self.within_range(parents))[0]
+        logits += self._overshoot(lambda rows: self.h_and_log_spread(rows)[0], parents)
         logits = log_softmax(logits, axis=0)
         logit = self.coding.classes.clip(max=len(logits) - 1)
         within = self.coding.shares / np.bincount(logit, self.coding.shares)[logit]

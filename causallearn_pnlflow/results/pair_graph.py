@@ -1,7 +1,7 @@
 """The result of orienting a pair."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -46,6 +46,22 @@ class DirectionFit:
     def __post_init__(self) -> None:
         for name in ("noise", "transformed", "fitted"):
             object.__setattr__(self, name, np.array(getattr(self, name), dtype=float))
+
+    @classmethod
+    def _deferring(cls, curves: Callable[[], tuple[Floats, Floats]], **others: object) -> Self:
+        """A fit whose `transformed` and `fitted`, which few callers read, wait until one does."""
+        fit = cls.__new__(cls)
+        vars(fit).update(others, _curves=curves)
+        return fit
+
+    def __getattr__(self, name: str) -> Floats:
+        if name not in ("transformed", "fitted"):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        vars(self).update(zip(("transformed", "fitted"), vars(self)["_curves"](), strict=True))
+        return np.asarray(vars(self)[name])
+
+    def __getstate__(self) -> dict[str, object]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
 
 class PairEvidence(NamedTuple):

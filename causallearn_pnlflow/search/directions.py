@@ -2,13 +2,12 @@
 
 import math
 import warnings
-from collections.abc import Callable
 from functools import partial
 from itertools import product
 
 import numpy as np
 import torch
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtri
 from torch import Tensor
 
 from ..independence.edge_tests import bayes_factor_p_value
@@ -18,7 +17,7 @@ from ..inputs.names import quoted
 from ..inputs.sampling_units import variance_of_sum
 from ..inputs.table import Floats, Table
 from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
-from ..mechanisms.fitted import NumericMechanism
+from ..mechanisms.fitted import FittedMechanism, NumericMechanism
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..results.pair_graph import DirectionFit, PairEvidence
@@ -36,8 +35,6 @@ _CHANCE_ERROR = 2.0
 _MAX_CORRELATION = 0.995
 # Where the data cannot say, a trace of the score still forces one direction in either column order.
 _TIE_BREAK = 1e-9
-# A fit's curves are reported as straight lines between these quantiles of the distinct values.
-_CURVE_POINTS = ndtr(np.linspace(-6, 6, 401))
 
 
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
@@ -162,41 +159,31 @@ def _standardised(scores: Tensor) -> Tensor:
 
 
 def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> DirectionFit:
-    (fit,), effect = score.fits([_BOTH_WAYS[cause]]), score.table.values[:, 1 - cause]
-    mechanism = score.mechanism(_BOTH_WAYS[cause])[0]
-    if isinstance(mechanism, NumericMechanism):
-
-        def medians(rows: np.ndarray) -> Floats:
-            causes = score.columns[cause].causes[None, None, :, rows]
-            h, log_spread = fit.parameters.h_and_log_spread(causes)
-            return (h + log_spread.exp() * fit.noise.median()).cpu().numpy()
-
-        transformed = _curve(score.table, 1 - cause, lambda rows: mechanism.transform(effect[rows]))
-        median = _curve(score.table, cause, medians)
-    else:
-        transformed = effect
-        median = mechanism.effect(np.zeros((1, len(effect))), score.table.values[None, :, cause])
-    scores = score.columns[1 - cause].effects[NORMAL_SCORES]
+    (fit,), (mechanism, _) = score.fits([_BOTH_WAYS[cause]]), score.mechanism(_BOTH_WAYS[cause])
+    noise, scores = fit.noise.cpu().numpy(), score.columns[1 - cause].effects[NORMAL_SCORES]
     baseline = -(float(scores @ scores) / len(scores) + math.log(2 * math.pi)) / 2
     by_units = fit.parameters.scale == MEASURED and isinstance(mechanism, NumericMechanism)
-    return DirectionFit(
+    modelled, given = score.table.values.T[[cause, 1 - cause]], pair.values[:, 1 - cause]
+    return DirectionFit._deferring(
+        partial(_curves, mechanism, modelled, given, np.sort(noise)[(len(noise) - 1) // 2]),
         model="location-scale" if by_units else "pnl",
-        noise=fit.noise.cpu().numpy(),
+        noise=noise.copy(),
         hsic=float(tests.statistic[cause]),
         p_value=float(tests.p_value[cause]),
-        log_likelihood=baseline + fit.evidence / len(effect),
-        transformed=transformed,
-        # The transform is increasing, so its sorted values pair off with the user's.
-        fitted=np.interp(median, np.sort(transformed), np.sort(pair.values[:, 1 - cause])),
+        log_likelihood=baseline + fit.evidence / len(noise),
     )
 
 
-def _curve(table: Table, column: int, at: Callable[[np.ndarray], Floats]) -> Floats:
-    """A smooth function of a column at every row, from its heights `at` a few hundred rows."""
-    levels, values = table.levels[column], table.values[:, column]
-    rows = np.empty(levels.max() + 1, int)
-    rows[levels] = np.arange(len(levels))
-    if table.kinds[column].categorical:
-        return at(rows)[levels]
-    few = rows[np.unique((_CURVE_POINTS * (len(rows) - 1)).round().astype(int))]
-    return np.interp(values[rows], values[few], at(few))[levels]
+def _curves(
+    mechanism: FittedMechanism, modelled: Floats, given: Floats, median_noise: float
+) -> tuple[Floats, Floats]:
+    """From the cause and effect as `modelled`: the transform, and the median in `given` units."""
+    cause, effect = modelled[:1], modelled[1]
+    if isinstance(mechanism, NumericMechanism):
+        transformed = mechanism.transform(effect)
+        h, log_spread = mechanism.h_and_log_spread(mechanism.within_range(cause))
+        median = h + np.exp(log_spread) * median_noise
+    else:
+        transformed, median = effect.copy(), mechanism.effect(np.zeros_like(cause), cause)
+    # The transform is increasing, so its sorted values pair off with the user's.
+    return transformed, np.interp(median, np.sort(transformed), np.sort(given))

@@ -1,4 +1,6 @@
+import pickle
 import re
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
@@ -106,6 +108,19 @@ def test_pnl_ignores_increasing_transforms(chain, decimals):
     a, b = chain.a.round(decimals), chain.b
     transformed = cafpono_pair(np.exp(9 * a), -1 / b, model="pnl")
     assert transformed.score == cafpono_pair(a, b, model="pnl").score
+
+
+def test_curves_follow_the_truth_and_are_whole_in_a_copy_made_before_any_read(rng):
+    x = rng.uniform(-1, 1, 600)
+    y = np.exp(2 * x**2 + rng.uniform(-0.3, 0.3, 600))
+    data = np.column_stack([x, y])
+    fit = cafpono_pair(data).forward
+    data[:] = 0
+    copied = pickle.loads(pickle.dumps(fit))
+    assert vars(copied).keys() == {own.name for own in fields(fit)}
+    assert np.median(np.abs(np.log(copied.fitted) - 2 * x**2)) < 0.03
+    assert (np.diff(copied.transformed[y.argsort()]) > 0).all()
+    np.testing.assert_array_equal(copied.fitted, fit.fitted)
 
 
 def test_a_hidden_common_cause_is_flagged_in_words(rng):
