@@ -109,7 +109,9 @@ class LCIT(CIT_Base):
         self._table = read_table_in_place(data, missing, stand_ins, clusters, nominal)
         method.check(self._table, nominal=len(nominal) > 0)
         # The inherited file cache stays off: it can serve another data set's p-values.
-        super().__init__(self._table.values)
+        # It is keyed by a hash of the data's printout, which is slow to make, so it sees no rows.
+        super().__init__(self._table.values[:0])
+        self.data, self.sample_size = self._table.values, len(self._table.values)
         self._p_values: dict[str, float] = {}
         self._revision = REVISION
         # The results of other revisions, from a pickle. They are kept but never served.

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from functools import partial
 
 import numpy as np
@@ -56,8 +55,7 @@ def shared_out(tester: Tester, n_jobs: int | None, progress: Progress) -> Tester
         by_effect: dict[int, list[Query]] = {}
         for query in queries:
             by_effect.setdefault(query.y, []).append(query)
-        # Each task has its own copy, as it would in another process, so threads share no store.
-        results = run_tasks((partial(copy(tester), group) for group in by_effect.values()), n_jobs)
+        results = run_tasks((partial(tester, group) for group in by_effect.values()), n_jobs)
         p_values: dict[Query, float] = {}
         for group, result in zip(by_effect.values(), results, strict=True):
             p_values.update(zip(group, result, strict=True))

@@ -1,13 +1,11 @@
 """Any test within environments, so that those cannot act as a hidden common cause."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.table import Codes, Table
-from .gaps import OnCompleteRows
 from .query import Query, Tester
 
 
@@ -39,8 +37,7 @@ class WithinEnvironments:
             own, left_out = [q for q in queries if q.y == effect], self._left_out[effect]
             tester, added = self._tester_without(left_out) if left_out.any() else self._on_all_rows
             asked = [query._replace(given=query.given + added) for query in own]
-            # Threads may share this object, and must not share a store.
-            p_values.update(zip(own, copy(tester)(asked), strict=True))
+            p_values.update(zip(own, tester(asked), strict=True))
         return [p_values[query] for query in queries]
 
     def _tester_without(self, left_out: NDArray[np.bool_]) -> tuple[Tester, tuple[int, ...]]:
@@ -50,4 +47,4 @@ class WithinEnvironments:
         added = codes[:, None] if self._as_classes else codes[:, None] == np.unique(codes)[1:]
         table = self._table.on(rows).extended(added, "environment")
         table = table.with_nominal([n_columns]) if self._as_classes else table
-        return OnCompleteRows(table, self._build), tuple(range(n_columns, len(table.names)))
+        return self._build(table), tuple(range(n_columns, len(table.names)))

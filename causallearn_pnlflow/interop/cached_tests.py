@@ -5,7 +5,6 @@ causal-learn's own file cache is never used: it can serve the p-values of anothe
 
 import hashlib
 from collections.abc import Callable, Sequence
-from copy import copy
 from importlib.metadata import version
 
 import numpy as np
@@ -44,8 +43,3 @@ class CachedTest:
         if (p_values := self._cache.find(digest, len(queries))) is None:
             self._cache.add(digest, p_values := self._tester(queries))
         return p_values
-
-    def __copy__(self) -> "CachedTest":
-        twin = object.__new__(type(self))
-        vars(twin).update(vars(self), _tester=copy(self._tester))
-        return twin

@@ -32,7 +32,7 @@ def report(scored: ScoredTable, probabilities: Floats, strengths: Floats) -> Fin
     if job.own_past is not None and job.indep_test == "lcit":
         # Lags multiply the pairs, and testing those that no p-value could keep takes most of a run.
         complete = parent_sets_of(kept & (either >= NEAR_MISS_PROBABILITY))
-    if test := scored.test:
+    if test := scored.new_test():
         earlier = likely & job.constraints.precedes
         if job.indep_test == "lcit":
             test = corroborated(test, score, likely, earlier)

@@ -29,7 +29,7 @@ _TIE_SEED = 0
 
 
 class ScoredTable:
-    """Raises at once if the job's test cannot be used. `test` is None if it has none."""
+    """Raises at once if the job's test cannot be used."""
 
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -42,7 +42,8 @@ class ScoredTable:
         if job.environments:
             self._recorded = self._environment_score(self.score.table)
             self.score = without_batch_effects(self._recorded, self._environment_score)
-        self.test = self._shared_test()
+        # This test only shows any fault before the search, which need not hold its tables.
+        self.new_test()
 
     def with_roots(self, score: LocalScore, constraints: Constraints) -> Self:
         """For a score that has gained some columns by `with_root`."""
@@ -53,7 +54,6 @@ class ScoredTable:
             if larger._recorded:
                 larger._recorded = larger._recorded.with_root(root, score.columns[j])
         larger.score, larger.job = score, self.job._replace(table=table, constraints=constraints)
-        larger.test = larger._shared_test()
         return larger
 
     def shifts(self, graph: Sequence[ParentSet]) -> Mask | None:
@@ -62,17 +62,18 @@ class ScoredTable:
             return None
         return with_distant_shifts(score, graph, score.shifts(graph, to_report=True))
 
+    def new_test(self) -> Tester | None:
+        """The job's test, if it has one."""
+        if not (name := self.job.indep_test):
+            return None
+        return shared_out(self._tester(name), self.job.n_jobs, self.job.progress)
+
     def _environment_score(self, table: Table) -> EnvironmentScore:
         job = self.job
         assert job.environments
         score = EnvironmentScore(table, job.environments, _TIE_SEED, job.device, n_jobs=job.n_jobs)
         score.set_aside_shifts()
         return score
-
-    def _shared_test(self) -> Tester | None:
-        if not (name := self.job.indep_test):
-            return None
-        return shared_out(self._tester(name), self.job.n_jobs, self.job.progress)
 
     def _tester(self, name: str) -> Tester:
         job, score = self.job, self.score
@@ -82,8 +83,9 @@ class ScoredTable:
             build = job.test_options.cached(lcit, name, level, job.device.type)
         else:
             build = job.test_options.named(name, job.seed)
+        build = partial(OnCompleteRows, build=build, gaps_in_x=name == "lcit")
         if not isinstance(score, EnvironmentScore):
-            return OnCompleteRows(job.table, build)
+            return build(job.table)
         table = score.environments.restored(replace(job.table, values=score.table.values))
         codes, as_classes = score.environments.codes, name in TAKE_CATEGORIES
         return WithinEnvironments(table, codes, score.set_aside, build, as_classes=as_classes)

@@ -1,27 +1,20 @@
 import numpy as np
 import torch
 
-from causallearn_pnlflow.independence.lcit.columns import prepare_column
-from causallearn_pnlflow.independence.lcit.pursuit import missing_units
+from causallearn_pnlflow.independence.lcit.columns import as_given, prepare_column
+from causallearn_pnlflow.independence.lcit.pursuit import Pursuit
 from causallearn_pnlflow.inputs.kinds import kind_of
+
+
+def pursuit_along(values):
+    levels = np.unique(values, return_inverse=True)[1]
+    column = prepare_column(levels, kind_of(values), torch.device("cpu"))
+    return Pursuit([as_given(column, values)])
 
 
 def taken_for_labels(values, residual):
     residual = torch.as_tensor(residual)
-    return bool(
-        missing_units(
-            [
-                prepare_column(
-                    values,
-                    np.unique(values, return_inverse=True)[1],
-                    kind_of(values),
-                    torch.device("cpu"),
-                )
-            ],
-            residual,
-            residual,
-        )
-    )
+    return bool(pursuit_along(values).missing_units(residual, residual))
 
 
 def test_a_rounded_measurement_is_no_label_even_if_its_rare_values_are_noisy(rng):

@@ -57,7 +57,7 @@ def test_latents_are_reused_within_a_bounded_store(data, monkeypatch):
     roomy = LCIT(data)
     expected = [roomy(*query) for query in queries]
     assert len(fits) == 3
-    monkeypatch.setattr(tester, "_MAX_LATENT_BYTES", 1000)
+    monkeypatch.setattr(tester, "_MAX_STORED_BYTES", 1000)
     cramped = LCIT(data)
     assert [cramped(*query) for query in queries] == expected
     assert len(fits) == 3 + 6

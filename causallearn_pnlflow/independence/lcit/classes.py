@@ -5,7 +5,7 @@ import math
 import numpy as np
 from torch import Tensor
 
-from ...inputs.table import Floats
+from ...inputs.table import Codes
 from ...numerics.sums import group_sums
 
 # A regression's time grows with the square of its units, and this many take a tenth of a second.
@@ -14,10 +14,10 @@ MAX_CLASSES = 300
 _MAX_GROUPS = 12
 
 
-def by_frequency(codes: np.ndarray) -> Floats:
+def by_frequency(codes: Codes) -> Codes:
     """Number the classes from the commonest. `ties.renumbered` orders equally common ones."""
-    _, class_of_row, counts = np.unique(codes, return_inverse=True, return_counts=True)
-    return np.argsort(np.argsort(-counts, kind="stable"))[class_of_row].astype(float)
+    numbers = np.argsort(-np.bincount(codes + 1)[1:], kind="stable").argsort()
+    return np.append(numbers, -1)[codes]
 
 
 def indicators(classes: Tensor) -> Tensor:

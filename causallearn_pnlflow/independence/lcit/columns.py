@@ -1,7 +1,8 @@
-"""One column, prepared for the fast LCIT both as a tested and as a conditioning variable."""
+"""One column, prepared for the fast LCIT as a tested or as a conditioning variable."""
 
 import math
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Self, TypeVar
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ...inputs.kinds import Kind
-from ...inputs.table import Floats
+from ...inputs.table import Codes, Floats
 from .classes import by_frequency
 
 _N_KNOTS = 9
@@ -17,74 +18,88 @@ _N_KNOTS = 9
 _CROWDED_SPAN = 0.025
 
 
-class LcitColumn(NamedTuple):
-    """Views of a column that is not constant. Each tensor has shape (n,).
+@dataclass(frozen=True)
+class LcitColumn:
+    """A column that is not constant. Each tensor has shape (n,)."""
+
+    scores: Tensor  # normal scores, the same for tied rows, and 0 at gaps
+    levels: Tensor  # each row's position among the distinct values, and -1 at gaps
+    n_levels: int
+    continuous: bool
+    nominal: bool  # if so, the values are the classes' numbers, from the commonest
+
+    def on(self, rows: Tensor) -> Self:
+        """The same column at some rows."""
+        fields = (
+            v.index_select(0, rows) if isinstance(v, Tensor) else v for v in vars(self).values()
+        )
+        return type(self)(*fields)  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True)
+class GivenColumn(LcitColumn):
+    """With the further views that a conditioning variable needs.
 
     Ranks make a rough function of the values, and that roughness is shared by everything that
     depends on them. With little noise it would pass for dependence, so a conditioning variable
     is described by smooth functions of its values instead.
     """
 
-    scores: Tensor  # normal scores, the same for tied rows
-    continuous: bool
-    nominal: bool  # if so, the values are the classes' numbers, from the commonest
     linear: Tensor  # the values, standardised, with their extremes pulled in
     compressed: Tensor  # the same, with long tails shortened
     angles: Tensor  # in [0, pi], increasing fastest where rows are dense
     intact: Tensor  # False where an extreme was pulled in
-    levels: Tensor  # each row's position among the distinct values
-    n_levels: int
     crowded: bool  # whether many distinct values share nearly one angle
-    may_be_label: bool = True  # whether, in z, each of its values may get a unit of its own
-
-    def on(self, rows: Tensor) -> "LcitColumn":
-        """The same views at some rows."""
-        return LcitColumn(*(v.index_select(0, rows) if isinstance(v, Tensor) else v for v in self))  # type: ignore[arg-type]
+    may_be_label: bool = True  # whether each of its values may get a unit of its own
 
 
-def prepare_column(
-    values: Floats, level_of_row: np.ndarray, kind: Kind, device: torch.device
-) -> LcitColumn:
-    """Describe a column in ways that its units and its two most extreme rows do not affect."""
-    n_rows, nominal = len(values), kind.name == "nominal"
-    if kind.categorical:
-        values = by_frequency(level_of_row) if nominal else level_of_row.astype(float)
-        level_of_row = values.astype(int)
+Column = TypeVar("Column", bound=LcitColumn)
+
+
+def prepare_column(level_of_row: Codes, kind: Kind, device: torch.device) -> LcitColumn:
+    """From a column's `Table.levels`."""
+    nominal = kind.name == "nominal"
+    if nominal:
+        level_of_row = by_frequency(level_of_row)
+    counts = np.bincount(level_of_row + 1)[1:]
+    shares = counts / counts.sum()
+    scores = _standardise(ndtri(shares.cumsum() - shares / 2), shares)
+    return LcitColumn(
+        scores=torch.as_tensor(np.append(scores, 0)[level_of_row], device=device),
+        levels=torch.as_tensor(level_of_row.copy(), device=device),
+        n_levels=len(counts),
+        continuous=not kind.tied,
+        nominal=nominal,
+    )
+
+
+def as_given(column: LcitColumn, values: Floats) -> GivenColumn:
+    """For a column without gaps. Its units and its two most extreme rows affect no view."""
+    level_of_row, n_rows = column.levels.cpu().numpy(), len(values)
     counts = np.bincount(level_of_row)
     # Each view is worked out at the distinct values, which are in order and need no more sorting.
     levels, shares = np.empty(len(counts)), counts / n_rows
     levels[level_of_row] = values
-    middle_ranks = counts.cumsum() - counts / 2
-
-    inner = levels[(middle_ranks > 1) & (middle_ranks < n_rows - 1)]
+    inner = levels[int(counts[0] <= 2) : len(levels) - int(counts[-1] <= 2)]
     # A rare level is all the information that a nearly constant column has.
-    pulled_in = len(inner) > 2 and not nominal
-    clipped = levels.clip(inner[0], inner[-1]) if pulled_in else np.arange(len(levels))
-    distinct = _distinct(clipped.astype(float))
+    pulled_in = len(inner) > 2 and not column.nominal
+    distinct = inner if pulled_in else np.arange(len(levels), dtype=np.float64)
+    clipped = levels.clip(inner[0], inner[-1]) if pulled_in else distinct
     low, centre, high = _quantiles(distinct, np.array([0.1, 0.5, 0.9]))
     linear = (clipped - centre) / (high - low) * 2.56
     compressed = _standardise(np.arcsinh(linear / 3), shares)
-    views = np.stack(
-        [
-            _standardise(ndtri(middle_ranks / n_rows), shares),
-            _standardise(linear.clip(-12, 12), shares),
-            compressed,
-            math.pi * _position(compressed),
-        ]
-    )
-    spans = np.diff(_quantiles(_distinct(views[3]), np.arange(21) / 20))
-    intact = (clipped == levels) | (not pulled_in)
-    tensors = torch.as_tensor(views.take(level_of_row, 1), device=device)
-    return LcitColumn(
-        scores=tensors[0],
-        continuous=not kind.tied,
-        nominal=nominal,
-        linear=tensors[1],
-        compressed=tensors[2],
-        angles=tensors[3],
-        intact=torch.as_tensor(intact[level_of_row], device=device),
-        levels=torch.as_tensor(level_of_row, device=device),
-        n_levels=len(distinct),
+    angles = math.pi * _position(compressed)
+    spans = np.diff(_quantiles(_distinct(angles), np.arange(21) / 20))
+
+    def at_rows(view: np.ndarray) -> Tensor:
+        return torch.as_tensor(view[level_of_row], device=column.levels.device)
+
+    return GivenColumn(
+        **vars(replace(column, n_levels=len(distinct))),
+        linear=at_rows(_standardise(linear.clip(-12, 12), shares)),
+        compressed=at_rows(compressed),
+        angles=at_rows(angles),
+        intact=at_rows((clipped == levels) | (not pulled_in)),
         crowded=bool(len(distinct) >= 100 and spans.min() < _CROWDED_SPAN),
     )
 
@@ -112,7 +127,9 @@ def _distinct(ordered: Floats) -> Floats:
 
 def _quantiles(ordered: Floats, shares: Floats) -> Floats:
     """Numpy's quantile spends most of its time on generality that sorted values do not need."""
-    return np.interp(shares * (len(ordered) - 1), np.arange(float(len(ordered))), ordered)
+    beyond, whole = np.modf(shares * (len(ordered) - 1))
+    below = whole.astype(int)
+    return ordered[below] + beyond * (ordered.take(below + 1, mode="clip") - ordered[below])
 
 
 def _standardise(values: Floats, shares: Floats) -> Floats:

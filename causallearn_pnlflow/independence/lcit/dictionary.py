@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from itertools import combinations
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from ...numerics.cosines import cosines
 from .classes import indicators
-from .columns import LcitColumn
+from .columns import GivenColumn
 
 # Cosines for each column and for all together, at 1,000 rows.
 _COARSE, _FINE = (22, 150), (48, 220)
@@ -42,15 +43,26 @@ def score_angles(standardised: Tensor) -> Tensor:
     return math.pi * torch.special.ndtr(standardised / 1.6)
 
 
-def curve(linear: Tensor, angles: Tensor, count: int) -> Units:
-    """Functions of one variable: a line, a parabola, and cosines with two rates of decay."""
-    frequency = torch.arange(-1, count + 1, device=angles.device).to(angles)
+def curves(lines: Tensor, angles: Tensor, count: int) -> Units:
+    """For each variable (k, n): a line, a parabola, and cosines with two rates of decay."""
+    values = angles.new_empty(len(angles), count + 2, angles.shape[1])
+    values[:, 0], values[:, 1] = lines, lines.square() / 2
+    cosines(angles, count, values[:, 2:])
+    profiles = torch.block_diag(*[_curve_profiles(count, angles.device)] * len(angles))
+    return Units(values.flatten(0, 1), profiles)
+
+
+def curve_of_scores(standardised: Tensor, count: int) -> Units:
+    """`curves` for one variable (n,) that is roughly normal."""
+    return curves(standardised[None], score_angles(standardised)[None], count)
+
+
+@cache
+def _curve_profiles(count: int, device: torch.device) -> Tensor:
+    frequency = torch.arange(-1, count + 1, dtype=torch.float64, device=device)
     waves = (frequency > 0) * frequency.clamp(min=2) ** -3
     smooth = (frequency >= 0) * (-((frequency / 4) ** 2)).exp()
-    values = angles.new_empty(count + 2, len(angles))
-    values[0], values[1] = linear, linear.square() / 2
-    cosines(angles, count, values[2:])
-    return Units(values, torch.stack([(frequency < 0).to(angles), smooth, waves]))
+    return torch.stack([(frequency < 0).to(frequency), smooth, waves])
 
 
 def surface(lines: Tensor, angles: Tensor, count: int) -> Units:
@@ -65,24 +77,33 @@ def surface(lines: Tensor, angles: Tensor, count: int) -> Units:
     return Units(values, torch.stack([first.to(orders), orders**-2]))
 
 
-def _count(column: LcitColumn, count: int) -> int:
+def views(columns: Sequence[GivenColumn]) -> tuple[Tensor, Tensor]:
+    """The lines and the angles of some columns, each (k, n)."""
+    return torch.stack([c.linear for c in columns]), torch.stack([c.angles for c in columns])
+
+
+def _count(column: GivenColumn, count: int) -> int:
     """A label, such as a domain's, may act arbitrarily and needs a unit for every level."""
     if not column.continuous and column.n_levels <= _MAX_LABELS:
         return math.ceil(1.5 * column.n_levels)
     return max(count, 3)
 
 
-def base_dictionary(given: Sequence[LcitColumn], *, fine: bool = False) -> Units:
+def base_dictionary(given: Sequence[GivenColumn], *, fine: bool = False) -> Units:
     """The classes, a constant, a curve for each ordered column, and products of two columns."""
     n_rows = len(given[0].linear)
-    each, budget = (size * max(1, n_rows / 1000) ** 0.15 for size in (_FINE if fine else _COARSE))
-    budget = min(budget, n_rows / 2.5)
+    growth = max(1, n_rows / 1000) ** 0.15
+    # More rows call for finer curves. They also show more surely where a residual lacks detail,
+    # so the first fit can start coarser.
+    each, most = (_FINE[0] * growth, _FINE[1]) if fine else (_COARSE[0] / growth, _COARSE[1])
+    budget = min(most * growth, n_rows / 2.5)
     count = int(min(each, budget / len(given)))
     classes = [indicators(c.levels).to(c.linear) for c in given if c.nominal]
     blocks = [alike(marks)._replace(n_classes=len(marks)) for marks in classes]
     blocks.append(alike(torch.ones_like(given[0].linear)[None]))
     ordered = [c for c in given if not c.nominal]
-    blocks += [curve(c.linear, c.angles, _count(c, count)) for c in ordered]
+    for own in sorted({_count(c, count) for c in ordered}):
+        blocks.append(curves(*views([c for c in ordered if _count(c, count) == own]), own))
     # A point mass, such as "none", may act quite unlike the values next to it.
     blocks += [
         alike((c.levels == c.levels.bincount().argmax()).to(c.linear)[None])
@@ -90,7 +111,7 @@ def base_dictionary(given: Sequence[LcitColumn], *, fine: bool = False) -> Units
         if not c.continuous and c.n_levels > 2
     ]
     # Where values pile up at a bound, only their ranks tell them apart.
-    blocks += [curve(c.scores, score_angles(c.scores), max(count, 3)) for c in ordered if c.crowded]
+    blocks += [curve_of_scores(c.scores, max(count, 3)) for c in ordered if c.crowded]
     if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
         products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
         blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))

@@ -2,13 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ...numerics.cosines import cosines
-from ...numerics.passes import gram
 from ...numerics.sums import group_sums
 from .classes import grouped, indicators
 from .columns import LcitColumn
@@ -19,11 +18,10 @@ from .ties import mid_ranks
 _N_FUNCTIONS = 6
 _RUNS_PER_SIGNAL_TO_NOISE = 3
 _MIN_RUN_LENGTH = 8
-_SPREAD_PENALTY = 30
-_MAX_SPREAD_UNITS = 14
 
 
-class Latent(NamedTuple):
+@dataclass(frozen=True)
+class Latent:
     """Functions of a variable's latent, each with mean zero given the conditioning set."""
 
     functions: Tensor  # (functions, n), from the slowest to the fastest varying
@@ -40,7 +38,9 @@ def concatenated(latents: Sequence[Latent]) -> Latent:
     if len(latents) == 1:
         return latents[0]
     count = min(len(latent.functions) for latent in latents)
-    functions, leverage, fitted_rank, covariances, classes = zip(*latents, strict=True)
+    functions, leverage, fitted_rank, covariances, classes = zip(
+        *(vars(latent).values() for latent in latents), strict=True
+    )
     return Latent(
         torch.cat([own[:count] for own in functions], -1),
         torch.cat(leverage),
@@ -73,7 +73,7 @@ def conditional_latent(column: LcitColumn, conditioning: Conditioning) -> Latent
         n_runs = max(1, min(n_runs, n_rows // _MIN_RUN_LENGTH))
         residual = _less_run_means(regression.residual / (1 - leverage).sqrt(), fitted_rank, n_runs)
         leverage = leverage + (1 - leverage) * n_runs / n_rows
-        spread = _spread(residual, fitted_rank, conditioning.given)
+        spread = conditioning.spread(residual, fitted_rank)
         latent = torch.special.ndtri(mid_ranks(residual / spread))
     return _latent(column, _functions(latent, column), regression.smoother, leverage, fitted_rank)
 
@@ -88,7 +88,7 @@ def _latent(
     """Centre the functions given z, for which the smoother stands."""
     if smoother:
         functions -= smoother.smooth(functions)
-    functions = _uncorrelated(functions)
+    functions = uncorrelated(functions)
     covariances = None if column.continuous else covariances_of(functions, smoother)
     classes = column.levels if column.nominal else None
     return Latent(functions, leverage, fitted_rank, covariances, classes)
@@ -112,25 +112,32 @@ def covariances_of(functions: Tensor, smoother: Smoother | None = None) -> Tenso
 
 
 def _functions(latent: Tensor, column: LcitColumn) -> Tensor:
-    """The latent, its square, then cosines of its rank; a column with few values has fewer.
-
-    A nominal column has an indicator for each group of classes but the first.
-    """
+    """Centred. A nominal column has an indicator for each group of classes but the first."""
     if column.nominal:
         marks = indicators(grouped(column.levels)).to(latent)
         marks = marks[1:] if len(marks) > 1 else marks
         marks -= marks.mean(-1, keepdim=True)
         return marks / marks.std(-1, keepdim=True).clamp(min=1e-12)
-    waves = cosines(math.pi * torch.special.ndtr(latent), _N_FUNCTIONS)[2:]
-    functions = torch.cat([torch.stack([latent, latent.square().clamp(max=6)]), waves])
-    functions = functions[: _N_FUNCTIONS if column.continuous else min(3, column.n_levels - 1)]
-    return functions - functions.mean(-1, keepdim=True)
+    functions = ordered_functions(latent)[: n_functions(column)]
+    return functions.sub_(functions.mean(-1, keepdim=True))
 
 
-def _uncorrelated(functions: Tensor) -> Tensor:
-    """Take from each function what the earlier ones already say."""
-    orthonormal, triangle = torch.linalg.qr(functions.T)
-    return (orthonormal * triangle.diagonal()).T
+def n_functions(column: LcitColumn) -> int:
+    """How many functions an ordered column gets. One with few values has fewer."""
+    return _N_FUNCTIONS if column.continuous else min(3, column.n_levels - 1)
+
+
+def ordered_functions(latent: Tensor) -> Tensor:
+    """The latent, its square, then cosines of its rank: (..., n) -> (..., functions, n)."""
+    functions = cosines(math.pi * torch.special.ndtr(latent), _N_FUNCTIONS)
+    functions[..., 0, :], functions[..., 1, :] = latent, latent.square().clamp_(max=6)
+    return functions
+
+
+def uncorrelated(functions: Tensor) -> Tensor:
+    """Take from each function (..., k, n) what the earlier ones already say."""
+    orthonormal, triangle = torch.linalg.qr(functions.mT)
+    return orthonormal.mT.mul_(triangle.diagonal(0, -2, -1)[..., None])
 
 
 def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tensor:
@@ -138,25 +145,3 @@ def _less_run_means(residual: Tensor, fitted_rank: Tensor, n_runs: int) -> Tenso
     runs = (fitted_rank * n_runs).long()
     totals = group_sums(residual, runs, n_runs)
     return residual - totals[runs] / runs.bincount()[runs]
-
-
-def _spread(residual: Tensor, fitted_rank: Tensor, given: Sequence[LcitColumn]) -> Tensor:
-    """A smooth estimate of the residual's size at each row, up to a constant.
-
-    An additive fit of the log size is followed by a curve in that fit, since spreads level off.
-    """
-    size = residual.abs()
-    log_size = (size + 0.2 * size.median() + 1e-12).log()
-    angles = torch.stack([math.pi * fitted_rank, *(column.angles for column in given)])
-    count = min(max(3, round((len(size) / len(angles)) ** (1 / 3))), _MAX_SPREAD_UNITS)
-    additive = _smooth(log_size, cosines(angles, count).flatten(0, 1))
-    position = torch.special.ndtr(additive / additive.std().clamp(min=1e-6))
-    return (additive + _smooth(log_size - additive, cosines(math.pi * position, 5)[1:])).exp()
-
-
-def _smooth(target: Tensor, units: Tensor) -> Tensor:
-    """A ridge fit with mean zero. Centres the units in place."""
-    units -= units.mean(-1, keepdim=True)
-    precision = gram(units)
-    precision.diagonal().add_(_SPREAD_PENALTY)
-    return torch.linalg.solve(precision, units @ target) @ units

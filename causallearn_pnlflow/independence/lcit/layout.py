@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .columns import LcitColumn
+from .columns import Column, GivenColumn, LcitColumn
 from .regression import Conditioning, usable_rows
 from .ties import Hashes, has_tied_classes, hash_rows, renumbered
 
@@ -25,7 +25,7 @@ class RowLayout:
     """
 
     def __init__(
-        self, given: Sequence[LcitColumn], tie_breakers: Sequence[LcitColumn] = ()
+        self, given: Sequence[GivenColumn], tie_breakers: Sequence[LcitColumn] = ()
     ) -> None:
         self._given, self._tie_breakers = given, tie_breakers
         self._latest: dict[int, Conditioning] = {}
@@ -40,12 +40,12 @@ class RowLayout:
         n_rows = len(self._given[0].scores)
         return n_rows <= _MAX_ROWS_PER_FIT or self._n_distinct_rows == n_rows
 
-    def numbered(self, column: LcitColumn) -> LcitColumn:
+    def numbered(self, column: Column) -> Column:
         """The column, with any equally common classes put in order."""
         return renumbered(column, self._hashes) if has_tied_classes(column) else column
 
     @cached_property
-    def given(self) -> list[LcitColumn]:
+    def given(self) -> list[GivenColumn]:
         """The conditioning columns at all rows."""
         return [self.numbered(column) for column in self._given]
 
@@ -67,7 +67,7 @@ class RowLayout:
     @cached_property
     def scores(self) -> Tensor:
         """The conditioning columns' normal scores at `rows`, shape (k, n)."""
-        return torch.stack([column.scores[self.rows] for column in self.given])
+        return torch.stack([column.scores.index_select(0, self.rows) for column in self.given])
 
     def conditioning(self, part: int) -> Conditioning:
         """For one of the parts. Only the latest is kept, since each is large."""

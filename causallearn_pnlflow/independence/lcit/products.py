@@ -6,11 +6,11 @@ is never less than independence implies. That covers the short tail of a skewed 
 observed spread, which grows with every meeting, covers the long one.
 """
 
-from collections.abc import Sequence
-
+import numpy as np
 import torch
 from torch import Tensor
 
+from ...inputs.table import Codes, Floats
 from ...numerics.passes import gram
 from .latents import Latent, covariances_of
 
@@ -24,7 +24,7 @@ class Products:
     Where rows are dependent, each sum is shrunk by the root of its pair of functions' `inflation`.
     """
 
-    def __init__(self, x: Latent, y: Latent, weights: Tensor, inflation: Tensor) -> None:
+    def __init__(self, x: Latent, y: Latent, weights: Tensor, inflation: Floats) -> None:
         self._inflation = inflation
         self._a, self._b = x.functions * weights, y.functions
         self._tied = x.covariances is not None or y.covariances is not None
@@ -34,37 +34,40 @@ class Products:
                 for v in (x, y)
             )
             self._first_variances = (of_x[0, 0] * of_y[0, 0]).clamp(min=0) * weights.square()
-            self._implied = torch.einsum("ijn,kln->ikjl", of_x * weights.square(), of_y)
+            implied = torch.einsum("ijn,kln->ikjl", of_x * weights.square(), of_y)
+            self._implied = implied.cpu().numpy()
 
-    def of_pairs(self, pairs: Sequence[tuple[int, int]]) -> tuple[Tensor, Tensor]:
+    def of_pairs(self, of_x: Codes, of_y: Codes) -> tuple[Floats, Floats]:
         """For pairs of places among the functions of x and of y."""
-        products = self._a.new_empty(len(pairs), self._a.shape[1])
-        for row, (i, k) in enumerate(pairs):
-            torch.mul(self._a[i], self._b[k], out=products[row])
-        covariance = gram(products)
-        of_x, of_y = torch.tensor(pairs, device=products.device).T
-        if self._tied:
-            covariance = self._at_least(self._implied[of_x, of_y][:, of_x, of_y], covariance)
-        return self._shrunk_sums(products, self._inflation[of_x, of_y]), covariance
+        a, b = self._a.unbind(), self._b.unbind()
+        products = self._a.new_empty(len(of_x), self._a.shape[1])
+        for row, i, k in zip(products.unbind(), of_x, of_y, strict=True):
+            torch.mul(a[i], b[k], out=row)
+        implied = self._implied[of_x, of_y][:, of_x, of_y] if self._tied else None
+        return self._sums(products, self._inflation[of_x, of_y], implied)
 
-    def first_times(self, factors: Tensor) -> tuple[Tensor, Tensor]:
+    def first_times(self, factors: Tensor) -> tuple[Floats, Floats]:
         """For the first pair, times each of some functions (q, n) of z."""
-        products = self._a[:1] * self._b[:1] * factors
-        covariance = gram(products)
-        if self._tied:
-            covariance = self._at_least((factors * self._first_variances) @ factors.T, covariance)
-        return self._shrunk_sums(products, self._inflation[0, 0]), covariance
+        implied = (
+            (factors * self._first_variances @ factors.T).cpu().numpy() if self._tied else None
+        )
+        return self._sums(self._a[0] * self._b[0] * factors, self._inflation[0, 0], implied)
 
-    def _shrunk_sums(self, products: Tensor, inflation: Tensor) -> Tensor:
-        """Sums that are nearly as many as the effective rows move together, and shrink further."""
+    def _sums(
+        self, products: Tensor, inflation: Floats, implied: Floats | None
+    ) -> tuple[Floats, Floats]:
         count, n_rows = products.shape
+        # Sums that are nearly as many as the effective rows move together, and shrink further.
         crowding = 1 + (count - 1) * (self._inflation[0, 0] - 1) / n_rows
-        return products.sum(-1) / (inflation * crowding).sqrt()
+        totals = products.sum(-1).cpu().numpy() / np.sqrt(inflation * crowding)
+        observed = gram(products).cpu().numpy()
+        return totals, observed if implied is None else _at_least(implied, observed)
 
-    def _at_least(self, implied: Tensor, observed: Tensor) -> Tensor:
-        """The implied covariance, raised in the directions where the observed one exceeds it."""
-        sizes = torch.maximum(implied.diagonal(), observed.diagonal()).sqrt().clamp(min=1e-100)
-        scale = sizes[:, None] * sizes
-        excess, directions = torch.linalg.eigh((observed - implied) / scale)
-        raised = (directions * excess.clamp(min=0)) @ directions.T
-        return implied + _BERNSTEIN * raised * scale
+
+def _at_least(implied: Floats, observed: Floats) -> Floats:
+    """The implied covariance, raised in the directions where the observed one exceeds it."""
+    sizes = np.sqrt(np.maximum(implied.diagonal(), observed.diagonal()).clip(min=1e-200))
+    scale = sizes[:, None] * sizes
+    excess, directions = np.linalg.eigh((observed - implied) / scale)
+    raised = (directions * excess.clip(min=0)) @ directions.T
+    return implied + _BERNSTEIN * raised * scale

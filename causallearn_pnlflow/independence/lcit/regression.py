@@ -1,7 +1,7 @@
 """Regress a variable, through its flow, on a conditioning set."""
 
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import torch
@@ -11,10 +11,11 @@ from ...numerics.cdf_flow import flow_jacobian, flow_terms
 from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
 from ...numerics.passes import gram
 from .classes import MAX_CLASSES
-from .columns import LcitColumn
-from .dictionary import Units, base_dictionary, join
-from .pursuit import class_link_units, link_units, missing_units
+from .columns import GivenColumn, LcitColumn
+from .dictionary import Units, alike, base_dictionary, join
+from .pursuit import Pursuit, class_link_units, link_units
 from .smoother import Smoother
+from .spread import SpreadRegression
 
 _MIN_SHARE_KEPT = 0.8
 _PRIOR_ROUNDS = 3
@@ -23,9 +24,11 @@ _PURSUIT_ROUNDS = 3
 _LOW_NOISE = 4.0
 # Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
 _UNDERSMOOTHING = 10.0
+# The flow's terms are read from a table of this step and reach, beyond which they are straight.
+_TABLE_STEP, _TABLE_REACH = 0.01, 6.0
 
 
-def usable_rows(given: Sequence[LcitColumn]) -> Tensor:
+def usable_rows(given: Sequence[GivenColumn]) -> Tensor:
     """All rows but those with a column's most extreme values, unless rows are scarce.
 
     A class that has no unit, or only one row, cannot be conditioned on, so its rows go too.
@@ -42,16 +45,27 @@ def usable_rows(given: Sequence[LcitColumn]) -> Tensor:
 class Conditioning:
     """A conditioning set at some rows, with the work that all variables given it can share."""
 
-    def __init__(self, given: Sequence[LcitColumn], rows: Tensor) -> None:
+    def __init__(self, given: Sequence[GivenColumn], rows: Tensor) -> None:
         self.rows = rows
         self.given = [column.on(self.rows) for column in given]
-        self.units = base_dictionary(self.given)
+        constant = torch.ones_like(rows, dtype=torch.float64)[None]
+        self.units = base_dictionary(self.given) if given else alike(constant)
         self.gram = gram(self.units.values)
 
     @cached_property
     def plain_smoother(self) -> Smoother:
         """The regression under a prior that no variable has tuned."""
         return Smoother(self.units, self.gram, self.units.profiles.sum(0))
+
+    @cached_property
+    def pursuit(self) -> Pursuit:
+        """The search for units that a regression lacks."""
+        return Pursuit(self.given)
+
+    @cached_property
+    def spread(self) -> SpreadRegression:
+        """The regression of a residual's size."""
+        return SpreadRegression(self.given)
 
 
 class FlowRegression(NamedTuple):
@@ -60,11 +74,7 @@ class FlowRegression(NamedTuple):
     fitted: Tensor  # (n,)
     residual: Tensor  # (n,)
     smoother: Smoother
-
-    @property
-    def signal_to_noise(self) -> float:
-        """The ratio of standard deviations."""
-        return float(self.fitted.std() / self.residual.std().clamp(min=1e-12))
+    signal_to_noise: float  # the ratio of their standard deviations
 
 
 def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
@@ -75,7 +85,7 @@ def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
     """
     scores, given = column.scores, conditioning.given
     if column.continuous:
-        terms = flow_terms(scores)[0]
+        terms = _flow_terms(scores)
         jacobian = flow_jacobian(scores[None], torch.ones_like(scores[None]))
     else:
         terms = scores[None]
@@ -84,23 +94,40 @@ def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
     fit = partial(_fit, terms, jacobian, least_strength=float(column.nominal))
     regression = fit(conditioning.units, conditioning.gram)
 
-    base = conditioning.units
+    base, pursuit, low_noise = conditioning.units, conditioning.pursuit, False
     extra: list[Units] = []
     for _ in range(_PURSUIT_ROUNDS):
-        found = missing_units(given, regression.residual, regression.fitted)
-        if base is conditioning.units and regression.signal_to_noise > _LOW_NOISE:
-            base = base_dictionary(given, fine=True)
+        found = pursuit.missing_units(regression.residual, regression.fitted)
+        if not low_noise and (low_noise := regression.signal_to_noise > _LOW_NOISE):
             found.append(link_units(regression.fitted))
         elif not extra and not column.continuous and len(given) > 1:
             # Without a flow, only a link can bend an additive fit to a floor or a ceiling.
             found.append(link_units(regression.fitted))
             found += [class_link_units(regression.fitted, c.levels) for c in given if c.nominal]
-        if not found:
+        if base is conditioning.units and (low_noise or pursuit.lacks_detail(regression.residual)):
+            base = base_dictionary(given, fine=True)
+        elif not found:
             break
         extra += found
         units = join([base, *extra])
         regression = fit(units, gram(units.values))
     return regression
+
+
+def _flow_terms(scores: Tensor) -> Tensor:
+    """The values (terms, n) of `flow_terms`, by linear interpolation."""
+    values, rises = _flow_table(scores.device)
+    places = (scores + _TABLE_REACH).div_(_TABLE_STEP)
+    below = places.long().clamp_(0, rises.shape[1] - 1)
+    index = below.expand(len(values), -1)
+    return values.gather(1, index).addcmul_(rises.gather(1, index), places.sub_(below))
+
+
+@cache
+def _flow_table(device: torch.device) -> tuple[Tensor, Tensor]:
+    steps = torch.arange(2 * _TABLE_REACH / _TABLE_STEP + 1, dtype=torch.float64, device=device)
+    values = flow_terms(_TABLE_STEP * steps - _TABLE_REACH)[0]
+    return values, values.diff()
 
 
 def _fit(
@@ -115,4 +142,6 @@ def _fit(
     smoother = Smoother(units, unit_gram, variances)
     transformed = fit.flow_weights[0] @ terms
     fitted = smoother.smooth(transformed)
-    return FlowRegression(fitted, transformed - fitted, smoother)
+    residual = transformed - fitted
+    ratio = float(fitted.std()) / max(float(residual.std()), 1e-12)
+    return FlowRegression(fitted, residual, smoother, ratio)

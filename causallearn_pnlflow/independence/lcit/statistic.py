@@ -1,13 +1,16 @@
 """The fast LCIT's p-value, from studentised cross products of two latents."""
 
 import math
+from functools import cache
 from itertools import product
 
+import numpy as np
 import torch
 from scipy.special import chdtrc
 from torch import Tensor
 
 from ...inputs.dependence import Dependence
+from ...inputs.table import Codes, Floats
 from ...numerics.cosines import cosines
 from ..inflation import inflation
 from .classes import agreement
@@ -19,9 +22,8 @@ from .products import Products
 _MONOTONE = 0.47
 _EVEN_OR_SPREAD = 0.2
 _WAVY = 0.12
-_CURVED = 0.06
-_SIGN_FLIPS = 0.04
-SHARES = _MONOTONE, _EVEN_OR_SPREAD, _WAVY, _CURVED, _SIGN_FLIPS
+CURVED = 0.06
+SIGN_FLIPS = 0.04
 _ALL_TOGETHER = 0.11
 # Added where classes had to be grouped. Groups hide most of an effect that is spread over many
 # classes, so it gets as much as the main kind.
@@ -38,24 +40,20 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None, dependence: Depen
     # Residuals of a regression are correlated across rows, which their products' spread hides.
     retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
     overfit = float(retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum())
-    factors = inflation(dependence, x.functions, y.functions)
+    factors = inflation(dependence, x.functions, y.functions).cpu().numpy()
     if dependence and given is not None:
         factors *= _further_overfit(overfit, factors, _inflation_of_curves(dependence, x, y, given))
     products = Products(x, y, weights, factors)
-    (a, a_even, a_wavy), (b, b_even, b_wavy) = _roles(x), _roles(y)
-    pairs = [
-        (_MONOTONE, [*product(a, b)]),
-        (_EVEN_OR_SPREAD, [*product(a, b_even), *product(a_even, b)]),
-        (_WAVY, [*product(a, b_wavy), *product(a_wavy, b), *product(a_even, b_even)]),
-    ]
-    kinds = [(share, products.of_pairs(kind)) for share, kind in pairs if kind]
+    shapes = [(len(own.functions), own.classes is not None) for own in (x, y)]
+    a, b = (_roles(*shape)[0] for shape in shapes)
+    kinds = [(share, products.of_pairs(*places)) for share, *places in kinds_of_pairs(*shapes)]
     if given is not None and len(a) == len(b) == 1:
         # If y is a curved function of x, its slope in x's latent varies with x's fitted value.
         locations = cosines(math.pi * torch.stack([x.fitted_rank, y.fitted_rank]), 3).flatten(0, 1)
         locations -= locations.mean(-1, keepdim=True)
         kinds += [
-            (_CURVED, products.first_times(locations)),
-            (_SIGN_FLIPS, products.first_times(given)),
+            (CURVED, products.first_times(locations)),
+            (SIGN_FLIPS, products.first_times(given)),
         ]
 
     tests = [(share, _p_value(*sums, overfit)) for share, sums in kinds]
@@ -72,22 +70,38 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None, dependence: Depen
     return -math.expm1(-min(_wait(p_value) * total / share for share, p_value in tests))
 
 
-def _inflation_of_curves(dependence: Dependence, x: Latent, y: Latent, given: Tensor) -> Tensor:
+@cache
+def kinds_of_pairs(x: tuple[int, bool], y: tuple[int, bool]) -> list[tuple[float, Codes, Codes]]:
+    """Each kind's share, and the places of its pairs among the functions of x and of y.
+
+    A variable is described by its number of functions, and whether it is nominal.
+    """
+    (a, a_even, a_wavy), (b, b_even, b_wavy) = _roles(*x), _roles(*y)
+    kinds = [
+        (_MONOTONE, [*product(a, b)]),
+        (_EVEN_OR_SPREAD, [*product(a, b_even), *product(a_even, b)]),
+        (_WAVY, [*product(a, b_wavy), *product(a_wavy, b), *product(a_even, b_even)]),
+    ]
+    places = [(share, np.array(pairs)) for share, pairs in kinds if pairs]
+    return [(share, own[:, 0], own[:, 1]) for share, own in places]
+
+
+def _inflation_of_curves(dependence: Dependence, x: Latent, y: Latent, given: Tensor) -> float:
     """How many rows' worth of the latents a typical unit of the regressions takes."""
     units = cosines(math.pi * torch.special.ndtr(given), 6).flatten(0, 1)
-    return inflation(dependence, units, torch.cat([x.functions[:1], y.functions[:1]])).mean(0).min()
+    firsts = torch.cat([x.functions[:1], y.functions[:1]])
+    return float(inflation(dependence, units, firsts).mean(0).min())
 
 
-def _further_overfit(overfit: float, factors: Tensor, of_curves: Tensor) -> Tensor:
+def _further_overfit(overfit: float, factors: Floats, of_curves: float) -> Floats:
     """A unit takes one effective row, which is a larger share than its leverage says."""
-    taken = (1 - 1 / overfit) * torch.minimum(factors, of_curves)
-    return (1 / overfit / (1 - taken).clamp(min=_LEAST_LEFT)).clamp(min=1)
+    taken = (1 - 1 / overfit) * np.minimum(factors, of_curves)
+    return (1 / overfit / (1 - taken).clip(min=_LEAST_LEFT)).clip(min=1)
 
 
-def _roles(latent: Latent) -> tuple[range, range, range]:
+def _roles(n_functions: int, nominal: bool) -> tuple[range, range, range]:
     """The places of the main, even and wavy functions. Those of classes are all main ones."""
-    places = range(len(latent.functions))
-    n_main = 1 if latent.classes is None else len(places)
+    places, n_main = range(n_functions), n_functions if nominal else 1
     return places[:n_main], places[n_main : n_main + 1], places[n_main + 1 :]
 
 
@@ -103,12 +117,12 @@ def _agreement_p_value(classes: Tensor, values: Tensor, overfit: float, inflated
     return float(chdtrc(freedom, max(0.0, freedom + excess) / inflated))
 
 
-def _p_value(totals: Tensor, covariance: Tensor, overfit: float) -> float:
+def _p_value(totals: Floats, covariance: Floats, overfit: float) -> float:
     """Hotelling's test that sums (q,) have mean zero."""
-    variances, directions = torch.linalg.eigh(covariance)
+    variances, directions = np.linalg.eigh(covariance)
     usable = variances > 1e-10 * variances[-1] + 1e-20
-    statistic = ((totals @ directions).square() / variances)[usable].sum()
-    return float(chdtrc(int(usable.sum()), float(statistic) / overfit)) if usable.any() else 1.0
+    statistic = ((totals @ directions)[usable] ** 2 / variances[usable]).sum()
+    return float(chdtrc(usable.sum(), statistic / overfit)) if usable.any() else 1.0
 
 
 def _wait(p_value: float) -> float:

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from torch import Tensor
 
-from .columns import LcitColumn
+from .columns import Column, LcitColumn
 
 Hashes = NDArray[np.uint64]
 
@@ -30,10 +30,10 @@ _MAX_SINGLED_OUT = 100
 def mid_ranks(values: Tensor) -> Tensor:
     """Ranks of values (n,), scaled into (0, 1). Values equal up to rounding share their mean."""
     ordered, order = values.sort()
-    runs = (ordered.diff(prepend=ordered[:1]) > _ROUNDING * (1 + values.std())).cumsum(0)
-    counts = runs.bincount()
-    ranks = (counts.cumsum(0) - counts.to(values) / 2) / len(values)
-    return torch.empty_like(values).scatter_(0, order, ranks[runs])
+    runs = (ordered.diff(prepend=ordered[:1]) > _ROUNDING * (1 + float(values.std()))).cumsum(0)
+    counts = runs.bincount().to(values)
+    ranks = counts.cumsum(0).sub_(counts, alpha=0.5).div_(len(values))
+    return ordered.scatter_(0, order, ranks.index_select(0, runs))
 
 
 def has_tied_classes(column: LcitColumn, row_hashes: Hashes | None = None) -> bool:
@@ -45,7 +45,7 @@ def has_tied_classes(column: LcitColumn, row_hashes: Hashes | None = None) -> bo
     return len(np.unique(marks)) < len(marks)
 
 
-def renumbered(column: LcitColumn, row_hashes: Hashes) -> LcitColumn:
+def renumbered(column: Column, row_hashes: Hashes) -> Column:
     """The column with its equally common classes in the order of their rows' hashes."""
     if not column.nominal:
         return column
