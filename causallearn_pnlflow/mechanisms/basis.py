@@ -8,14 +8,19 @@ parent has an indicator for each class but the commonest.
 """
 
 import math
+from collections.abc import Iterable
 from functools import cache
 from itertools import accumulate, groupby
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from scipy.linalg import block_diag
 from torch import Tensor
 
 from ..numerics.cosines import cosines
+from ..numerics.ragged import Floats
 from .columns import Column
 from .scales import MEASURED, NORMAL_SCORES
 
@@ -58,8 +63,10 @@ class Basis(NamedTuple):
 
     def limited(self, n_cosines: int, scale: int = NORMAL_SCORES) -> "Basis":
         """The additive basis with at most so many cosines for each parent."""
-        widths = (width if nominal else min(width, 1 + n_cosines) for nominal, width in self.blocks)
-        return Basis(tuple(map(Block, (b.nominal for b in self.blocks), widths)), scale)
+        blocks = (
+            b if b.nominal else Block(False, min(b.width, 1 + n_cosines)) for b in self.blocks
+        )
+        return Basis(tuple(blocks), scale)
 
     def places(self, limited: "Basis") -> list[int]:
         """Where the units of a `limited` basis with the same lines are among this one's."""
@@ -80,12 +87,12 @@ class Basis(NamedTuple):
             else:
                 own[:, :, 0] = cause[:, :, self.scale]
                 if width > 1:
-                    cosines(_angles(cause[:, :, NORMAL_SCORES]), width - 1, own[:, :, 1:])
+                    parent_cosines(cause, width - 1, own[:, :, 1:])
         return units
 
     def waves(self, causes: Tensor) -> Tensor:
         """Each parent's first cosines or centred indicators, shape (m, parents, N_WAVES, n)."""
-        waves = cosines(_angles(causes[:, :, NORMAL_SCORES]), N_WAVES)
+        waves = parent_cosines(causes, N_WAVES)
         for j, block in enumerate(self.blocks):
             if block.nominal:
                 waves[:, j] = (
@@ -107,47 +114,40 @@ class Basis(NamedTuple):
         matrices[..., left, right] = by_pair
         return matrices
 
-    def products(self, causes: Tensor, pairs: Tensor) -> Tensor:
-        """The units (m, p, n) of each member's pairs of parents (m, pairs, 2)."""
-        return pair_products(self.factors(causes), pairs)
-
-    def profiles(self, device: torch.device) -> Tensor:
+    def profiles(self) -> Floats:
         """Variance profiles, shape (profiles, p), whose positive mixtures are the priors on h.
 
         The data sets their strengths, so a weak parent or an absent interaction costs little.
         """
-        return _profiles(self, device)
+        return _profiles(self)
 
 
-def pair_products(factors: Tensor, pairs: Tensor) -> Tensor:
-    """`Basis.products`, from the parents' `factors`."""
-    n_members, n_parents, _, n_rows = factors.shape
-    places = pairs + n_parents * torch.arange(n_members, device=pairs.device)[:, None, None]
-    left, right = (
-        factors.flatten(0, 1).index_select(0, side.flatten()).unbind(1) for side in places.unbind(2)
-    )
-    products = factors.new_empty(len(left[0]), 1 + len(_PRODUCTS), n_rows)
-    for (i, j), product in zip([(0, 0), *_PRODUCTS], products.unbind(1), strict=True):
-        torch.mul(left[i], right[j], out=product)
-    return products.unflatten(0, pairs.shape[:2]).flatten(1, 2)
+def stacked_causes(parents: Iterable[Column]) -> Tensor:
+    """Their `causes`, shape (1, parents, 3, n)."""
+    return torch.stack([parent.causes for parent in parents])[None]
 
 
-def _angles(scores: Tensor) -> Tensor:
-    return (scores / (_SQUASH * math.sqrt(2))).erf_().add_(1).mul_(math.pi / 2)
+def pair_products(factors: Tensor, pairs: np.ndarray) -> Tensor:
+    """The units (p, n) of some pairs (pairs, 2) of parents, from `factors` (parents, f, n)."""
+    places = factors.shape[1] * pairs[:, None] + np.array([(0, 0), *_PRODUCTS])
+    left, right = torch.as_tensor(places.reshape(-1, 2).T, device=factors.device)
+    factors = factors.flatten(0, 1)
+    return factors.index_select(0, left).mul_(factors.index_select(0, right))
+
+
+def parent_cosines(causes: Tensor, count: int, out: Tensor | None = None) -> Tensor:
+    """From numeric parents' `causes` (m, parents, 3, n), shape (m, parents, count, n)."""
+    squashed = (causes[:, :, NORMAL_SCORES] / (_SQUASH * math.sqrt(2))).erf_()
+    return cosines(squashed.add_(1.0).mul_(math.pi / 2), count, out)
 
 
 @cache
-def _profiles(basis: Basis, device: torch.device) -> Tensor:
-    one = torch.ones(1, 1, dtype=torch.float64, device="cpu")
-    blocks = [one]
+def _profiles(basis: Basis) -> Floats:
+    blocks: list[ArrayLike] = [1.0]
     for nominal, width in basis.blocks:
-        if nominal:
-            blocks.append(one.expand(1, width))
-            continue
-        blocks.append(one)
-        if width > 1:
-            frequency = torch.arange(1, width, dtype=torch.float64, device="cpu")
-            smooth, rough = (-((frequency / 4) ** 2)).exp(), frequency.clamp(min=2) ** -3
-            blocks.append(torch.stack([smooth, rough]))
-    blocks += [one, one.new_tensor([[(i * j) ** -1.5 for i, j in _PRODUCTS]])] * basis.n_pairs
-    return torch.block_diag(*blocks).to(device)
+        blocks.append(np.ones(width if nominal else 1))
+        if width > 1 and not nominal:
+            frequency = np.arange(1.0, width)
+            blocks.append([np.exp(-((frequency / 4) ** 2)), frequency.clip(min=2) ** -3])
+    blocks += [1.0, [(i * j) ** -1.5 for i, j in _PRODUCTS]] * basis.n_pairs
+    return block_diag(*blocks)

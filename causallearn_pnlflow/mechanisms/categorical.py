@@ -5,24 +5,25 @@
 Each class has its own weights, and none is a reference, so that their order changes nothing.
 """
 
-from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.gaussian import update_strengths, with_diagonal
+from ..numerics.gaussian import Prior
 from ..numerics.newton import Evaluation, maximise
 from ..numerics.passes import sum_over_rows, weighted_gram
+from ..numerics.ragged import Floats
 from ..numerics.sums import running_sums
 from .basis import Basis
 from .codings import ClassCoding
 from .columns import Column
+from .design import Design
 from .families import CURVE_COST
 from .interactions import asked_pairs
 from .scales import MEASURED, NORMAL_SCORES
-from .stack import Fit, Parameters, Stack
+from .stack import Fit, Parameters
 
 # The rarer classes share one logit, and split it in fixed proportions whatever the parents.
 MAX_LOGITS = 20
@@ -39,116 +40,101 @@ _STEPS, _PRIOR_ROUNDS = 6, 3
 _START_RIDGE = 0.1
 
 
-def n_logits(effect: Column) -> int:
-    """How many classes get a logit."""
-    return min(effect.n_levels, MAX_LOGITS)
-
-
 def logit_likelihood(
-    classes: Tensor, units: Tensor, row_weights: Tensor, weights: Tensor
+    classes: Tensor, units: Tensor, row_weights: Tensor, weights: Floats
 ) -> Evaluation:
-    """For indicators (m, c, n) of the classes, units (m, p, n) and weights (m, c, p).
+    """For indicators (c, n) of the classes, units (p, n), and weights (c, p).
 
     The curvature keeps each class's own block. The blocks between classes can at most double it, as
     they do for two classes, and the steps are damped to allow for them.
     """
-    log_shares = (weights @ units).log_softmax(1)
+    size, log_shares = len(classes), _log_shares(units, weights)
 
     def sums(shares: Tensor, classes: Tensor, units: Tensor, rows: Tensor) -> list[Tensor]:
-        variances = (shares * (1 - shares) * rows[:, None]).float()
-        single = units.float()
-        distinct = variances.unbind(1)[: 1 if len(weights[0]) == 2 else None]
-        blocks = torch.stack([(single * v[:, None]) @ single.mT for v in distinct], 1)
-        return [((classes - shares) * rows[:, None]) @ units.mT, blocks.double()]
+        variances, single = (shares * (1 - shares) * rows).float(), units.float()
+        blocks = [(single * own) @ single.T for own in variances[: 1 if size == 2 else None]]
+        return [((classes - shares) * rows) @ units.T, torch.stack(blocks).double()]
 
-    def derivatives() -> tuple[Tensor, Tensor]:
+    def derivatives() -> tuple[Floats, list[Floats]]:
         gradient, blocks = sum_over_rows(sums, log_shares.exp(), classes, units, row_weights)
         # Single precision is enough for a curvature, once its diagonal allows for the rounding.
         blocks.diagonal(0, -2, -1).mul_(1 + 1e-5)
-        damping = max(1.5, len(weights[0]) / (len(weights[0]) - 1))
-        return gradient, damping * blocks.expand(-1, len(weights[0]), -1, -1)
+        damped = max(1.5, size / (size - 1)) * blocks.cpu().numpy()
+        return gradient.cpu().numpy(), list(damped) * (size // len(damped))
 
-    return Evaluation(((log_shares * classes).sum(1) * row_weights).sum(-1), derivatives)
-
-
-def fit_categorical(stack: Stack) -> Iterator[tuple[int, Fit]]:
-    """Each member's place, with its fit by lines, by curves, and by any products that it needs."""
-    size, members = (
-        n_logits(stack.effects[0]),
-        torch.arange(len(stack.effects), device=stack.device),
+    return Evaluation(
+        ((log_shares * classes).sum(0, keepdim=True) @ row_weights).cpu().numpy(), derivatives
     )
-    levels = torch.stack([effect.levels for effect in stack.effects]).clamp(max=size - 1)
-    classes = (levels[:, None] == torch.arange(size, device=stack.device)[:, None]).double()
-    baseline = classes.new_tensor(np.array([_log_shares(effect, size) for effect in stack.effects]))
-    fit = partial(_fit, stack, classes, baseline)
-    lines, curves = stack.basis.limited(0, MEASURED), stack.basis.limited(_N_COSINES)
-    no_pairs = levels.new_empty(len(levels), 0, 2)
-    fits, logits = fit("linear", lines, members, no_pairs, baseline[..., None].expand_as(classes))
-    yield from fits
+
+
+def fit_categorical(design: Design) -> Fit:
+    """The best of its fits by lines, by curves, and by any products that it needs."""
+    effect = design.effect
+    assert isinstance(effect.coding, ClassCoding)
+    size = min(effect.n_levels, MAX_LOGITS)
+    classes = (
+        effect.levels.clamp(max=size - 1) == design.tensor(np.arange(size)[:, None])
+    ).double()
+    shares = np.bincount(effect.coding.classes.clip(max=size - 1), effect.coding.shares)
+    baseline = design.tensor(np.log(shares)[:, None])
+    fit, no_pairs = partial(_fit, design, classes, baseline), np.empty((0, 2), dtype=np.int64)
+    lines, curves = design.basis.limited(0, MEASURED), design.basis.limited(_N_COSINES)
+    fits = [fit("linear", lines, no_pairs, [], baseline.expand_as(classes))]
     # Two classes and binary parents leave too few weights to tune a prior on.
     if size > 2 or any(block.width > 1 for block in curves.blocks):
-        fits, logits = fit("additive", curves, members, no_pairs, logits)
-        yield from fits
-    residuals = (classes - logits.softmax(1))[:, : min(size - 1, _N_CLASSES_ASKED)]
-    for asking, pairs in asked_pairs(stack, members, residuals):
-        pairs = pairs[:, :_MAX_PAIRS]
-        with_products = curves._replace(n_pairs=pairs.shape[1])
-        yield from fit("additive", with_products, asking, pairs, logits[asking])[0]
+        fits.append(fit("additive", curves, no_pairs, [], fits[-1][1]))
+    residuals = (classes - fits[-1][1].exp())[: min(size - 1, _N_CLASSES_ASKED), None]
+    for _, pairs, products in asked_pairs([design], residuals, _MAX_PAIRS):
+        basis = curves._replace(n_pairs=len(pairs))
+        fits.append(fit("additive", basis, pairs, [products], fits[-1][1]))
+    return max((own for own, _ in fits), key=lambda own: own.evidence)
 
 
 def _fit(
-    stack: Stack,
+    design: Design,
     classes: Tensor,
     baseline: Tensor,
     family: str,
     basis: Basis,
-    members: Tensor,
-    pairs: Tensor,
+    pairs: np.ndarray,
+    products: list[Tensor],
     start: Tensor,
-) -> tuple[list[tuple[int, Fit]], Tensor]:
-    """The fits of some members and their logits (m, c, n), from those of a simpler fit.
+) -> tuple[Fit, Tensor]:
+    """A fit and its log shares (c, n), from those of a simpler fit.
 
     Only lines have a fixed prior.
     """
-    classes, baseline, row_weights = classes[members], baseline[members], stack.row_weights[members]
-    units, size = basis.units(stack.causes[members]), classes.shape[1]
-    if basis.n_pairs:
-        units = torch.cat([units, basis.products(stack.causes[members], pairs)], 1)
-    targets = (start - start.mean(1, keepdim=True)) * row_weights[:, None]
-    gram = with_diagonal(weighted_gram(units, row_weights), units.new_tensor(_START_RIDGE))
-    weights = torch.linalg.solve(gram, targets @ units.mT, left=False)
+    size, row_weights = len(classes), design.row_weights
+    additive = design.functions.index_select(0, design.tensor(design.places(basis)))
+    units = torch.cat([additive, *products])
+    targets = units @ ((start - start.mean(0)) * row_weights).T
+    gram = weighted_gram(units, row_weights).cpu().numpy() + _START_RIDGE * np.eye(len(units))
+    weights = np.linalg.solve(gram, targets.cpu().numpy()).T
     likelihood = partial(logit_likelihood, classes, units, row_weights)
-    profiles = basis.profiles(stack.device)[1:]
-    strengths = profiles.new_full((len(members), len(profiles)), _LINEAR_VARIANCE)
+    profiles, no_flow = basis.profiles()[None], np.zeros(weights.shape, dtype=bool)
+    prior = Prior(profiles, np.full((size, profiles.shape[1]), _LINEAR_VARIANCE))
     for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
-        variances = strengths @ profiles
-        variances[:, 0] = _CONSTANT_VARIANCE
-        posterior = maximise(
-            likelihood, weights, 1 / variances[:, None], 0, 2 if remaining else _STEPS
-        )
+        prior.strengths[:, 0], max_steps = _CONSTANT_VARIANCE, 2 if remaining else _STEPS
+        posterior = maximise(likelihood, weights, 1 / prior.variances, no_flow, max_steps)
         weights = posterior.weights
         if remaining:
-            factor = torch.linalg.cholesky(posterior.hessian[..., 1:, 1:])
-            each = update_strengths(strengths[:, None], profiles[:, 1:], factor, weights[..., 1:])
-            strengths = each.mean(1)
+            prior.strengths[:] = prior.updated(posterior.factor, weights).strengths.mean(0)
     # Adding one function to every logit changes nothing, so one class's worth is not spent.
-    constant = (posterior.hessian[..., 0, 0] * _CONSTANT_VARIANCE).log() / 2
-    complexity = (posterior.complexity - constant).sum(1) * (size - 1) / size
+    constants = np.log(posterior.factor.pivots()[:, 0] ** 2 * _CONSTANT_VARIANCE) / 2
+    complexity = float((posterior.complexity - constants).sum()) * (size - 1) / size
     complexity += CURVE_COST * (len(basis.blocks) * (family == "additive") + (basis.n_pairs > 0))
-    log_shares = (weights @ units).log_softmax(1)
-    gains, shares = ((log_shares - baseline[..., None]) * classes).sum(1), log_shares.exp()
-    evidence = ((gains * row_weights).sum(-1) - complexity).tolist()
-    fits = []
-    for j, member in enumerate(members.tolist()):
-        no_flow, noise = weights.new_empty(0), _latent_noise(stack.effects[member], shares[j])
-        own = Parameters(family, MEASURED, basis, pairs[j], no_flow, weights[j], basis, None, None)
-        fits.append((member, Fit(own, noise, gains[j], float(complexity[j]), evidence[j])))
-    return fits, log_shares
+    log_shares = _log_shares(units, weights)
+    gains = ((log_shares - baseline) * classes).sum(0)
+    flow, by_class = units.new_empty(0), design.tensor(weights)
+    own = Parameters(
+        family, MEASURED, basis, design.tensor(pairs), flow, by_class, basis, None, None
+    )
+    noise = _latent_noise(design.effect, log_shares.exp())
+    return Fit(own, noise, gains, complexity, float(gains @ row_weights) - complexity), log_shares
 
 
-def _log_shares(effect: Column, size: int) -> np.ndarray:
-    assert isinstance(effect.coding, ClassCoding)
-    return np.log(np.bincount(effect.coding.classes.clip(max=size - 1), effect.coding.shares))
+def _log_shares(units: Tensor, weights: Floats) -> Tensor:
+    return (units.new_tensor(weights) @ units).log_softmax(0)
 
 
 def _latent_noise(effect: Column, shares: Tensor) -> Tensor:

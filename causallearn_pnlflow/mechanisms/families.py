@@ -1,26 +1,30 @@
 """The families of models of a numeric effect, each first fitted under Gaussian noise.
 
-Every family is ``noise = (a @ terms(effect) - w @ units(parents)) * precision(parents)``:
+Every family is ``noise = (a @ terms(effect) + w @ units(parents)) * precision(parents)``:
 
     linear            one term and a line for each parent, all on one of the three scales
     additive          the measured effect or its log, and a curve for each parent
     post-nonlinear    a CDF flow of the effect's normal scores, and a curve for each parent
 
-`spread` and `interactions` enlarge these where their noise asks for it.
+So h has the weights -w. `spread` and `interactions` enlarge a family whose noise asks for it.
 """
 
-from dataclasses import dataclass, replace
-from typing import Any, Self
+import math
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.cdf_flow import flow_jacobian, flow_terms, grid_slopes
-from ..numerics.gaussian import Grams, Jacobian, fit_gaussian, weigh, with_diagonal
-from ..numerics.passes import sum_over_rows, weighted_gram
+from ..numerics.cdf_flow import N_TERMS, flow_jacobian
+from ..numerics.gaussian import Jacobian, Prior, fit_gaussian
+from ..numerics.newton import Evaluation, maximise
+from ..numerics.ragged import Cholesky, Floats, Functions, padded
 from .basis import Basis
+from .design import Design
 from .scales import NORMAL_SCORES
-from .stack import Stack
 
 PRIOR_ROUNDS = 3
 # In nats for each parent. A curve's prior is tuned on the data, and its evidence does not pay
@@ -29,159 +33,189 @@ CURVE_COST = 2.5
 # A linear model's weights are all but free, and it pays the Bayesian information criterion instead
 # of an Occam factor, so that equivalent linear Gaussian graphs have equal evidence.
 _FLAT = 1e-9
+_UNFITTED = np.empty(0)
 
 
-@dataclass(frozen=True)
-class Regression:
-    """Fits of one family to some members of a stack. Tensors lead with those members."""
+class Regression(NamedTuple):
+    """One family's fit. Its weights are the units' and then the terms'."""
 
+    design: Design
     family: str
     scale: int
     basis: Basis
-    members: Tensor  # their places in the stack
-    pairs: Tensor  # (m, pairs, 2)
-    terms: Tensor  # (m, k, n)
-    slopes: Tensor  # (m, k, n), of the terms
-    units: Tensor  # (m, p, n)
-    counts: Tensor  # of the Jacobian's points
-    gram: Tensor  # (m, k + p, k + p), of the terms and the negated units
-    weights: Tensor  # (m, k + p)
-    precision: Tensor  # (m, k + p), of the prior
-    strengths: Tensor | None  # (m, profiles), of the prior; None for a linear family
-    occam: Tensor  # (m,), of the weights under Gaussian noise
-    cost: Tensor  # (m,), any other nats that the family must earn
-    log_spread: Tensor | None = None  # (m, units of the spread)
-    row_precision: Tensor | None = None  # (m, n)
+    functions: Tensor  # (functions, n)
+    places: np.ndarray  # of the units and the terms, among the functions
+    gram: Floats  # of the units and the terms
+    cost: float  # any nats that the family must earn beyond `occam`
+    strengths: Floats  # of the prior's profiles
+    weights: Floats = _UNFITTED
+    precision: Floats = _UNFITTED  # of the prior
+    occam: float = math.nan  # of the weights under Gaussian noise
+    pairs: np.ndarray = np.empty((0, 2), dtype=np.int64)
+    log_spread: Floats | None = None  # the weights of the spread's units
+    row_precision: Tensor | None = None  # (n,)
 
     @property
     def n_terms(self) -> int:
         """How many of the weights are the flow's."""
-        return self.terms.shape[1]
-
-    def among(self, places: Tensor) -> Self:
-        """The same fits of fewer members, at increasing places."""
-        if len(places) == len(self.members):
-            return self
-        tensors = {name: own for name, own in vars(self).items() if isinstance(own, Tensor)}
-        changes: dict[str, Any] = {k: v.index_select(0, places) for k, v in tensors.items()}
-        return replace(self, **changes)
-
-    def noise(self, weights: Tensor) -> Tensor:
-        """Shape (m, n)."""
-        k = self.n_terms
-        noise = weigh(weights[:, :k], self.terms).sub_(weigh(weights[:, k:], self.units))
-        return noise if self.row_precision is None else noise.mul_(self.row_precision)
-
-    def log_slopes(self, weights: Tensor) -> Tensor:
-        """Of the noise in the effect's scale, shape (m, n) or (m, 1)."""
-        slopes = weigh(weights[:, : self.n_terms], self.slopes)
-        return (slopes if self.row_precision is None else slopes * self.row_precision).log()
+        return N_TERMS if self.family == "post-nonlinear" else 1
 
     @property
+    def flow(self) -> Floats:
+        """The terms' weights."""
+        return self.weights[-self.n_terms :]
+
+
+class Stack:
+    """Regressions of any families and designs, as padded arrays."""
+
+    def __init__(self, regressions: Sequence[Regression]) -> None:
+        self.regressions, self.weights = regressions, padded([own.weights for own in regressions])
+        self.designs = [own.design for own in regressions]
+        ends, n_terms = np.array([(len(own.places), own.n_terms) for own in regressions]).T[
+            ..., None
+        ]
+        places = np.arange(self.weights.shape[1])
+        # The flow's weights, among all of them and among the flow's terms.
+        self.is_flow = (ends - n_terms <= places) & (places < ends)
+        self.has_term = np.arange(N_TERMS) < n_terms
+
+    @cached_property
+    def functions(self) -> Functions:
+        """The units and the terms."""
+        return Functions(
+            *zip(*((own.functions, own.places) for own in self.regressions), strict=True)
+        )
+
+    @cached_property
+    def row_weights(self) -> Tensor:
+        """Shape (m, n)."""
+        return torch.stack([design.row_weights for design in self.designs])
+
+    @cached_property
+    def n_rows(self) -> Floats:
+        """Shape (m,)."""
+        return np.array([design.n_rows for design in self.designs])
+
+    @cached_property
     def jacobian(self) -> Jacobian:
-        """A quick stand-in for the sum of `log_slopes`."""
-        if self.n_terms == 1:
-            return Jacobian.of_a_line(self.counts[:, 0])
-        return Jacobian(grid_slopes(self.counts.device), self.counts)
+        """A quick stand-in for the slopes of `flows` at the rows."""
+        return flow_jacobian(np.array([design.counts for design in self.designs]))
+
+    @cached_property
+    def row_precision(self) -> Tensor | None:
+        """Shape (m, n), unless every spread is constant."""
+        each = [own.row_precision for own in self.regressions]
+        if all(own is None for own in each):
+            return None
+        ones = torch.ones_like(self.designs[0].row_weights)
+        return torch.stack([ones if own is None else own for own in each])
+
+    def flows(self, weights: Floats) -> Floats:
+        """Shape (m, N_TERMS). One term alone is a line, as the flow's first is."""
+        flows = np.zeros(self.has_term.shape)
+        flows[self.has_term] = weights[self.is_flow]
+        return flows
+
+    def scaled(self, values: Tensor) -> Tensor:
+        """Values (m, n), times the rows' precision in place."""
+        return values if self.row_precision is None else values.mul_(self.row_precision)
+
+    def noise(self, weights: Floats) -> Tensor:
+        """Shape (m, n)."""
+        return self.scaled(self.functions.combine(weights))
+
+    def slopes(self) -> Tensor:
+        """Of the noise in the effect's scale, shape (m, n)."""
+        terms = [own.design.flow_slopes[: own.n_terms] for own in self.regressions]
+        functions = Functions(terms, [np.arange(own.n_terms) for own in self.regressions])
+        return self.scaled(functions.combine(padded([own.flow for own in self.regressions])))
+
+    def maximise(self, likelihood: Callable[[Floats], Evaluation], max_steps: int) -> None:
+        """Take the weights and the complexities that another likelihood gives."""
+        precision = padded([own.precision for own in self.regressions], 1.0)
+        posterior = maximise(likelihood, self.weights, precision, self.is_flow, max_steps)
+        self.weights, found = posterior.weights, posterior.complexity.tolist()
+        self.regressions = [
+            own._replace(
+                weights=weights[: len(own.places)],
+                occam=own.occam if own.family == "linear" else occam,
+            )
+            for own, weights, occam in zip(self.regressions, self.weights, found, strict=True)
+        ]
 
 
-def linear(stack: Stack, scale: int) -> Regression:
-    """Least squares on one scale, for the members whose effect has it."""
-    basis = stack.basis.limited(0, scale)
-    unfitted = _unfitted(stack, "linear", scale, basis, basis.units(stack.causes))
-    gram = weighted_gram(torch.cat([unfitted.terms, -unfitted.units], 1), stack.row_weights)
-    return _least_squares(unfitted, gram).among(stack.having(scale))
+def plain_families(
+    designs: Sequence[Design], scales: Sequence[Collection[int]]
+) -> list[Regression]:
+    """Lines, and then curves, on each design's scales. Beside a flow, others take its prior."""
+    each = [(design, s) for design, own in zip(designs, scales, strict=True) for s in sorted(own)]
+    flows = [_unfitted(design, "post-nonlinear", s) for design, s in each if s == NORMAL_SCORES]
+    flows = refitted(flows, PRIOR_ROUNDS)
+    priors = {id(own.design): own.strengths for own in flows}
+    primed, alone = [_unfitted(design, "linear", scale) for design, scale in each], []
+    for own in (_unfitted(design, "additive", s) for design, s in each if s != NORMAL_SCORES):
+        if id(own.design) in priors:
+            primed.append(own._replace(strengths=priors[id(own.design)]))
+        else:
+            alone.append(own)
+    return refitted(primed) + flows + refitted(alone, PRIOR_ROUNDS)
 
 
-def post_nonlinear(stack: Stack) -> Regression:
-    """Additive noise after an increasing map of the effect."""
-    distinct = {id(effect): effect.effects[NORMAL_SCORES] for effect in stack.effects}
-    copies = [list(distinct).index(id(effect)) for effect in stack.effects]
-    terms, slopes = flow_terms(torch.stack(list(distinct.values())))
-    if len(distinct) < len(copies):
-        terms, slopes = (torch.stack([own[j] for j in copies]) for own in (terms, slopes))
-    unfitted = replace(
-        _unfitted(stack, "post-nonlinear", NORMAL_SCORES, stack.basis, stack.units),
-        terms=terms,
-        slopes=slopes,
-        counts=flow_jacobian(stack.targets[:, NORMAL_SCORES], stack.row_weights).counts,
+def _unfitted(design: Design, family: str, scale: int) -> Regression:
+    basis = design.basis.limited(0, scale) if family == "linear" else design.basis
+    places = design.places(basis, scale, N_TERMS if family == "post-nonlinear" else 1)
+    cost = CURVE_COST * len(basis.blocks) * (family != "linear")
+    (functions, gram), strengths = design.among(places), np.ones(len(basis.profiles()))
+    return Regression(design, family, scale, basis, functions, places, gram, cost, strengths)
+
+
+def refitted(regressions: Sequence[Regression], rounds: int = 1) -> list[Regression]:
+    """With the weights that their Gram matrices call for, and their priors after some rounds."""
+    found: dict[int, Regression] = {}
+    for family in {own.family for own in regressions}:
+        alike = {k: own for k, own in enumerate(regressions) if own.family == family}
+        own = list(alike.values())
+        fits = _least_squares(own) if family == "linear" else _ridge(own, rounds)
+        found.update(zip(alike, fits, strict=True))
+    return [found[k] for k in range(len(regressions))]
+
+
+def _ridge(curves: Sequence[Regression], rounds: int) -> list[Regression]:
+    k, profiles = curves[0].n_terms, padded([own.basis.profiles() for own in curves])
+    jacobian = flow_jacobian(np.array([own.design.counts for own in curves]), k)
+    prior = Prior(profiles, padded([own.strengths for own in curves]))
+    fit = fit_gaussian([own.gram for own in curves], jacobian, prior, rounds)
+    found, no_prior = [], np.zeros(k)
+    for own, weights, flow, variances, strengths, occam in zip(curves, *fit, strict=True):
+        p = len(own.places) - k
+        found.append(
+            own._replace(
+                weights=np.concatenate([weights[:p], flow]),
+                precision=np.concatenate([1 / variances[:p], no_prior]),
+                strengths=strengths[: len(own.strengths)],
+                occam=float(occam),
+            )
+        )
+    return found
+
+
+def _least_squares(lines: Sequence[Regression]) -> list[Regression]:
+    sizes, squares, n_rows = np.array(
+        [(len(own.gram), own.gram[-1, -1], own.design.n_rows) for own in lines]
+    ).T[..., None]
+    is_term = np.arange(1, sizes.max() + 1) == sizes
+    factor = Cholesky([own.gram for own in lines], (_FLAT * squares).repeat(is_term.shape[1], 1))
+    columns = factor.solve(1.0 * is_term)
+    weights, flat = (
+        columns * np.sqrt(n_rows / columns[is_term][:, None]),
+        np.full(is_term.shape[1], _FLAT),
     )
-    return refitted(
-        unfitted, cross_grams(terms, stack.units, stack.row_weights, stack.gram), PRIOR_ROUNDS
-    )
-
-
-def additive(stack: Stack, scale: int, like: Regression | None) -> Regression:
-    """Additive noise in the measured values or their logs, for the members that have the scale.
-
-    Its prior starts as that of a fit `like` it.
-    """
-    unfitted = _unfitted(stack, "additive", scale, stack.basis, stack.units)
-    grams = cross_grams(unfitted.terms, stack.units, stack.row_weights, stack.gram)
-    start = replace(unfitted, strengths=like.strengths) if like else unfitted
-    return refitted(start, grams, 1 if like else PRIOR_ROUNDS).among(stack.having(scale))
-
-
-def _unfitted(stack: Stack, family: str, scale: int, basis: Basis, units: Tensor) -> Regression:
-    """With one term, the effect on its scale."""
-    terms, blank = stack.targets[:, scale, None], torch.zeros_like(stack.n_rows)
-    return Regression(
-        family=family,
-        scale=scale,
-        basis=basis,
-        members=torch.arange(len(terms), device=stack.device),
-        pairs=torch.empty(len(terms), 0, 2, dtype=torch.long, device=stack.device),
-        terms=terms,
-        slopes=torch.ones_like(terms[..., :1]),
-        units=units,
-        counts=stack.n_rows[:, None],
-        gram=blank,
-        weights=blank,
-        precision=blank,
-        strengths=None,
-        occam=blank,
-        cost=blank + CURVE_COST * len(basis.blocks) * (family != "linear"),
-    )
-
-
-def refitted(regression: Regression, grams: Grams, rounds: int = 1) -> Regression:
-    """The family's weights for some Gram matrices, and its prior after some rounds."""
-    gram, jacobian = joined(grams), regression.jacobian
-    if regression.family == "linear":
-        return _least_squares(regression, gram)
-    profiles = regression.basis.profiles(gram.device)
-    fit = fit_gaussian(grams, jacobian, profiles, rounds, regression.strengths)
-    weights = torch.cat([fit.flow_weights, fit.unit_weights], 1)
-    squares = (weigh(weights, gram) * weights).sum(-1)
-    return replace(
-        regression,
-        gram=gram,
-        weights=weights,
-        precision=torch.cat([0 * fit.flow_weights, fit.prior_variances.reciprocal()], 1),
-        strengths=fit.strengths,
-        occam=jacobian.log_total(fit.flow_weights) - squares / 2 - fit.log_evidence,
-    )
-
-
-def _least_squares(line: Regression, gram: Tensor) -> Regression:
-    column = torch.linalg.inv_ex(with_diagonal(gram, _FLAT * gram[:, :1, 0])).inverse[:, 0]
-    weights = column * (line.counts / column[:, :1].abs()).sqrt()
-    occam = (gram.shape[1] - 2) / 2 * line.counts[:, 0].log()
-    precision = torch.full_like(weights, _FLAT)
-    return replace(line, gram=gram, weights=weights, precision=precision, occam=occam)
-
-
-def cross_grams(terms: Tensor, units: Tensor, row_weights: Tensor, own: Tensor) -> Grams:
-    """Given the units' `own` weighted Gram matrix."""
-
-    def products(terms: Tensor, units: Tensor, row_weights: Tensor) -> list[Tensor]:
-        weighted = terms * row_weights[:, None]
-        return [(weighted @ units.mT).mT, weighted @ terms.mT]
-
-    return Grams(own, *sum_over_rows(products, terms, units, row_weights))
-
-
-def joined(grams: Grams) -> Tensor:
-    """One matrix G, for which ``weights' G weights`` is the noise's sum of squares."""
-    top = torch.cat([grams.terms, -grams.cross.mT], 2)
-    return torch.cat([top, torch.cat([-grams.cross, grams.units], 2)], 1)
+    return [
+        own._replace(
+            weights=row[: len(own.gram)],
+            precision=flat[: len(own.gram)],
+            occam=(len(own.gram) - 2) / 2 * math.log(own.design.n_rows),
+        )
+        for own, row in zip(lines, weights, strict=True)
+    ]

@@ -1,23 +1,24 @@
 """Fit any column to any parents, with the likelihoods that its kind calls for."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from functools import cache, partial
-from itertools import chain
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from ..numerics.shared import Shared
 from ..numerics.workers import run_tasks
 from .basis import Block
-from .categorical import fit_categorical, n_logits
+from .categorical import fit_categorical
 from .columns import Column
 from .continuous import fit_continuous, fit_normal_lines
-from .families import Regression, linear
+from .design import Design, designs
+from .finalists import Candidate, candidates, finalists
 from .interval import fit_intervals
 from .scales import LOGS, MEASURED, NORMAL_SCORES
-from .stack import Fit, ParentSet, Stack
+from .stack import Fit, ParentSet
 from .two_part import two_part_fit
 
 # The scales that each choice of `model` allows.
@@ -27,8 +28,10 @@ MODELS = {
     "location-scale": {MEASURED},
 }
 
-# Units times rows in one stack: large enough to hide the cost of a call, and within a CPU's cache.
-_MAX_STACK_CELLS = 2**20
+# Parent sets times rows in one batch: enough to share the cost of a call, and within a CPU's cache.
+_BATCH_ROWS = 2**15
+# In nats. A histogram seldom misjudges one family against another by more.
+_ROUGH_ERROR = 20.0
 # Beside a point mass, this few other values teach no mechanism of their own.
 _FEW_AMOUNTS = 15
 
@@ -48,66 +51,82 @@ def fit_all(
     model: str = "auto",
     n_jobs: int | None = 1,
 ) -> list[Fit]:
-    """The best fit of each set, for its own weights on the rows. Each stack is a worker's task."""
+    """The best fit of each set, for its own weights on the rows. Each batch is a worker's task."""
+    size = max(1, _BATCH_ROWS // len(weights[0])) if weights else 1
 
-    def task(places: list[int]) -> partial[list[Fit]]:
-        group = [parent_sets[k] for k in places]
-        used = columns.among(j for effect, parents in group for j in (effect, *parents))
-        return partial(fit_stack, group, used, torch.stack([weights[k] for k in places]), model)
+    def task(start: int) -> partial[list[Fit]]:
+        batch = parent_sets[start : start + size]
+        used = columns.among(j for effect, parents in batch for j in (effect, *parents))
+        return partial(fit_batch, batch, used, weights[start : start + size], model)
 
-    groups = list(stacks(parent_sets, columns))
-    fits: dict[int, Fit] = {}
-    for places, fitted in zip(groups, run_tasks(map(task, groups), n_jobs), strict=True):
-        fits.update(zip(places, fitted, strict=True))
-    return [fits[k] for k in range(len(parent_sets))]
-
-
-def stacks(parent_sets: Sequence[ParentSet], columns: Columns) -> Iterator[list[int]]:
-    """The places of parent sets that `fit_stack` can take at once."""
-    groups: dict[tuple[Hashable, tuple[Block, ...]], list[int]] = {}
-    for place, parent_set in enumerate(parent_sets):
-        effect, n_parents = columns[parent_set.effect], len(parent_set.parents)
-        blocks = tuple(sorted(Block.of(columns[j], n_parents) for j in parent_set.parents))
-        kind = effect.kind
-        sort = n_logits(effect) if kind.categorical else (kind.tied, kind.has_units)
-        groups.setdefault((sort, blocks), []).append(place)
-    for (_, blocks), group in groups.items():
-        n_rows = len(columns[parent_sets[group[0]].effect].levels)
-        cells = (16 + sum(block.width for block in blocks)) * n_rows
-        size = max(1, _MAX_STACK_CELLS // cells)
-        yield from (group[start : start + size] for start in range(0, len(group), size))
+    batches = run_tasks(map(task, range(0, len(parent_sets), size)), n_jobs)
+    return [fit for batch in batches for fit in batch]
 
 
 @torch.inference_mode()
-def fit_stack(
-    parent_sets: Sequence[ParentSet], columns: Columns, row_weights: Tensor, model: str = "auto"
+@np.errstate(all="ignore")
+def fit_batch(
+    parent_sets: Sequence[ParentSet],
+    columns: Columns,
+    weights: Sequence[Tensor],
+    model: str = "auto",
 ) -> list[Fit]:
-    """The best fit of each parent set, for weights (m, n) on the rows. Gaps must weigh nothing."""
-    parents = [[columns[j] for j in in_block_order(s, columns)] for s in parent_sets]
-    stack = Stack([columns[s.effect] for s in parent_sets], parents, row_weights)
-    # The families' rough appraisal can miss this simplest one, and any parent would then seem to
-    # help, just by giving it another chance.
-    plain = NORMAL_SCORES in MODELS[model] and not stack.effects[0].kind.tied
-    line_on = cache(partial(linear, stack))
-    best = dict(fit_normal_lines(stack, line_on(NORMAL_SCORES))) if plain else {}
-    lines = [best[k].evidence if plain else 0.0 for k in range(len(parent_sets))]
-    for member, fit in chain(*_candidates(stack, MODELS[model], line_on)):
-        if member not in best or fit.evidence > best[member].evidence:
-            best[member] = fit
-    fits = (best[member] for member in range(len(parent_sets)))
-    finished = list(map(_finished, fits, stack.effects, stack.n_rows.tolist(), lines))
-    for member, fit in _in_two_parts(parent_sets, columns, row_weights, model):
-        finished[member] = max(finished[member], fit, key=lambda rival: rival.evidence)
-    return finished
+    """The best fit of each parent set, for its weights (n,) on the rows. Gaps must weigh nothing.
+
+    The sets share their columns' functions and some calls, but no fit depends on another.
+    """
+    parents = [[columns[j] for j in in_block_order(own, columns)] for own in parent_sets]
+    batch = designs([columns[own.effect] for own in parent_sets], parents, weights)
+    best = _fit_numeric([own for own in batch if not own.effect.kind.categorical], model)
+    fits = [best.get(id(own)) or _finished(fit_categorical(own), own, 0.0) for own in batch]
+    for place, fit in _in_two_parts(parent_sets, columns, weights, model):
+        fits[place] = max(fits[place], fit, key=_evidence)
+    return fits
+
+
+def _fit_numeric(batch: Sequence[Design], model: str) -> dict[int, Fit]:
+    """The best fit of each design, by its `id`."""
+    scales = [
+        MODELS[model] & {*own.effect.scales} if own.effect.kind.has_units else {NORMAL_SCORES}
+        for own in batch
+    ]
+    lines, continuous, intervals = list[Candidate](), list[Candidate](), list[Candidate]()
+    for design, found in zip(batch, candidates(batch, scales), strict=True):
+        on_ranks = [own for own in found if own.regression.scale == NORMAL_SCORES]
+        if design.effect.kind.tied:
+            intervals += finalists(on_ranks)
+            continuous += finalists([own for own in found if own.regression.scale != NORMAL_SCORES])
+        else:
+            continuous += (leaders := finalists(found))
+            # The rough appraisal can miss this simplest family, and any parent would then seem to
+            # help, just by giving it another chance. It also limits the credit in `_finished`.
+            least = leaders[0].evidence - design.effect.complexity - _ROUGH_ERROR
+            lines += [own for own in on_ranks[:1] if own.could_reach(least)]
+    best: dict[int, Fit] = {}
+
+    def enter(fit: Callable[[list[Candidate]], list[Fit]], entrants: list[Candidate]) -> None:
+        for own, fitted in zip(entrants, fit(entrants) if entrants else [], strict=True):
+            key = id(own.regression.design)
+            best[key] = max(best.get(key, fitted), fitted, key=_evidence)
+
+    enter(fit_normal_lines, lines)
+    of_lines = {key: fit.evidence for key, fit in best.items()}
+    enter(fit_continuous, continuous)
+    enter(fit_intervals, intervals)
+    return {id(own): _finished(best[id(own)], own, of_lines.get(id(own), 0.0)) for own in batch}
+
+
+def _evidence(fit: Fit) -> float:
+    return fit.evidence
 
 
 def _in_two_parts(
-    parent_sets: Sequence[ParentSet], columns: Columns, row_weights: Tensor, model: str
+    parent_sets: Sequence[ParentSet], columns: Columns, weights: Sequence[Tensor], model: str
 ) -> Iterator[tuple[int, Fit]]:
     for effect in sorted({own.effect for own in parent_sets}):
         if not (parts := columns[effect].parts):
             continue
-        amounts = row_weights * parts.amount.observed
+        amounts = torch.stack(list(weights)) * parts.amount.observed
         members = [
             k
             for k, own in enumerate(parent_sets)
@@ -118,16 +137,18 @@ def _in_two_parts(
             continue
         sets = [parent_sets[k] for k in members]
         parents = {j: columns[j] for own in sets for j in own.parents}
-        occurrences = fit_stack(sets, parents | {effect: parts.occurrence}, row_weights[members])
+        occurrences = fit_batch(
+            sets, parents | {effect: parts.occurrence}, [weights[k] for k in members]
+        )
         # Often most rows are at the atom, and they would only slow the amount's fit.
         rows = parts.amount.observed.nonzero()[:, 0]
         elsewhere = {j: c.on(rows) for j, c in (parents | {effect: parts.amount}).items()}
-        fits = fit_stack(sets, elsewhere, amounts[members][:, rows], model)
+        fits = fit_batch(sets, elsewhere, list(amounts[members][:, rows]), model)
         for k, occurrence, amount in zip(members, occurrences, fits, strict=True):
-            yield k, two_part_fit(parts, occurrence, amount, row_weights[k])
+            yield k, two_part_fit(parts, occurrence, amount, weights[k])
 
 
-def _finished(fit: Fit, effect: Column, n_rows: float, normal_line: float) -> Fit:
+def _finished(fit: Fit, design: Design, normal_line: float) -> Fit:
     """Credit a fit with its effect's complexity, in the share that the parents explain.
 
     An odd distribution is more often made by a mechanism than given as a root's. This settles
@@ -135,23 +156,8 @@ def _finished(fit: Fit, effect: Column, n_rows: float, normal_line: float) -> Fi
     whose normal scores are jointly normal have no direction, however odd their distributions. So
     the credit is at most what the fit gains over the evidence of such a `normal_line`.
     """
-    credit = -effect.complexity * math.expm1(-2 * max(0, fit.evidence) / n_rows)
+    credit = -design.effect.complexity * math.expm1(-2 * max(0, fit.evidence) / design.n_rows)
     credit = min(credit, max(0, fit.evidence - normal_line))
-    # A view would keep its whole stack alive.
+    # A view would keep its whole batch alive.
     noise, gains = fit.noise.clone(), fit.gains.clone()
     return Fit(fit.parameters, noise, gains, fit.complexity - credit, fit.evidence + credit)
-
-
-def _candidates(
-    stack: Stack, scales: set[int], lines: Callable[[int], Regression]
-) -> Iterator[Iterator[tuple[int, Fit]]]:
-    kind = stack.effects[0].kind
-    if kind.categorical:
-        yield fit_categorical(stack)
-        return
-    scales = scales if kind.has_units else {NORMAL_SCORES}
-    if kind.tied and NORMAL_SCORES in scales:
-        yield fit_intervals(stack)
-        scales = scales - {NORMAL_SCORES}
-    if scales:
-        yield fit_continuous(stack, scales, lines)

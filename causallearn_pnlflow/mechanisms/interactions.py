@@ -1,18 +1,19 @@
 """Products of parents, added to a fit whose noise they predict."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from functools import cache
 
+import numpy as np
 import torch
 from scipy.special import chdtri
 from torch import Tensor
 
-from ..numerics.gaussian import Grams
 from ..numerics.passes import sum_over_rows
-from .basis import N_WAVES, pair_products
+from ..numerics.ragged import padded
+from .basis import N_WAVES, Basis, Block, pair_products, stacked_causes
+from .design import Design
 from .families import CURVE_COST, PRIOR_ROUNDS, Regression, refitted
-from .stack import Stack
 
 # The chance that additive parents get a second fit, which costs time but not accuracy.
 _LEVEL = 0.01
@@ -42,63 +43,60 @@ def product_strengths(
     return by_pair.sum((2, 4)).triu(1 - first)
 
 
+@cache
 def product_threshold(n_columns: int) -> float:
     """The strength that the strongest pair rarely reaches by chance."""
     return float(chdtri(N_WAVES**2, _LEVEL / max(1, math.comb(n_columns, 2))))
 
 
-def asked_pairs(stack: Stack, members: Tensor, noises: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    """Places among some members whose noises (m, c, n) ask for products, and their pairs."""
-    n_parents = len(stack.basis.blocks)
-    if n_parents < 2 or not len(members):
+def asked_pairs(
+    designs: Sequence[Design], noises: Tensor, most: int = _MAX_PAIRS
+) -> Iterator[tuple[int, np.ndarray, Tensor]]:
+    """The designs whose noises (c, m, n) ask for products: their places, pairs and products."""
+    if (size := max(len(own.parents) for own in designs)) < 2:
         return
-    waves, row_weights = (
-        stack.factors[:, :, 1:].index_select(0, members),
-        stack.row_weights[members],
+    columns = {id(column): column for own in designs for column in own.parents}
+    basis = Basis(tuple(Block.of(column, 1) for column in columns.values()))
+    factors = basis.factors(stacked_causes(columns.values()))[0]
+    places = {key: place for place, key in enumerate(columns)}
+    parents = padded([np.array([places[id(c)] for c in own.parents]) for own in designs]).astype(
+        int
     )
-    each = [product_strengths(waves, noise, row_weights) for noise in noises.unbind(1)]
-    strengths = torch.stack(each).amax(0).flatten(1)
-    n_asking = (strengths > product_threshold(n_parents)).sum(1)
-    # A strong pair hides weaker ones in the noise, so two runners-up come too.
-    sizes = (n_asking + 2 * (n_asking > 0)).clamp(max=min(_MAX_PAIRS, math.comb(n_parents, 2)))
-    sizes[sizes > 2] = sizes.max()
-    for n_pairs in sorted(set(sizes.tolist()) - {0}):
-        asking = (sizes == n_pairs).nonzero()[:, 0]
-        places = strengths[asking].topk(n_pairs).indices
-        yield asking, torch.stack([places // n_parents, places % n_parents], -1)
+    waves = factors[:, 1:].float().index_select(0, designs[0].tensor(parents.ravel()))
+    row_weights = torch.stack([own.row_weights for own in designs])
+    each = [product_strengths(waves.unflatten(0, (-1, size)), own, row_weights) for own in noises]
+    for k, strengths in enumerate(torch.stack(each).amax(0).cpu().numpy()):
+        n_parents = len(designs[k].parents)
+        strengths = strengths[:n_parents, :n_parents].ravel()
+        if n_asking := np.count_nonzero(strengths > product_threshold(n_parents)):
+            # A strong pair hides weaker ones in the noise, so two runners-up come too.
+            n_pairs = min(n_asking + 2, most, math.comb(n_parents, 2))
+            pairs = np.array(divmod(np.argsort(-strengths, kind="stable")[:n_pairs], n_parents)).T
+            yield k, pairs, pair_products(factors, parents[k, pairs])
 
 
-def with_interactions(
-    stack: Stack, regression: Regression, noise: Tensor, places: Tensor
-) -> Iterator[Regression]:
-    """A curved family with the pairs that stand out, at those places whose noise asks for it."""
-    for asking, pairs in asked_pairs(stack, regression.members[places], noise[places, None]):
-        fewer = regression.among(places[asking])
-        products = pair_products(stack.factors.index_select(0, fewer.members), pairs)
-        yield _enlarged(fewer, pairs, products, stack.row_weights[fewer.members])
+def with_interactions(curves: Sequence[Regression], noises: Tensor) -> list[Regression]:
+    """Those of some curved families whose noise (m, n) asks for products, with those added."""
+    asked = asked_pairs([own.design for own in curves], noises[None])
+    enlarged = [_enlarged(curves[k], pairs, products) for k, pairs, products in asked]
+    return refitted(enlarged, PRIOR_ROUNDS - 1)
 
 
-def _enlarged(
-    regression: Regression, pairs: Tensor, products: Tensor, row_weights: Tensor
-) -> Regression:
-    k, n_pairs, gram = regression.n_terms, pairs.shape[1], regression.gram
-    units = torch.cat([regression.units, products], 1)
-    with_terms, with_units = sum_over_rows(
-        lambda new, terms, units: [new @ terms.mT, new @ units.mT],
-        products if (row_weights == 1).all() else products * row_weights[:, None],
-        regression.terms,
-        units,
-    )
-    upper = torch.cat([gram[:, k:, k:], with_units[..., : -products.shape[1]].mT], 2)
-    cross = torch.cat([-gram[:, k:, :k], with_terms], 1)
-    assert regression.strengths is not None
-    enlarged = replace(
-        regression,
-        basis=regression.basis._replace(n_pairs=n_pairs),
+def _enlarged(regression: Regression, pairs: np.ndarray, products: Tensor) -> Regression:
+    design, places, k = regression.design, regression.places, regression.n_terms
+    functions = torch.cat([regression.functions, products])
+    products *= design.row_weights
+    (added,) = sum_over_rows(lambda new, every: [new @ every.T], products, functions)
+    gram, old = np.empty((len(functions),) * 2), len(regression.functions)
+    gram[:old, :old], gram[old:] = design.gram[:old, :old], added.cpu().numpy()
+    gram[:old, old:] = gram[old:, :old].T
+    places = np.concatenate([places[:-k], np.arange(old, len(functions)), places[-k:]])
+    return regression._replace(
+        basis=regression.basis._replace(n_pairs=len(pairs)),
         pairs=pairs,
-        units=units,
-        strengths=torch.nn.functional.pad(regression.strengths, (0, 2 * n_pairs), value=0.3),
+        functions=functions,
+        places=places,
+        gram=gram.take(places, 0).take(places, 1),
+        strengths=np.concatenate([regression.strengths, np.full(2 * len(pairs), 0.3)]),
         cost=regression.cost + CURVE_COST,
     )
-    grams = Grams(torch.cat([upper, with_units], 1), cross, gram[:, :k, :k])
-    return refitted(enlarged, grams, PRIOR_ROUNDS - 1)

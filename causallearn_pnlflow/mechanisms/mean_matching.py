@@ -19,9 +19,10 @@ import numpy as np
 import torch
 from scipy.interpolate import RectBivariateSpline
 from scipy.special import chdtri, expit, ndtr, softmax
+from torch import Tensor
 
 from ..inputs.table import Floats
-from .basis import Basis
+from .basis import Basis, stacked_causes
 from .columns import Column
 from .fitted import (
     CategoricalMechanism,
@@ -31,7 +32,7 @@ from .fitted import (
     TwoPartMechanism,
 )
 from .scales import NORMAL_SCORES
-from .stack import Offset, Parameters, Stack, offset_units
+from .stack import Offset, Parameters, offset_units
 
 # Each row's mean at an offset of its noise, and the mean's slope in that offset.
 Response = Callable[[Floats], tuple[Floats, Floats]]
@@ -53,14 +54,15 @@ _NODES = np.linspace(-4.5, 4.5, 451)
 
 def mean_matched(
     mechanism: FittedMechanism,
-    stack: Stack,
     parents: Sequence[Column],
+    weights: Tensor,
     values: Floats,
     recordable: Callable[[Floats], Floats],
 ) -> Parameters:
-    """For a stack of one and its effect's `values`, which must have a mean."""
-    used = stack.row_weights[0] > 0
-    causes, row_weights = stack.causes[..., used].cpu(), stack.row_weights[0, used].cpu().numpy()
+    """For `weights` on the rows, and the effect's `values`, which must have a mean."""
+    used = weights > 0
+    causes = stacked_causes(parents) if parents else weights.new_empty(1, 0, 3, len(used))
+    causes, row_weights = causes[..., used].cpu(), weights[used].cpu().numpy()
     values, steps = values[used.cpu().numpy()], _steps(parents)
 
     def matched(own: Parameters, response: Response, target: Floats, moves: Floats) -> Parameters:

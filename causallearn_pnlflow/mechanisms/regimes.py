@@ -7,6 +7,7 @@ describes a treatment to which only a few respond, or a delay that is passed on 
 `fit_model` tries it, and only where the best other family's noise still depends on a parent.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,16 @@ from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from ..inputs.table import Floats
-from ..numerics.gaussian import weigh
 from ..numerics.noise_distribution import NoiseDistribution
 from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, floored, normal_law
+from .basis import Basis, Block, stacked_causes
+from .columns import Column
 from .continuous import jacobian_gains
-from .families import Regression, additive, linear, post_nonlinear
+from .design import Design, designs
+from .families import Regression, Stack, plain_families
 from .interactions import with_interactions
 from .scales import MEASURED, NORMAL_SCORES
-from .stack import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters, Stack
+from .stack import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters
 
 # The chance that noise of one shape gets this second fit, which costs time but not accuracy.
 _LEVEL = 0.01
@@ -45,8 +48,14 @@ _MIN_REGIME_ROWS = 10
 _PRIOR_VARIANCE = 25.0
 
 
-def with_regimes(stack: Stack, rival: Fit, like: Parameters | None = None) -> Parameters:
-    """For a stack of one, two regimes if their evidence beats the rival's, or else the rival.
+def with_regimes(
+    effect: Column,
+    parents: Sequence[Column],
+    weights: Tensor,
+    rival: Fit,
+    like: Parameters | None = None,
+) -> Parameters:
+    """Two regimes if their evidence beats the rival's, or else the rival.
 
     They are tried on the measured effect, and after a flow if the rival has a transform too. A fit
     to some of the rows looks only for regimes `like` those of the fit to all of them, if any.
@@ -55,36 +64,36 @@ def with_regimes(stack: Stack, rival: Fit, like: Parameters | None = None) -> Pa
     scales = [MEASURED] if rival.parameters.scale == MEASURED else [MEASURED, NORMAL_SCORES]
     if like:
         scales = [like.scale] if like.family == TWO_REGIMES else []
-    if (
-        scales
-        and stack.effects[0].kind.has_units
-        and (shaping := _shaping_parents(stack, rival.noise))
-    ):
+    if scales and effect.kind.has_units and (shaping := _shaping(parents, weights, rival.noise)):
+        (design,) = designs([effect], [parents], [weights])
         for scale in scales:
-            found = _fit(stack, _trend(stack, scale), shaping, like, to_beat=best[0])
+            found = _fit(_trend(design, scale), shaping, like, to_beat=best[0])
             best = max(best, found, key=lambda fit: fit[0])
     return best[1]
 
 
 def _fit(
-    stack: Stack, trend: Regression, shaping: list[int], like: Parameters | None, to_beat: float
+    trend: Regression, shaping: list[int], like: Parameters | None, to_beat: float
 ) -> tuple[float, Parameters]:
     """The evidence and the parameters of two regimes, with the trend's transform and curves."""
-    used, flow = stack.row_weights[0] > 0, trend.weights[:, : trend.n_terms]
-    jacobian = jacobian_gains(stack, trend, trend.weights)
-    row_weights, units, target, gains = (
-        own[0][..., used].cpu().numpy()
-        for own in (stack.row_weights, trend.units, weigh(flow, trend.terms), jacobian)
+    design, k = trend.design, trend.n_terms
+    used = design.row_weights > 0
+    row_weights, functions, gains = (
+        own[..., used].cpu().numpy()
+        for own in (design.row_weights, trend.functions, jacobian_gains(Stack([trend]))[0])
     )
+    units, target = functions[trend.places[:-k]], trend.flow @ functions[trend.places[-k:]]
     span, n_rows = _span(trend, shaping, units, row_weights), row_weights.sum()
     mixture = _Mixture(
         *(torch.tensor(own, device="cpu") for own in (target, span @ units, row_weights))
     )
     # The trend has paid for one regime's weights, and for one spread.
-    cost = float(trend.occam + trend.cost) - row_weights @ gains
+    cost = trend.occam + trend.cost - row_weights @ gains
     cost += (2 * len(span) + 1) / 2 * np.log(n_rows) + _COST + _COST_PER_ROW * n_rows
     start = (
-        mixture.start_like(like, stack.causes[..., used].cpu()) if like else mixture.best_start()
+        mixture.start_like(like, stacked_causes(design.parents)[..., used].cpu())
+        if like
+        else mixture.best_start()
     )
     weights, law = mixture.fit(*start, to_beat + cost)
     # Without the law's floor, or regimes could win by writing off a heavy tail as outliers.
@@ -102,8 +111,8 @@ def _fit(
         TWO_REGIMES,
         trend.scale,
         trend.basis,
-        trend.pairs[0],
-        flow[0],
+        torch.from_numpy(trend.pairs),
+        torch.from_numpy(trend.flow),
         torch.tensor(weights[:-2].reshape(3, -1) @ span, device="cpu"),
         spread_basis,
         torch.tensor(log_spread, device="cpu"),
@@ -111,10 +120,11 @@ def _fit(
     )
 
 
-def _shaping_parents(stack: Stack, noise: Tensor) -> list[int]:
+def _shaping(parents: Sequence[Column], weights: Tensor, noise: Tensor) -> list[int]:
     """The places of the parents on which the noise still depends, by a chi-square test."""
-    n_parents, used = len(stack.basis.blocks), stack.row_weights[0] > 0
-    row_weights, waves = stack.row_weights[0, used], stack.basis.waves(stack.causes)[0][..., used]
+    n_parents, used = len(parents), weights > 0
+    basis = Basis(tuple(Block.of(own, n_parents) for own in parents))
+    row_weights, waves = weights[used], basis.waves(stacked_causes(parents))[0][..., used]
     ranks = (noise[used].argsort().argsort() + 0.5).double() / len(row_weights)
     powers = torch.linalg.vander(torch.special.ndtri(ranks), N=1 + _N_SHAPES)
     shapes = torch.linalg.qr(powers).Q[:, 1:] * len(ranks) ** 0.5
@@ -127,16 +137,14 @@ def _shaping_parents(stack: Stack, noise: Tensor) -> list[int]:
     return [j for j in p_values.argsort()[:_MAX_PARENTS] if p_values[j] < _LEVEL / n_parents]
 
 
-def _trend(stack: Stack, scale: int) -> Regression:
+def _trend(design: Design, scale: int) -> Regression:
     """The best regression of the effect on a scale, under Gaussian noise."""
-
-    def evidence(own: Regression) -> float:
-        rows = own.log_slopes(own.weights) - own.noise(own.weights).square() / 2
-        return float((rows * stack.row_weights).sum() - own.occam - own.cost)
-
-    curves = post_nonlinear(stack) if scale == NORMAL_SCORES else additive(stack, scale, None)
-    products = with_interactions(stack, curves, curves.noise(curves.weights), curves.members)
-    return max(linear(stack, scale), curves, *products, key=evidence)
+    rivals = plain_families([design], [[scale]])
+    curves = Stack(rivals[1:])
+    stack = Stack(rivals + with_interactions(rivals[1:], curves.noise(curves.weights)))
+    rows = stack.slopes().log() - stack.noise(stack.weights).square() / 2
+    costs = [own.occam + own.cost for own in stack.regressions]
+    return stack.regressions[((rows @ design.row_weights).cpu().numpy() - costs).argmax()]
 
 
 def _span(trend: Regression, parents: list[int], units: Floats, row_weights: Floats) -> Floats:
@@ -144,7 +152,7 @@ def _span(trend: Regression, parents: list[int], units: Floats, row_weights: Flo
     lines = trend.basis.places(trend.basis.limited(0))
     starts = trend.basis.starts
     own = [0, *(k for k in lines for j in parents if starts[j] <= k < starts[j + 1])]
-    span = np.vstack([np.eye(len(units))[own], trend.weights[0, trend.n_terms :].cpu().numpy()])
+    span = np.vstack([np.eye(len(units))[own], -trend.weights[: -trend.n_terms]])
     rows = span @ units
     sizes, axes = np.linalg.eigh(rows * row_weights @ rows.T / row_weights.sum())
     kept = sizes > 1e-9 * sizes[-1]
@@ -220,7 +228,7 @@ class _Mixture(NamedTuple):
             joint = placement.read(law.log_density).view(2, -1).add_(log_factors).exp_()
             densities = joint.sum(0)
             chances = joint.div_(densities)
-            pulls = law.slope(placement).view(2, -1).mul_(chances).neg_()
+            pulls = placement.read(law.slopes).view(2, -1).mul_(chances).neg_()
             on_gate = chances[1:] - log_factors[1:].exp() * spreads[1]
             on_h = (torch.cat([pulls, on_gate]) @ weighted).numpy() / np.append(spreads, 1)[:, None]
             rise = np.append(on_h, ((pulls * noise - chances) @ self.row_weights).numpy())

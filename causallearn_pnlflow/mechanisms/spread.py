@@ -5,17 +5,20 @@ a change of spread. They take turns with m, which is refitted with each row weig
 precision (Smyth 1989, "Generalized linear models with varying dispersion").
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Sequence
+from functools import cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.gaussian import update_strengths, weigh, with_diagonal
+from ..numerics.gaussian import Prior
 from ..numerics.passes import weighted_gram
+from ..numerics.ragged import Cholesky, Floats, Functions, padded
 from .basis import Basis
-from .families import Regression, cross_grams, refitted
-from .stack import MAX_LOG_SPREAD, Stack
+from .design import Design
+from .families import Regression, Stack, refitted
+from .stack import MAX_LOG_SPREAD
 
 _FREEDOM = 8.0
 # The Fisher information of one row about the log scale of Student's t.
@@ -25,70 +28,94 @@ _INFORMATION = 2 * _FREEDOM / (_FREEDOM + 3)
 _VARYING_SPREAD_COST = 12.0
 # The first round finds as little as half of the final gain.
 _OPTIMISM = 2.0
-_ROUNDS, _STEPS = 2, 2
+# A round has two steps. The first finds as little as two thirds of what both do.
+_GROWTHS = (1.5, 1.0)
 
 
+@cache
 def spread_basis(basis: Basis) -> Basis:
     """A spread is harder to learn than a mean, so it gets fewer cosines."""
     return basis.limited(max(2, 10 // max(1, len(basis.blocks))))
 
 
 def with_varying_spread(
-    stack: Stack, regression: Regression, noise: Tensor, places: Tensor, shortfall: Tensor
-) -> Iterator[Regression]:
-    """A one-term family with a varying spread, at places where it could make up a shortfall."""
-    if not len(places) or not stack.basis.blocks:
-        return
-    basis, members, residual = spread_basis(stack.basis), regression.members[places], noise[places]
-    profiles, own = basis.profiles(stack.device), members.new_tensor(stack.basis.places(basis))
-    flat = (members[:, None] * stack.units.shape[1] + own).flatten()
-    units = stack.units.flatten(0, 1).index_select(0, flat).unflatten(0, (len(members), -1))
-    row_weights = stack.row_weights[members]
-    gram = _INFORMATION * stack.gram[members[:, None, None], own[:, None], own]
-    strengths = gram.new_full((len(members), len(profiles)), 0.1)
-    weights, log_spread = torch.zeros_like(gram[:, 0]), torch.zeros_like(residual)
-
-    for round_number in range(_ROUNDS):
-        squares = residual.square()
-        for _ in range(_STEPS):
-            variances = strengths @ profiles
-            factor = torch.linalg.cholesky(with_diagonal(gram, variances.reciprocal()))
-            slopes = weigh(_score(squares, log_spread).mul_(row_weights), units.mT)
-            weights = torch.cholesky_solve((slopes + weigh(weights, gram))[..., None], factor)[
-                ..., 0
-            ]
-            strengths = update_strengths(strengths, profiles, factor, weights)
-            log_spread = weigh(weights, units).clamp_(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
-        occam = factor.diagonal(0, -2, -1).log().sum(-1)
-        occam += (variances.log() + weights.square() / variances).sum(-1) / 2
-        if not round_number:
-            # The quadratic estimate of the gain leaves out the constant, which is no variation.
-            moments = weigh(weights, gram)
-            promise = ((moments * weights).sum(-1) - moments[:, 0] ** 2 / gram[:, 0, 0]) / 2 - occam
-            asking = (
-                _OPTIMISM * promise > _VARYING_SPREAD_COST + shortfall[members].clamp(min=0)
-            ).nonzero()[:, 0]
-            if not len(asking):
-                return
-            regression, kept = (
-                regression.among(places[asking]),
-                (units, row_weights, gram, strengths),
-            )
-            units, row_weights, gram, strengths = (
-                tensor.index_select(0, asking) for tensor in kept
-            )
-            weights, log_spread, occam = weights[asking], log_spread[asking], occam[asking]
-        row_precision = (-log_spread).exp_()
-        weighted = row_weights * row_precision.square()
-        of_units = weighted_gram(regression.units, weighted)
-        grams = cross_grams(regression.terms, regression.units, weighted, of_units)
-        regression = refitted(regression, grams, _ROUNDS - round_number)
-        residual = regression.noise(regression.weights)
-    cost = regression.cost + occam + _VARYING_SPREAD_COST
-    yield replace(regression, log_spread=weights, row_precision=row_precision, cost=cost)
+    regressions: Sequence[Regression], residuals: Tensor, shortfalls: Floats
+) -> list[Regression]:
+    """Those one-term families whose shortfall in evidence a varying spread could make up."""
+    spreads = _Spreads([own.design for own in regressions])
+    for growth in _GROWTHS:
+        spreads.step(residuals)
+        promises = _OPTIMISM * (growth * spreads.gains() - spreads.occam)
+        if not len(kept := np.flatnonzero(promises > _VARYING_SPREAD_COST + shortfalls)):
+            return []
+        regressions, shortfalls = [regressions[k] for k in kept], shortfalls[kept]
+        residuals = residuals[regressions[0].design.tensor(kept)]
+        spreads.keep(kept)
+    stack = Stack(refitted(list(map(_reweighted, regressions, spreads.precision)), rounds=2))
+    residuals = stack.noise(stack.weights)
+    for _ in _GROWTHS:
+        spreads.step(residuals)
+    regressions = refitted(list(map(_reweighted, stack.regressions, spreads.precision)))
+    return [
+        own._replace(
+            log_spread=spreads.weights[k, : len(spreads.grams[k])],
+            row_precision=spreads.precision[k],
+            cost=own.cost + float(spreads.occam[k]) + _VARYING_SPREAD_COST,
+        )
+        for k, own in enumerate(regressions)
+    ]
 
 
-def _score(squares: Tensor, log_spread: Tensor) -> Tensor:
+class _Spreads:
+    """A log spread for each of some designs, which starts at 0."""
+
+    def __init__(self, designs: Sequence[Design]) -> None:
+        bases = [spread_basis(own.basis) for own in designs]
+        places = list(map(Design.places, designs, bases))
+        functions, grams = zip(*map(Design.among, designs, places), strict=True)
+        self._units, self.grams = Functions(functions, places), [_INFORMATION * g for g in grams]
+        profiles, self._gram = padded([own.profiles() for own in bases]), padded(self.grams)
+        self._prior = Prior(profiles, np.full(profiles.shape[:2], 0.1))
+        self._row_weights = torch.stack([own.row_weights for own in designs])
+        self.weights: Floats = np.zeros(self._gram.shape[:2])
+        self.occam: Floats = np.zeros(len(designs))
+        self.precision = torch.ones_like(self._row_weights)
+
+    def step(self, residuals: Tensor) -> None:
+        """Of Fisher scoring, and of the prior."""
+        factor = Cholesky(self.grams, 1 / self._prior.variances)
+        rise = self._units.project(_score(residuals * self.precision).mul_(self._row_weights))
+        self.weights = factor.solve(rise + self._moments())
+        self.occam = self._prior.occam(factor, self.weights)
+        self._prior = self._prior.updated(factor, self.weights)
+        log_precision = self._units.combine(-self.weights)
+        self.precision = log_precision.clamp_(-MAX_LOG_SPREAD, MAX_LOG_SPREAD).exp_()
+
+    def gains(self) -> Floats:
+        """A quadratic estimate. It leaves out the constant, which is no variation."""
+        moments = self._moments()
+        return ((moments * self.weights).sum(1) - moments[:, 0] ** 2 / self._gram[:, 0, 0]) / 2
+
+    def keep(self, kept: np.ndarray) -> None:
+        """Only the designs at some places."""
+        self.grams, self._units = [self.grams[k] for k in kept], self._units.among(kept)
+        size, rows = max(map(len, self.grams)), torch.as_tensor(kept, device=self.precision.device)
+        self._prior = Prior(self._prior.profiles[kept, :, :size], self._prior.strengths[kept])
+        self.weights, self._gram = self.weights[kept, :size], self._gram[kept, :size, :size]
+        self.precision, self._row_weights = self.precision[rows], self._row_weights[rows]
+
+    def _moments(self) -> Floats:
+        return (self._gram @ self.weights[..., None])[..., 0]
+
+
+def _reweighted(regression: Regression, precision: Tensor) -> Regression:
+    design = regression.design
+    functions = regression.functions.index_select(0, design.tensor(regression.places))
+    gram = weighted_gram(functions, design.row_weights * precision.square())
+    return regression._replace(gram=gram.cpu().numpy())
+
+
+def _score(noise: Tensor) -> Tensor:
     """The log likelihood's derivative in the log spread, for noise of variance 1."""
-    squares = (log_spread * -2.0).exp_().mul_(squares)
+    squares = noise.square()
     return squares.div_(squares + (_FREEDOM - 1.5)).mul_(_FREEDOM + 1).sub_(1.0)

@@ -2,16 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.passes import map_over_rows, weighted_gram
-from .basis import Basis, Block
-from .columns import Column
+from ..numerics.passes import map_over_rows
+from .basis import Basis, pair_products
 from .scales import NORMAL_SCORES
 
 # No row's spread may be more than e**4, or 55, times another's typical one.
@@ -91,8 +89,8 @@ class Parameters(NamedTuple):
         if self.log_spread is not None:
             spread = self.log_spread.to(units) @ self.spread_basis.units(causes)[0]
         if self.basis.n_pairs:
-            products = self.basis.products(causes, self.pairs.to(units.device)[None])
-            units = torch.cat([units, products[0]])
+            products = pair_products(self.basis.factors(causes)[0], self.pairs.cpu().numpy())
+            units = torch.cat([units, products])
         h, spread = self.weights.to(units) @ units, spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
         if self.offset:
             units = offset_units(self.basis, self.offset.steps, causes)
@@ -113,55 +111,3 @@ class Fit(NamedTuple):
     def signal_to_noise(self, n_rows: float) -> float:
         """The variance that the parents explain over the noise's, as the evidence implies it."""
         return math.expm1(2 * max(0, self.evidence) / n_rows)
-
-
-class Stack:
-    """Effects of one sort, each with parents whose blocks are alike, and weights (m, n) on rows."""
-
-    def __init__(
-        self, effects: Sequence[Column], parents: Sequence[Sequence[Column]], row_weights: Tensor
-    ) -> None:
-        self.effects, self.row_weights = effects, row_weights
-        self.n_rows = row_weights.sum(-1)
-        self.basis = Basis(tuple(Block.of(column, len(parents[0])) for column in parents[0]))
-        flat = [column for columns in parents for column in columns]
-        causes = (
-            torch.stack([column.causes for column in flat]) if flat else row_weights.new_empty(0)
-        )
-        self.causes = causes.view(len(effects), len(parents[0]), 3, row_weights.shape[1])
-        self.device = row_weights.device
-
-    @cached_property
-    def units(self) -> Tensor:
-        """Shape (m, p, n)."""
-        return self.basis.units(self.causes)
-
-    @cached_property
-    def factors(self) -> Tensor:
-        """Of the parents' products: each one's line and waves, shape (m, parents, f, n)."""
-        return self.basis.factors(self.causes)
-
-    @cached_property
-    def targets(self) -> Tensor:
-        """The effects on their three scales, shape (m, 3, n)."""
-        return torch.stack([effect.effects for effect in self.effects])
-
-    @cached_property
-    def offsets(self) -> Tensor:
-        """Shape (m, 3, n)."""
-        return torch.stack([effect.offsets for effect in self.effects])
-
-    @cached_property
-    def rank_spacing(self) -> Tensor:
-        """1 / (n phi(s)), the distance between ranks at each effect's score s: shape (m, n)."""
-        return self.offsets[:, NORMAL_SCORES].exp() / self.n_rows[:, None]
-
-    @cached_property
-    def gram(self) -> Tensor:
-        """The units' weighted inner products, shape (m, p, p)."""
-        return weighted_gram(self.units, self.row_weights)
-
-    def having(self, scale: int) -> Tensor:
-        """The places of the members whose effect can be modelled on a scale."""
-        places = [j for j, effect in enumerate(self.effects) if scale in effect.scales]
-        return torch.tensor(places, dtype=torch.long, device=self.device)

@@ -26,6 +26,7 @@ N_TERMS = 16
 _REACH = 2.8
 # Under a third of a CDF's width. Past the last bin every slope but the line's is near zero.
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.12, 33
+GRID = _BIN_WIDTH * np.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1)
 
 
 def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
@@ -85,18 +86,20 @@ class Flow:
         return values.numpy(), slopes.numpy()
 
 
-def flow_jacobian(scores: Tensor, row_weights: Tensor) -> Jacobian:
-    """The flow's slopes on a grid, and the weight of the rows (m, n) nearest each point.
+def grid_counts(scores: Tensor, row_weights: Tensor) -> Floats:
+    """The weight of the rows (m, n) that are nearest each point of the `GRID`: (m, points)."""
+    nearest = (scores / _BIN_WIDTH).round_().clamp_(-_BINS_EACH_SIDE, _BINS_EACH_SIDE).long()
+    return group_sums(row_weights, nearest + _BINS_EACH_SIDE, len(GRID)).cpu().numpy()
+
+
+def flow_jacobian(counts: Floats, n_terms: int = N_TERMS) -> Jacobian:
+    """Of the flow's first terms, from `grid_counts`. The first of all is a line.
 
     The slopes are smooth, so this stands in for the rows at a cost that does not grow with them.
     """
-    nearest = (scores / _BIN_WIDTH).round_().clamp_(-_BINS_EACH_SIDE, _BINS_EACH_SIDE).long()
-    counts = group_sums(row_weights, nearest + _BINS_EACH_SIDE, 2 * _BINS_EACH_SIDE + 1)
-    return Jacobian(grid_slopes(scores.device), counts)
+    return Jacobian(_grid_slopes()[:n_terms], counts)
 
 
 @cache
-def grid_slopes(device: torch.device) -> Tensor:
-    """The terms' slopes at the points of `flow_jacobian`, shape (1, N_TERMS, points)."""
-    steps = torch.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1, dtype=torch.float64, device=device)
-    return flow_terms(_BIN_WIDTH * steps[None])[1]
+def _grid_slopes() -> Floats:
+    return flow_terms(torch.from_numpy(GRID))[1].numpy()

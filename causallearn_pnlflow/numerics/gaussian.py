@@ -1,6 +1,6 @@
-"""Flows under Gaussian noise, where h integrates out and the data enter only as Gram matrices.
+"""Flows under Gaussian noise, where h integrates out and the data enter only as a Gram matrix.
 
-The noise is ``e = a @ terms - w @ units`` with ``a > 0``, and its Jacobian is ``a @ slopes``. With
+The noise is ``e = w @ units + a @ terms`` with ``a > 0``, and its Jacobian is ``a @ slopes``. With
 U the units, T the terms and a prior w ~ N(0, V), the log evidence is
 
     sum(log(a @ slopes)) - a'Qa / 2 - log det(I + V U U') / 2,
@@ -8,18 +8,16 @@ U the units, T the terms and a prior w ~ N(0, V), the log evidence is
 
 which is concave in a. V is a positive mixture of fixed variance profiles, whose strengths follow
 MacKay's fixed-point rule (MacKay 1992, "Bayesian interpolation", section 5). The first axis of
-every tensor is a stack of independent problems.
+every array is a stack of independent problems, padded as in `ragged`.
 """
 
-from typing import NamedTuple, TypeVar
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from .newton import BARRIER, JITTER, keep_positive
-
-Array = TypeVar("Array", Tensor, np.ndarray)
+from .ragged import Cholesky, Floats, padded
 
 # On the Newton decrement before a step, which leaves far less than this to gain.
 _TOLERANCE = 0.3
@@ -28,137 +26,106 @@ _MAX_STEPS = 50
 _INTERIM_STEPS = 2
 
 
-class Grams(NamedTuple):
-    """Inner products over rows of units with units, units with terms, and terms with terms."""
-
-    units: Tensor  # (m, p, p)
-    cross: Tensor  # (m, p, k)
-    terms: Tensor  # (m, k, k)
-
-
 class Jacobian(NamedTuple):
     """The terms' slopes at some points, and how many rows each point stands for."""
 
-    slopes: Tensor  # (1, k, points)
-    counts: Tensor  # (m or 1, points)
+    slopes: Floats  # (k, points)
+    counts: Floats  # (m, points)
 
-    @classmethod
-    def of_a_line(cls, n_rows: Tensor) -> "Jacobian":
-        """For one term of slope 1, and each member's rows (m,)."""
-        return cls(n_rows.new_ones(1, 1, 1), n_rows[:, None])
-
-    def log_total(self, weights: Tensor) -> Tensor:
+    def log_total(self, weights: Floats) -> Floats:
         """The summed log Jacobian: (m, k) -> (m,)."""
-        return ((weights @ self.slopes[0]).log() * self.counts).sum(-1)
+        return (np.log(weights @ self.slopes) * self.counts).sum(-1)
 
-    def derivatives(self, weights: Tensor) -> tuple[Tensor, Tensor]:
+    def derivatives(self, weights: Floats) -> tuple[Floats, Floats]:
         """Gradient (m, k) and negative Hessian (m, k, k) of `log_total`."""
-        return _jacobian_derivatives(self.slopes, self.counts, weights)
-
-
-def _jacobian_derivatives(slopes: Array, counts: Array, weights: Array) -> tuple[Array, Array]:
-    ratios = slopes / (weights[:, None] @ slopes)
-    counted = ratios * counts[:, None]
-    return counted.sum(-1), counted @ ratios.swapaxes(1, 2)
+        totals = weights @ self.slopes
+        shares = self.counts / totals
+        return shares @ self.slopes.T, (self.slopes * (shares / totals)[:, None]) @ self.slopes.T
 
 
 class GaussianFit(NamedTuple):
     """A stack fitted under standard normal noise."""
 
-    flow_weights: Tensor  # (m, k)
-    unit_weights: Tensor  # (m, p)
-    prior_variances: Tensor  # (m, p)
-    strengths: Tensor  # (m, s), of the profiles
-    log_evidence: Tensor  # (m,), without the noise density's constant
+    unit_weights: Floats  # (m, p)
+    flow_weights: Floats  # (m, k)
+    prior_variances: Floats  # (m, p)
+    strengths: Floats  # (m, s), of the profiles
+    occam: Floats  # (m,), what the log evidence falls short of the log likelihood
 
 
-def weigh(weights: Tensor, rows: Tensor) -> Tensor:
-    """Weighted sums of rows: (m, k) and (m or 1, k, n) -> (m, n)."""
-    return (weights.unsqueeze(1) @ rows).squeeze(1)
+class Prior(NamedTuple):
+    """Variances that are mixtures of some profiles (m, s, p), with strengths (m, s)."""
+
+    profiles: Floats
+    strengths: Floats
+
+    @property
+    def variances(self) -> Floats:
+        """Shape (m, p), padded with ones."""
+        variances = (self.strengths[:, None] @ self.profiles)[:, 0]
+        return variances + (variances == 0)
+
+    def updated(self, factor: Cholesky, weights: Floats) -> "Prior":
+        """Multiply each strength by its profile's fitted size over the size that chance gives.
+
+        `factor` is that of the weights' posterior precision.
+        """
+        precision = 1 / self.variances
+        learnt = np.maximum(1 - factor.variances() * precision, 1e-12)
+        fitted = self.profiles @ np.square(weights * precision)[..., None]
+        chance = self.profiles @ (learnt * precision)[..., None]
+        strengths = self.strengths * (fitted / (chance + (chance == 0)))[..., 0]
+        return Prior(self.profiles, np.minimum(np.maximum(strengths, 1e-5), 1e5))
+
+    def occam(self, factor: Cholesky, weights: Floats) -> Floats:
+        """The Occam factor (m,) in nats, likewise."""
+        variances = self.variances
+        return (np.log(factor.pivots() ** 2 * variances) + weights**2 / variances).sum(-1) / 2
 
 
-def with_diagonal(matrices: Tensor, diagonal: Tensor) -> Tensor:
-    """A copy of matrices (..., p, p), with (..., p) added to their diagonals."""
-    total = matrices.clone()
-    total.diagonal(0, -2, -1).add_(diagonal)
-    return total
-
-
-@np.errstate(all="ignore")
 def solve_flow(
-    quadratic: Tensor, jacobian: Jacobian, start: Tensor | None = None, max_steps: int = _MAX_STEPS
-) -> Tensor:
-    """Maximise ``jacobian.log_total(a) - a Q a / 2`` and the barrier: (m, k, k) -> a (m, k).
-
-    The steps see no rows, and NumPy's calls cost less than torch's at these sizes.
-    """
-    form, slopes, counts = (tensor.cpu().numpy() for tensor in (quadratic, *jacobian))
-    n_members, k, _ = form.shape
-    weights = np.full((n_members, k), 0.2)
-    weights[:, 0] = 1
-    if start is not None:
-        weights = start.cpu().numpy()
+    quadratic: Floats, jacobian: Jacobian, start: Floats | None = None, max_steps: int = _MAX_STEPS
+) -> Floats:
+    """Maximise ``jacobian.log_total(a) - a Q a / 2`` and the barrier: (m, k, k) -> a (m, k)."""
+    n_problems, k, _ = quadratic.shape
+    weights = np.array([[1.0] + [0.2] * (k - 1)] * n_problems) if start is None else start
     # The best overall scale has a closed form, and Newton would take a step per doubling.
-    size = (weights[:, None] @ form @ weights[..., None])[:, 0]
-    weights = weights * np.sqrt(counts.sum(-1, keepdims=True) / np.maximum(size, 1e-12))
-    moving = np.ones_like(size, dtype=bool)
+    size = (weights[:, None] @ quadratic @ weights[..., None])[:, 0]
+    weights = weights * np.sqrt(jacobian.counts.sum(-1, keepdims=True) / np.maximum(size, 1e-12))
+    moving = np.ones(n_problems, dtype=bool)
     for _ in range(max_steps if k > 1 else 0):
-        rise, curvature = _jacobian_derivatives(slopes, counts, weights)
+        rise, curvature = jacobian.derivatives(weights)
         barrier = BARRIER / weights
-        np.einsum("mii->mi", curvature)[...] += barrier / weights
-        gradient = (weights[:, None] @ form)[:, 0] - rise - barrier
-        step = np.linalg.solve(curvature + form, gradient[..., None])[..., 0]
-        weights = weights - keep_positive(step, weights) * moving
-        moving &= (step * gradient).sum(-1, keepdims=True) >= _TOLERANCE
+        curvature += quadratic
+        curvature.reshape(n_problems, -1)[:, :: k + 1] += barrier / weights
+        gradient = rise + barrier - (quadratic @ weights[..., None])[..., 0]
+        step = np.linalg.solve(curvature, gradient[..., None])[..., 0]
+        weights = weights + step * (keep_positive(step / weights) * moving)[:, None]
+        moving &= (step * gradient).sum(-1) >= _TOLERANCE
         if not moving.any():
             break
-    return torch.as_tensor(weights, device=quadratic.device)
+    return weights
 
 
 def fit_gaussian(
-    grams: Grams,
-    jacobian: Jacobian,
-    profiles: Tensor,
-    rounds: int,
-    strengths: Tensor | None = None,
+    grams: Sequence[Floats], jacobian: Jacobian, prior: Prior, rounds: int
 ) -> GaussianFit:
-    """Fit the flow, h and the strength of each of the prior's profiles (s, p).
+    """Fit the flow and h, and the prior's strengths in every round but the last.
 
-    The strengths start at 1 unless they are given, and change in every round but the last.
+    Each Gram matrix is of its units and then of the terms.
     """
-    if strengths is None:
-        strengths = profiles.new_ones(len(grams.units), len(profiles))
-    flow_weights = None
+    k, flow = len(jacobian.slopes), None
+    of_units, crosses = [own[:-k, :-k] for own in grams], [own[:-k, -k:] for own in grams]
+    of_terms, cross = np.array([own[-k:, -k:] for own in grams]), padded(crosses)
+    of_terms.reshape(len(grams), -1)[:, :: k + 1] *= 1 + JITTER
     for remaining in reversed(range(rounds)):
-        variances = strengths @ profiles
-        factor = torch.linalg.cholesky(with_diagonal(grams.units, variances.reciprocal()))
-        explained = torch.linalg.solve_triangular(factor, grams.cross, upper=False)
-        quadratic = torch.baddbmm(grams.terms, explained.mT, explained, alpha=-1)
-        quadratic.diagonal(0, -2, -1).add_(grams.terms.diagonal(0, -2, -1), alpha=JITTER)
-        max_steps = _INTERIM_STEPS if remaining else _MAX_STEPS
-        flow_weights = solve_flow(quadratic, jacobian, flow_weights, max_steps)
-        target = flow_weights.unsqueeze(1) @ explained.mT
-        unit_weights = torch.linalg.solve_triangular(factor.mT, target.mT, upper=True).squeeze(2)
+        factor = Cholesky(of_units, 1 / prior.variances)
+        quadratic = of_terms - [own.T @ own for own in factor.whiten(crosses)]
+        flow = solve_flow(quadratic, jacobian, flow, _INTERIM_STEPS if remaining else _MAX_STEPS)
+        weights = factor.solve(-(cross @ flow[..., None])[..., 0])
         if remaining:
-            strengths = update_strengths(strengths, profiles, factor, unit_weights)
-    assert flow_weights is not None
-    misfit = (weigh(flow_weights, quadratic) * flow_weights).sum(-1)
-    occam = factor.diagonal(0, -2, -1).log().sum(-1) + variances.log().sum(-1) / 2
-    log_evidence = jacobian.log_total(flow_weights) - misfit / 2 - occam
-    return GaussianFit(flow_weights, unit_weights, variances, strengths, log_evidence)
-
-
-def update_strengths(
-    strengths: Tensor, profiles: Tensor, factor: Tensor, weights: Tensor
-) -> Tensor:
-    """Multiply each strength by its profile's fitted size over the size that chance gives.
-
-    `factor` is the Cholesky factor of the weights' posterior precision.
-    """
-    variances = strengths @ profiles
-    identity = torch.eye(factor.shape[-1], dtype=factor.dtype, device=factor.device)
-    inverse = torch.linalg.solve_triangular(factor, identity, upper=False)
-    learnt = (variances - inverse.square_().sum(-2)).div_(variances).clamp_(min=1e-12)
-    fitted = (weights / variances).square_() @ profiles.T
-    chance = learnt.div_(variances) @ profiles.T
-    return fitted.mul_(strengths).div_(chance).clamp_(1e-5, 1e5)
+            prior = prior.updated(factor, weights)
+    assert flow is not None
+    return GaussianFit(
+        weights, flow, prior.variances, prior.strengths, prior.occam(factor, weights)
+    )

@@ -2,9 +2,9 @@
 
 For a log likelihood l(w) and a Gaussian prior of diagonal precision A, the solver maximises
 
-    l(w) - w'Aw / 2 + BARRIER * sum(log w[:k]),
+    l(w) - w'Aw / 2 + BARRIER * sum(log a),
 
-where the barrier keeps the k weights of a flow positive. With H the negative Hessian at the
+where the barrier keeps the weights a of a flow positive. With H the negative Hessian at the
 optimum, the log evidence is l(w) less the complexity
 
     w'Aw / 2 + log det(H / A) / 2
@@ -12,16 +12,16 @@ optimum, the log evidence is l(w) less the complexity
 over the weights that have a prior (MacKay 1992, "Bayesian interpolation"). The flow's prior is
 improper, so it pays one nat for each weight that the data, and not the barrier, holds in place.
 
-The first axis of every tensor is a stack of independent problems.
+Weights are a padded stack of blocks, as in `ragged`. Each block is a problem of its own, or else
+they all belong to one problem whose Hessian is taken to be block diagonal.
 """
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
+
+from .ragged import Cholesky, Floats, inverse_diagonal
 
 # This is a Gamma(1.5) prior on each positive weight: enough to keep it off zero, and no more.
 BARRIER = 0.5
@@ -29,97 +29,88 @@ BARRIER = 0.5
 # negative. Raising each diagonal by this share keeps a matrix positive definite.
 JITTER = 1e-12
 
-# A step that promises under a tenth of a nat is not worth its cost.
-_TOLERANCE = 0.2
+# A step that promises under a quarter of a nat is not worth its cost.
+_TOLERANCE = 0.5
 _STEP_LENGTHS = (1.0, 0.3, 0.09)
 
 
 class Evaluation(NamedTuple):
-    """A likelihood at weights (m, ..., p). Middle axes are blocks whose curvatures are separate."""
+    """A likelihood at weights (blocks, p)."""
 
-    log_likelihood: Tensor  # (m,)
-    # The gradient (m, ..., p), and a positive stand-in for the negative Hessian (m, ..., p, p).
-    derivatives: Callable[[], tuple[Tensor, Tensor]]
-
-
-Likelihood = Callable[[Tensor], Evaluation]
+    log_likelihood: Floats  # (blocks,) or (1,)
+    # The gradient (blocks, p), and a positive stand-in for each block of the negative Hessian.
+    derivatives: Callable[[], tuple[Floats, Sequence[Floats]]]
 
 
 class Posterior(NamedTuple):
     """The Laplace approximation."""
 
-    weights: Tensor
-    hessian: Tensor
-    precision: Tensor
-    n_positive: int
+    weights: Floats
+    factor: Cholesky  # of the negative Hessian
+    precision: Floats
+    flow: np.ndarray
 
     @property
-    def complexity(self) -> Tensor:
-        """What the log evidence falls short of the log likelihood, shape (m, ...)."""
-        k = self.n_positive
-        weights, precision = self.weights[..., k:], self.precision[..., k:]
-        # With the flow last, the factor's two corners give both a determinant and its variances.
-        factor = torch.linalg.cholesky_ex(self.hessian.roll((-k, -k), (-2, -1))).L
-        free = weights.shape[-1]
-        occam = factor.diagonal(0, -2, -1)[..., :free].log().sum(-1)
-        occam += (precision * weights.square() - precision.log()).sum(-1) / 2
-        if not k:
-            return occam
-        variances = torch.cholesky_inverse(factor[..., free:, free:]).diagonal(0, -2, -1)
-        held_by_barrier = BARRIER * variances / self.weights[..., :k].square()
-        return occam + (1 - held_by_barrier).clamp(min=0).sum(-1)
+    def complexity(self) -> Floats:
+        """What the log evidence falls short of the log likelihood, shape (blocks,)."""
+        each = np.log(self.factor.pivots() ** 2 / self.precision) + self.precision * self.weights**2
+        sizes = self.flow.sum(1)
+        if sizes.any():
+            # With the flow last, the factor's corner gives its variances.
+            corners = (own[-k:, -k:] for own, k in zip(self.factor.lowers, sizes, strict=True))
+            variances = np.concatenate(list(map(inverse_diagonal, corners)))
+            held_by_barrier = BARRIER * variances / self.weights[self.flow] ** 2
+            each[self.flow] = 2 * np.maximum(1 - held_by_barrier, 0)
+        return each.sum(1) / 2
 
 
-@np.errstate(all="ignore")
 def maximise(
-    likelihood: Likelihood, weights: Tensor, precision: Tensor, n_positive: int, max_steps: int
+    likelihood: Callable[[Floats], Evaluation],
+    weights: Floats,
+    precision: Floats,
+    flow: np.ndarray,
+    max_steps: int,
 ) -> Posterior:
-    """Take damped Newton steps from some weights. Each member stops on its own.
+    """Take damped Newton steps from some weights. Each problem stops on its own.
 
-    The bookkeeping is in NumPy, whose calls cost less than torch's at these sizes.
+    `flow` marks the weights that stay positive, which are the last in their blocks. `precision` is
+    padded with ones.
     """
-    k, per_member = n_positive, (-1,) + (1,) * (weights.dim() - 1)
-    tensor, own_axes = (
-        partial(torch.as_tensor, device=weights.device),
-        tuple(range(1, weights.dim())),
-    )
-    point, penalty = weights.cpu().numpy(), precision.expand_as(weights).cpu().numpy()
 
-    def evaluate(point: np.ndarray) -> tuple[Evaluation, np.ndarray]:
-        at = likelihood(tensor(point))
-        prior = BARRIER * np.log(point[..., :k]).sum(own_axes)
-        prior -= (penalty * point**2).sum(own_axes) / 2
-        return at, at.log_likelihood.cpu().numpy() + prior
+    def by_problem(values: Floats) -> Floats:
+        return values.reshape(len(at.log_likelihood), -1).sum(1)
 
-    at, current = evaluate(point)
-    moving = np.ones_like(current, dtype=bool)
+    def log_prior(point: Floats) -> Floats:
+        return by_problem(BARRIER * np.log(np.where(flow, point, 1)) - precision * point**2 / 2)
+
+    at = likelihood(weights)
+    current = at.log_likelihood + log_prior(weights)
+    moving = np.ones(len(current), dtype=bool)
     for _ in range(max_steps):
-        rise, curvature = at.derivatives()
-        gradient, diagonal = rise.cpu().numpy() - penalty * point, penalty.copy()
-        gradient[..., :k] += BARRIER / point[..., :k]
-        diagonal[..., :k] += BARRIER / point[..., :k] ** 2
-        hessian = curvature.clone()
-        hessian.diagonal(0, -2, -1).add_(tensor(diagonal)).mul_(1 + JITTER)
-        step = torch.linalg.solve_ex(hessian, tensor(gradient)).result.cpu().numpy()
-        moving &= (step * gradient).sum(own_axes) > _TOLERANCE
+        rise, blocks = at.derivatives()
+        inverse = flow / np.where(flow, weights, 1)
+        gradient = rise - precision * weights + BARRIER * inverse
+        factor = Cholesky(blocks, precision + BARRIER * inverse**2, JITTER)
+        step = factor.solve(gradient)
+        moving &= by_problem(step * gradient) > _TOLERANCE
         if not moving.any():
             break
-        step = -keep_positive(-step, point[..., :k]) if k else step
-        moved, waiting = point, moving
+        step *= keep_positive(step * inverse)[:, None]
+        moved, waiting = weights, moving
         for length in _STEP_LENGTHS:
-            moved = np.where(waiting.reshape(per_member), point + length * step, moved)
-            at, reached = evaluate(moved)
+            moved = np.where(waiting[:, None], weights + length * step, moved)
+            at = likelihood(moved)
+            reached = at.log_likelihood + log_prior(moved)
             waiting = waiting & ~(reached >= current)
             if not waiting.any():
                 break
         else:
-            moved, moving = np.where(waiting.reshape(per_member), point, moved), moving & ~waiting
-            at, reached = evaluate(moved)
-        point, current = moved, reached
-    return Posterior(tensor(point), hessian, precision, k)
+            moved, moving = np.where(waiting[:, None], weights, moved), moving & ~waiting
+            at, reached = likelihood(moved), np.where(waiting, current, reached)
+        weights, current = moved, reached
+    return Posterior(weights, factor, precision, flow)
 
 
-def keep_positive(step: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Shorten a step that is to be subtracted, so that the leading weights keep a tenth."""
-    overshoot = (step[..., : weights.shape[-1]] / weights).max(-1, keepdims=True) / 0.9
-    return step / np.maximum(overshoot, 1)
+def keep_positive(changes: Floats) -> Floats:
+    """The share (m,) of some relative changes (m, p) that leaves each weight at least a tenth."""
+    return -0.9 / changes.min(-1, initial=-0.9)

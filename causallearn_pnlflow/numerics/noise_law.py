@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from scipy.special import huber
+from scipy.special import huber, xlogy
 from torch import Tensor
 
 from .mixture import normal_log_density
@@ -34,6 +34,8 @@ _REACH = 12.0
 _KNEE = 1.5
 _HALF_SPAN = math.asinh(_REACH / _KNEE)
 _SPACING = 2 * _HALF_SPAN / (_N_POINTS - 1)
+# On the Newton decrement before a step, which leaves far less than this to gain.
+_TOLERANCE = 1.0
 # About 30 of these hold Gaussian noise.
 _N_BINS = 50
 
@@ -111,7 +113,7 @@ class Placement(NamedTuple):
 
     def read(self, table: Tensor) -> Tensor:
         """Interpolate each member's table: (m, points) -> (m, n)."""
-        lower, upper = table.gather(1, self.below), table[:, 1:].gather(1, self.below)
+        lower, upper = table.gather(-1, self.below), table[..., 1:].gather(-1, self.below)
         return torch.lerp(lower, upper, self.fraction)
 
     def histogram(self, row_weights: Tensor) -> Tensor:
@@ -129,18 +131,15 @@ class NoiseLaw(NamedTuple):
     complexity: Tensor  # (m,), the evidence lost to the series' freedom
     coefficients: Tensor  # (m, strengths, coefficients), to start the next fit from
 
-    def split(self, sizes: list[int]) -> list["NoiseLaw"]:
-        """Into smaller stacks."""
-        return [NoiseLaw(*own) for own in zip(*(field.split(sizes) for field in self), strict=True)]
-
     def cdf(self, noise: Placement) -> Tensor:
         """The distribution function at each row."""
         mass = (self.log_density + _grid(self.log_density.device).log_widths).softmax(-1)
         return noise.read(running_sums(mass, -1) - mass / 2)
 
-    def slope(self, noise: Placement) -> Tensor:
-        """The log density's derivative at each row."""
-        return noise.read(self.log_density @ _grid(self.log_density.device).differentiate)
+    @property
+    def slopes(self) -> Tensor:
+        """The log density's derivative, shape (m, points)."""
+        return self.log_density @ _grid(self.log_density.device).differentiate
 
 
 def noise_grid() -> Tensor:
@@ -152,51 +151,68 @@ def noise_grid() -> Tensor:
 def fit_noise_law(
     noise: Placement, row_weights: Tensor, steps: int, start: NoiseLaw | None = None
 ) -> NoiseLaw:
-    """Take Newton steps on the densities of noise whose spread is near 1."""
-    series, counts = _series(), noise.histogram(row_weights).cpu().numpy()[:, None]
-    n_members, n_rows, observed = len(counts), counts.sum(-1, keepdims=True), counts @ series.terms
-    coefficients = np.zeros((n_members, *series.precisions.shape))
+    """Take at most some Newton steps on the densities of noise whose spread is near 1."""
+    series, counts = _series(), noise.histogram(row_weights).cpu().numpy()
+    # Each member has a problem for each strength.
+    shape, n_rows = (len(counts), len(_PRIOR_STRENGTHS), -1), counts.sum(-1, keepdims=True)
+    sums = np.hstack([n_rows, counts @ series.terms]).repeat(shape[1], 0)
+    precisions = np.tile(series.precisions, (len(counts), 1))
+    coefficients = np.zeros(precisions.shape)
     if start:
-        coefficients = start.coefficients.cpu().numpy()
+        coefficients[:] = start.coefficients.cpu().numpy().reshape(precisions.shape)
+    hessians = np.empty((*precisions.shape, precisions.shape[1]))
+    moving: np.ndarray = np.arange(len(sums))
     for _ in range(steps):
-        coefficients, hessian = _newton_step(coefficients, observed, n_rows)
+        found = _newton_step(coefficients[moving], precisions[moving], sums[moving])
+        coefficients[moving], hessians[moving], decrements = found
+        if not len(moving := moving[decrements > _TOLERANCE]):
+            break
     # The last candidate is the plain Gaussian, which costs nothing.
-    unfloored = np.tile(series.normal, (n_members, len(_PRIOR_STRENGTHS) + 1, 1))
-    unfloored[:, :-1] = _log_mass(coefficients) - series.log_widths
-    complexity = np.zeros(unfloored.shape[:2])
-    prior = (series.precisions * coefficients**2 - np.log(series.precisions)).sum(-1)
-    complexity[:, :-1] = (prior + np.linalg.slogdet(hessian)[1]) / 2
-    log_density = np.log(np.exp(unfloored) + 1 / (2 * _REACH * n_rows))
-    best = np.arange(n_members), ((counts * log_density).sum(-1) - complexity).argmax(-1)
-    fields = log_density[best], unfloored[best], complexity[best], coefficients
+    unfloored = np.empty((len(counts), shape[1] + 1, _N_POINTS))
+    unfloored[:, :-1] = (_log_mass(coefficients) - series.log_widths).reshape(shape)
+    unfloored[:, -1], complexity = series.normal, np.zeros(unfloored.shape[:2])
+    prior = (precisions * coefficients**2 - np.log(precisions)).sum(-1)
+    complexity[:, :-1] = (prior + np.linalg.slogdet(hessians)[1]).reshape(shape[:2]) / 2
+    log_density = np.log(np.exp(unfloored) + 1 / (2 * _REACH * n_rows[..., None]))
+    evidence = (log_density @ counts[..., None])[..., 0] - complexity
+    best = np.arange(len(counts)), evidence.argmax(-1)
+    fields = log_density[best], unfloored[best], complexity[best], coefficients.reshape(shape)
     return NoiseLaw(*(torch.as_tensor(field, device=row_weights.device) for field in fields))
 
 
 def _log_mass(coefficients: Floats) -> Floats:
-    """At each grid point: (m, strengths, coefficients) -> (m, strengths, points)."""
+    """At each grid point: (problems, coefficients) -> (problems, points)."""
     series = _series()
     heights = coefficients @ series.terms.T + series.log_base_mass
     heights -= heights.max(-1, keepdims=True)
     return heights - np.log(np.exp(heights).sum(-1, keepdims=True))
 
 
-def _newton_step(coefficients: Floats, observed: Floats, n_rows: Floats) -> tuple[Floats, Floats]:
-    """The next coefficients and the negative Hessian, given the terms' `observed` sums."""
-    series = _series()
+def _newton_step(
+    coefficients: Floats, precisions: Floats, sums: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """The next coefficients, the negative Hessians and the Newton decrements.
+
+    `sums` hold the rows' total weight, and then each term's total over the rows.
+    """
+    series, n_rows, (n_problems, size) = _series(), sums[:, :1], coefficients.shape
     # Smaller masses change nothing, and their products would be slow, subnormal numbers.
     log_mass = np.maximum(_log_mass(coefficients), math.log(1e-30))
     mass = np.exp(log_mass)
     mean = mass @ series.terms
-    sums = n_rows * (mass @ series.summands)
-    hessian = (sums.take(series.places[0], -1) + sums.take(series.places[1], -1)) * series.factors
-    hessian -= (n_rows * mean)[..., None] * mean[..., None, :]
-    np.einsum("...ii->...i", hessian)[...] += series.precisions
-    gradient = observed - n_rows * mean - series.precisions * coefficients
+    expected, summands = n_rows * mean, n_rows * (mass @ series.summands)
+    hessian = summands.take(series.places[0], 1)
+    hessian += summands.take(series.places[1], 1)
+    hessian *= series.factors
+    hessian -= np.einsum("mi,mj->mij", expected, mean)
+    hessian.reshape(n_problems, -1)[:, :: size + 1] += precisions
+    gradient = sums[:, 1:] - expected - precisions * coefficients
     step = np.linalg.solve(hessian, gradient[..., None])[..., 0]
     # The quadratic model holds while no point that matters gains much mass.
-    rise = step @ series.terms.T - (step * mean).sum(-1, keepdims=True)
-    rise -= np.maximum(math.log(1e-3) - log_mass, 0)
-    return coefficients + step / np.maximum(rise.max(-1, keepdims=True) / 1.5, 1), hessian
+    rise = step @ series.terms.T - np.maximum(math.log(1e-3) - log_mass, 0)
+    most = rise.max(-1) - (step * mean).sum(-1)
+    moved = coefficients + step / np.maximum(most / 1.5, 1)[:, None]
+    return moved, hessian, (step * gradient).sum(-1)
 
 
 def normal_law(n_rows: Tensor) -> NoiseLaw:
@@ -225,12 +241,12 @@ def _bin_widths(dtype: torch.dtype, device: torch.device) -> Tensor:
     return (2 * edges / (1 - edges.abs())).diff()
 
 
-def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Tensor:
+def rough_log_likelihood(noise: Tensor, row_weights: Tensor) -> Floats:
     """A quick estimate (m,) of what a fitted law would give noise (m, n), from a histogram.
 
     Each bin pays the half nat by which it overfits.
     """
     bins, widths = histogram_bins(noise)
-    counts = group_sums(row_weights, bins, _N_BINS)
-    densities = counts / (counts.sum(-1, keepdim=True) * widths)
-    return torch.xlogy(counts, densities).sum(-1) - (counts > 0).sum(-1) / 2
+    counts = group_sums(row_weights, bins, _N_BINS).cpu().numpy()
+    densities = counts / (counts.sum(-1, keepdims=True) * widths.cpu().numpy())
+    return (xlogy(counts, densities) - (counts > 0) / 2).sum(-1)

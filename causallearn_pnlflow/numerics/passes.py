@@ -55,10 +55,10 @@ def gram(functions: Tensor) -> Tensor:
 
 
 def weighted_gram(functions: Tensor, row_weights: Tensor) -> Tensor:
-    """`gram` with weights on the rows: (m, p, n) and (m, n) -> (m, p, p)."""
+    """`gram` with weights on the rows: (p, n) and (n,) -> (p, p)."""
     if (row_weights == 1).all():
         return sum_over_rows(lambda rows: [gram(rows)], functions)[0]
-    roots = row_weights.sqrt()[:, None]
+    roots = row_weights.sqrt()
     return sum_over_rows(lambda rows, roots: [gram(rows * roots)], functions, roots)[0]
 
 

@@ -9,11 +9,11 @@ from torch import Tensor
 from ..inputs.table import Floats, pull_in_wild_values
 from ..mechanisms.columns import Column
 from ..mechanisms.fitted import fitted_mechanism
-from ..mechanisms.fitting import fit_all, fit_stack, in_block_order
+from ..mechanisms.fitting import fit_all, fit_batch, in_block_order
 from ..mechanisms.mean_matching import mean_matched
 from ..mechanisms.regimes import with_regimes
 from ..mechanisms.scales import LOGS
-from ..mechanisms.stack import Fit, Parameters, ParentSet, Stack
+from ..mechanisms.stack import Fit, Parameters, ParentSet
 from ..numerics.shared import Shared
 from .system import Equation
 from .variables import Variable
@@ -52,8 +52,7 @@ def fit_equations(
         parameters = _best_family(effect, parents, used, fit, whole)
         mechanism = fitted_mechanism(parameters, effect.codings, [c.coding for c in parents])
         if variable.kind != "nominal":
-            stack = Stack([effect], [parents], even[None])
-            parameters = mean_matched(mechanism, stack, parents, values, variable.recordable)
+            parameters = mean_matched(mechanism, parents, even, values, variable.recordable)
         equations.append(
             Equation(
                 [places[i] for i in order],
@@ -75,6 +74,6 @@ def _best_family(
         rows = effect.parts.amount.observed.nonzero()[:, 0]
         effect, *parents = (column.on(rows) for column in (effect.parts.amount, *parents))
         own, weights = ParentSet(0, tuple(range(1, 1 + len(parents)))), weights[rows]
-        (fit,) = fit_stack([own], [effect, *parents], weights[None])
-    found = with_regimes(Stack([effect], [parents], weights[None]), fit, whole)
+        (fit,) = fit_batch([own], [effect, *parents], [weights])
+    found = with_regimes(effect, parents, weights, fit, whole)
     return found._replace(occurrence=occurrence)

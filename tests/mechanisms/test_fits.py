@@ -6,7 +6,7 @@ from scipy.stats import norm
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.mechanisms.categorical import logit_likelihood
 from causallearn_pnlflow.mechanisms.columns import prepare_columns
-from causallearn_pnlflow.mechanisms.fitting import fit_stack
+from causallearn_pnlflow.mechanisms.fitting import fit_batch
 from causallearn_pnlflow.mechanisms.interval import interval_likelihood
 from causallearn_pnlflow.mechanisms.stack import ParentSet
 
@@ -18,9 +18,9 @@ def prepared(*columns):
 def fit_first(columns, row_weights=None, model="auto"):
     """The first column's fit to all the others."""
     row_weights = columns[0].observed if row_weights is None else row_weights
-    return fit_stack(
-        [ParentSet(0, tuple(range(1, len(columns))))], columns, row_weights[None], model
-    )[0]
+    return fit_batch([ParentSet(0, tuple(range(1, len(columns))))], columns, [row_weights], model)[
+        0
+    ]
 
 
 def fit(*columns, **options):
@@ -79,12 +79,20 @@ def test_a_weight_of_0_drops_a_row_and_a_weight_of_2_repeats_it(effect, rng):
     torch.testing.assert_close(weighted.noise[rows], repeated.noise, atol=1e-4, rtol=0)
 
 
-def test_a_member_fits_the_same_alone_and_in_a_stack(chain):
-    columns, sets = prepared(*chain.to_numpy().T), [ParentSet(2, (1,)), ParentSet(0, (2,))]
-    stacked, alone = (
-        fit_stack(s, columns, torch.ones(len(s), 400).double())[0] for s in (sets, sets[:1])
-    )
-    torch.testing.assert_close(stacked.noise, alone.noise)
+def test_a_set_fits_the_same_alone_and_in_a_batch_of_any_others(rng):
+    x, z, w, e = rng.normal(size=(4, 400))
+    effects = [effect(x, z, e) for effect in EFFECTS.values()]
+    columns = prepared(x, z, w, np.digitize(w, [-1, 1]), *effects)
+    sets = [
+        ParentSet(effect, parents)
+        for effect in range(4, len(columns))
+        for parents in [(), (1,), (0, 1), (0, 1, 2, 3)]
+    ]
+    weights = list(torch.tensor(rng.choice([0, 0.5, 1, 1], (len(sets), 400))))
+    for own, rows, batched in zip(sets, weights, fit_batch(sets, columns, weights), strict=True):
+        (alone,) = fit_batch([own], columns, [rows])
+        assert batched.evidence == pytest.approx(alone.evidence, abs=1e-6)
+        torch.testing.assert_close(batched.noise, alone.noise, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("n_parents", [2, 9])
@@ -115,37 +123,36 @@ def test_a_rounded_effects_evidence_is_close_to_the_true_models(rng):
 
 
 def test_the_interval_likelihoods_derivatives_match_autograd(rng):
-    end_terms = torch.tensor(rng.uniform(size=(1, 2, 3, 20)).cumsum(axis=1))
+    end_terms = torch.tensor(rng.uniform(size=(2, 3, 20)).cumsum(axis=0))
     units, weights = (
-        torch.tensor(rng.normal(size=(1, 4, 20))),
+        torch.tensor(rng.normal(size=(4, 20))),
         torch.tensor(rng.uniform(size=7)) / 2,
     )
-    rows = torch.tensor(rng.uniform(size=(1, 20)))
+    rows = torch.tensor(rng.uniform(size=20))
 
     def exact(weights):
-        ends = weights[:3] @ end_terms[0] - weights[3:] @ units[0]
+        ends = weights[4:] @ end_terms + weights[:4] @ units
         return (torch.special.ndtr(ends).diff(dim=0).log() * rows).sum()
 
-    found = interval_likelihood(end_terms, torch.zeros(1, 2, 20), units, rows, weights[None])
+    found = interval_likelihood(end_terms, torch.zeros(2, 20), units, rows, weights[None].numpy())
     gradient, curvature = found.derivatives()
-    torch.testing.assert_close(found.log_likelihood[0], exact(weights))
-    torch.testing.assert_close(gradient[0], torch.autograd.functional.jacobian(exact, weights))
-    torch.testing.assert_close(curvature[0], -torch.autograd.functional.hessian(exact, weights))
+    np.testing.assert_allclose(found.log_likelihood[0], exact(weights))
+    np.testing.assert_allclose(gradient[0], torch.autograd.functional.jacobian(exact, weights))
+    np.testing.assert_allclose(curvature[0], -torch.autograd.functional.hessian(exact, weights))
 
 
 def test_the_logit_likelihoods_gradient_matches_autograd(rng):
-    levels, rows = torch.tensor(rng.integers(3, size=40)), torch.tensor(rng.uniform(size=(1, 40)))
+    levels, rows = torch.tensor(rng.integers(3, size=40)), torch.tensor(rng.uniform(size=40))
     units, weights = (
-        torch.tensor(rng.normal(size=(1, 4, 40))),
+        torch.tensor(rng.normal(size=(4, 40))),
         torch.tensor(rng.normal(size=(3, 4))),
     )
 
     def exact(weights):
         return -(
-            torch.nn.functional.cross_entropy((weights @ units[0]).T, levels, reduction="none")
-            * rows
+            torch.nn.functional.cross_entropy((weights @ units).T, levels, reduction="none") * rows
         ).sum()
 
-    found = logit_likelihood(torch.eye(3).double()[None, :, levels], units, rows, weights[None])
-    torch.testing.assert_close(found.log_likelihood[0], exact(weights))
-    torch.testing.assert_close(found.derivatives()[0][0], torch.func.grad(exact)(weights))
+    found = logit_likelihood(torch.eye(3).double()[:, levels], units, rows, weights.numpy())
+    np.testing.assert_allclose(found.log_likelihood[0], exact(weights))
+    np.testing.assert_allclose(found.derivatives()[0], torch.func.grad(exact)(weights))

@@ -1,7 +1,13 @@
 import numpy as np
 import torch
 
-from causallearn_pnlflow.numerics.cdf_flow import N_TERMS, Flow, flow_jacobian, flow_terms
+from causallearn_pnlflow.numerics.cdf_flow import (
+    N_TERMS,
+    Flow,
+    flow_jacobian,
+    flow_terms,
+    grid_counts,
+)
 from causallearn_pnlflow.numerics.cosines import cosines
 from causallearn_pnlflow.numerics.ranks import score_grid
 
@@ -28,7 +34,13 @@ def test_bins_stand_in_for_weighted_rows(rng):
     weights = torch.tensor(rng.exponential(size=(1, N_TERMS)))
     scores, rows = score_grid(1000, torch.device("cpu")), torch.tensor(rng.uniform(0, 2, 1000))
     exact = (weights @ flow_terms(scores)[1]).log() @ rows
-    assert abs(flow_jacobian(scores[None], rows[None]).log_total(weights) - exact) < 1
+    assert (
+        abs(
+            flow_jacobian(grid_counts(scores[None], rows[None])).log_total(weights.numpy())
+            - float(exact)
+        )
+        < 1
+    )
 
 
 def test_the_recurrence_gives_cosines(rng):

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from functools import cache, cached_property, partial
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ...numerics.cdf_flow import flow_jacobian, flow_terms
-from ...numerics.gaussian import Grams, Jacobian, fit_gaussian
+from ...numerics.cdf_flow import flow_jacobian, flow_terms, grid_counts
+from ...numerics.gaussian import Jacobian, Prior, fit_gaussian
 from ...numerics.passes import gram
 from .classes import MAX_CLASSES
 from .columns import GivenColumn, LcitColumn
@@ -86,10 +87,10 @@ def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
     scores, given = column.scores, conditioning.given
     if column.continuous:
         terms = _flow_terms(scores)
-        jacobian = flow_jacobian(scores[None], torch.ones_like(scores[None]))
+        jacobian = flow_jacobian(grid_counts(scores[None], torch.ones_like(scores[None])))
     else:
         terms = scores[None]
-        jacobian = Jacobian.of_a_line(scores.new_full((1,), len(scores)))
+        jacobian = Jacobian(np.ones((1, 1)), np.full((1, 1), len(scores)))
     # One numbering of the classes cannot tell which units the others need, so all stay in use.
     fit = partial(_fit, terms, jacobian, least_strength=float(column.nominal))
     regression = fit(conditioning.units, conditioning.gram)
@@ -136,11 +137,14 @@ def _fit(
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
     own = terms @ terms.T
     own.diagonal().add_(1e-6 * terms.shape[1])
-    grams = Grams(unit_gram[None], (terms @ units.values.T).T[None], own[None])
-    fit = fit_gaussian(grams, jacobian, units.profiles, _PRIOR_ROUNDS)
-    variances = _UNDERSMOOTHING * fit.prior_variances[0] + least_strength * units.profiles.sum(0)
+    cross, profiles = terms @ units.values.T, units.profiles[None].cpu().numpy()
+    joint = torch.cat([torch.cat([unit_gram, cross.T], 1), torch.cat([cross, own], 1)])
+    prior = Prior(profiles, np.ones(profiles.shape[:2]))
+    fit = fit_gaussian([joint.cpu().numpy()], jacobian, prior, _PRIOR_ROUNDS)
+    variances = terms.new_tensor(_UNDERSMOOTHING * fit.prior_variances[0])
+    variances += least_strength * units.profiles.sum(0)
     smoother = Smoother(units, unit_gram, variances)
-    transformed = fit.flow_weights[0] @ terms
+    transformed = terms.new_tensor(fit.flow_weights[0]) @ terms
     fitted = smoother.smooth(transformed)
     residual = transformed - fitted
     ratio = float(fitted.std()) / max(float(residual.std()), 1e-12)
