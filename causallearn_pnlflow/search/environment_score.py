@@ -171,10 +171,7 @@ class EnvironmentScore(LocalScore):
     def with_root(self, table: Table, column: Column) -> Self:
         """The new column has the same distribution in every environment."""
         larger, labels = super().with_root(table, column), self._with_labels[len(self.columns)]
-        larger._with_labels, larger._shifted = (
-            Shared([*larger.columns, labels]),
-            dict(self._shifted),
-        )
+        larger._with_labels = Shared([*larger.columns, labels])
         larger._cuts = [*self._cuts, cut(column, Groups(self._codes, self._count, column.observed))]
         larger.environments = self.environments.with_free_column()
         larger._acted_on, larger.set_aside, larger.moved = (

@@ -2,10 +2,11 @@
 
 With gaps, each parent set has its own complete rows, and evidence on different rows does not
 compare. A set's evidence is therefore that of the set without its weakest parent, plus what that
-parent adds when both sets are fitted to the larger one's rows, scaled up to the whole table.
+parent adds when both sets are fitted to the larger one's rows, scaled up to the whole table. Where
+that parent's gaps are few and fall at random, the smaller set's own fit serves on those rows too.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -21,11 +22,12 @@ from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
-from ..mechanisms.quick import Ridge, quick_scores, ridges
+from ..mechanisms.quick import Ridge, ridges
 from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
 from ..numerics.sums import group_sums
+from .gaps import GappyRidge, on_fewer_rows
 from .stepwise import Choice, Stepwise
 
 # Fits keep two numbers for each row, so the store holds 128 MB.
@@ -34,6 +36,8 @@ _MAX_STORED_ROWS = 2**23
 _MOST_BLOCKS = 50
 # The evidence against a parent that leaves too few rows to fit. It outweighs any sampling error.
 _UNFITTABLE = -1e4
+# A set is fitted anew to any smaller share of its own complete rows than this.
+_LEAST_SHARE = 0.75
 
 
 class Term(NamedTuple):
@@ -41,6 +45,7 @@ class Term(NamedTuple):
 
     parent_set: ParentSet
     needs: tuple[int, ...]
+    roots: tuple[int, ...] = ()  # the fingerprints of its columns that `with_root` added
 
 
 class Gain(NamedTuple):
@@ -70,7 +75,8 @@ class LocalScore:
         same_weights: bool = False,
         n_jobs: int | None = 1,
     ) -> None:
-        self.table, self.device = table, device
+        self._table, self.device = table, device
+        self._roots: dict[int, Table] = {}
         self.columns = prepare_columns(table, seed, device, logs=logs)
         self._model, self._n_jobs, self._n_rows = model, n_jobs, len(table.values)
         self._has_gaps = table.has_gaps
@@ -91,7 +97,7 @@ class LocalScore:
         steps: dict[ParentSet, ParentSet] = {}
         fresh = set(parent_sets) - self._totals.keys()
         while fresh:
-            steps |= {parent_set: self._smaller(parent_set) for parent_set in sorted(fresh)}
+            steps |= self._smaller(sorted(fresh))
             fresh = set(steps.values()) - steps.keys() - self._totals.keys()
         ordered = sorted(steps, key=lambda parent_set: len(parent_set.parents))
         for larger, gain in zip(ordered, self.gains([(s, steps[s]) for s in ordered]), strict=True):
@@ -132,6 +138,10 @@ class LocalScore:
         """Whether each row teaches the set's mechanism."""
         return self._weights(self._term(parent_set)) > 0
 
+    def n_rows(self, parent_set: ParentSet) -> float:
+        """The summed weight of the set's complete rows."""
+        return float(self._weights(self._term(parent_set)).sum())
+
     def mechanism(self, parent_set: ParentSet) -> tuple[FittedMechanism, list[int]]:
         """A fit as parameters, and the order in which it takes its parents."""
         parents = in_block_order(parent_set, self.columns)
@@ -148,22 +158,27 @@ class LocalScore:
         return group_sums(values, self.blocks, self.n_blocks).cpu().numpy()
 
     def with_root(self, table: Table, column: Column) -> Self:
-        """A score with one more column, of no gaps. It keeps this one's fits and blocks of rows."""
+        """A score with one more column, of no gaps. The two share their fits and blocks of rows."""
         larger = copy(self)
-        for name in ("ridges", "blankets", "shared_columns"):
+        for name in ("table", "ridges", "blankets", "shared_columns", "_gappy_ridge"):
             vars(larger).pop(name, None)
-        larger.table = self.table.extended(table.values, *table.names)
+        larger._roots = self._roots | {len(self.columns): table}
         larger.columns, larger._has_gaps = [*self.columns, column], [*self._has_gaps, False]
         larger.shares, larger._mean_shares = [*self.shares, column.known], [*self._mean_shares, 1.0]
-        larger._totals, larger._sums = dict(self._totals), dict(self._sums)
-        larger._fits = LRUCache(self._fits.maxsize)
-        larger._fits.update(self._fits)
-        larger.blocks, larger.turns = self.blocks, self.turns
+        larger._totals, larger.blocks, larger.turns = dict(self._totals), self.blocks, self.turns
         return larger
 
     def hints(self, graph: Sequence[ParentSet], constraints: Constraints) -> list[ParentSet]:
         """Sets that only this score could propose. Rows from one environment suggest none."""
         return []
+
+    @cached_property
+    def table(self) -> Table:
+        """With any roots. Most scores that gain one are dropped before this is needed."""
+        table = self._table
+        for root in self._roots.values():
+            table = table.extended(root.values, *root.names)
+        return table
 
     @cached_property
     def ridges(self) -> list[Ridge]:
@@ -197,18 +212,25 @@ class LocalScore:
         """The columns as `fit_all` takes them."""
         return Shared(self.columns)
 
-    def _term(self, parent_set: ParentSet, subset: ParentSet | None = None) -> Term:
-        return Term(subset or parent_set, tuple(j for j in parent_set.parents if self._has_gaps[j]))
+    @cached_property
+    def _gappy_ridge(self) -> GappyRidge:
+        return GappyRidge(self.columns)
 
-    def _smaller(self, parent_set: ParentSet) -> ParentSet:
-        """The subset that a set is compared with: none of its parents, if they have no gaps."""
-        effect, parents = parent_set
-        if len(parents) < 2 or not self._term(parent_set).needs or not self.fittable(parent_set):
-            return ParentSet(effect, ())
-        rows = self.rows(parent_set).nonzero()[:, 0]
-        regressions = ridges([self.columns[j].on(rows) for j in (effect, *parents)])
-        whole = ParentSet(0, tuple(range(1, len(parents) + 1)))
-        return parent_set.toggled(parents[quick_scores(regressions, [whole])[1][0, 1:].argmax()])
+    def _term(self, parent_set: ParentSet, subset: ParentSet | None = None) -> Term:
+        effect, parents = own = subset or parent_set
+        needs = tuple(j for j in parent_set.parents if self._has_gaps[j])
+        roots = (root for j, root in self._roots.items() if j == effect or j in parents)
+        return Term(own, needs, tuple(root.fingerprints[0] for root in roots))
+
+    def _smaller(self, parent_sets: Sequence[ParentSet]) -> dict[ParentSet, ParentSet]:
+        """The subset that each set is compared with: none of its parents, if they have no gaps."""
+        gappy = [own for own in parent_sets if len(own.parents) > 1 and self._term(own).needs]
+        gappy = list(filter(self.fittable, gappy))
+        weakest = self._gappy_ridge.weakest_parents(gappy) if gappy else {}
+        return {
+            own: own.toggled(weakest[own]) if own in weakest else ParentSet(own.effect, ())
+            for own in parent_sets
+        }
 
     def _weights(self, term: Term) -> Tensor:
         """Each row's weight in a term, which is 0 if a value that the term needs is missing.
@@ -239,13 +261,34 @@ class LocalScore:
                 fresh.append(term)
             else:
                 self._sums[term] = Gain(0.0, np.zeros(self.n_blocks), 0)
+        self._sum_from(self._sum_from(fresh, self._stand_in), lambda term: term)
+
+    def _sum_from(self, terms: Sequence[Term], source: Callable[[Term], Term]) -> list[Term]:
+        """Sum each term from the fit of its source, and return those for which that will not do."""
+        left = []
         # A bounded number at a time, so that the store's limit holds.
-        for start in range(0, len(fresh), size := int(self._fits.maxsize)):
-            batch = fresh[start : start + size]
-            for term, fit in zip(batch, self._cached_fits(batch), strict=True):
-                weights = self._weights(term)
-                blocks = self.block_sums(fit.gains * weights)
-                self._sums[term] = Gain(fit.evidence, blocks, float(weights.sum()))
+        for start in range(0, len(terms), size := int(self._fits.maxsize)):
+            sources = {term: source(term) for term in terms[start : start + size]}
+            fits = self._cached_fits(list(sources.values()))
+            for (term, fitted), fit in zip(sources.items(), fits, strict=True):
+                weights, column = self._weights(term), self.columns[term.parent_set.effect]
+                evidence: float | None = fit.evidence
+                if fitted != term:
+                    fit = self._at_least_baseline(term.parent_set, fit)
+                    evidence = on_fewer_rows(fit, column, self._weights(fitted), weights)
+                if evidence is None:
+                    left.append(term)
+                else:
+                    blocks = self.block_sums(fit.gains * weights)
+                    self._sums[term] = Gain(evidence, blocks, float(weights.sum()))
+        return left
+
+    def _stand_in(self, term: Term) -> Term:
+        """The same set on all of its own complete rows, unless those are many more."""
+        own = self._term(term.parent_set)
+        if own == term or self._weights(term).sum() < _LEAST_SHARE * self._weights(own).sum():
+            return term
+        return own
 
     def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:
         fits = {term: self._fits[term] for term in terms if term in self._fits}

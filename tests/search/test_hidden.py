@@ -7,8 +7,10 @@ from scipy.stats import multivariate_normal, norm
 
 from causallearn_pnlflow import cafpono_order, fit_model, prune_order, read_knowledge, simulate
 from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.inputs.table import Table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.basis import Basis, Block
+from causallearn_pnlflow.mechanisms.columns import prepare_columns
 from causallearn_pnlflow.mechanisms.stack import Parameters, ParentSet
 from causallearn_pnlflow.search.hidden.likelihood import _at_points, log_likelihoods
 from causallearn_pnlflow.search.hidden.posterior import HiddenPosterior
@@ -147,7 +149,7 @@ def test_the_bound_is_the_marginal_likelihood_of_a_gaussian_factor(rng):
     )
     draw = posterior.draw(torch.tensor(rng.random((2, 300))))
     drawn = draw.table.values[:, 0].astype(int)
-    bound = each[drawn, np.arange(300)].sum() - float(draw.information.sum())
+    bound = each[drawn, np.arange(300)].sum() - float(posterior.information(draw.points).sum())
     exact = multivariate_normal(cov=np.eye(3) + 1).logpdf(columns.T).sum()
     assert bound == pytest.approx(exact, abs=0.5)
 
@@ -178,3 +180,15 @@ def test_the_grid_is_as_if_each_point_were_evaluated_alone(classes, place, rng):
         causes[place] = point[:, None]
         for found, alone in zip(on_grid, parameters.h_and_log_spread(causes[None]), strict=True):
             torch.testing.assert_close(found[..., k, :], alone)
+
+
+def test_scores_with_roots_share_only_the_fits_that_are_the_same(rng):
+    x, cause, other, noise = rng.normal(size=(4, 300))
+    cpu, own = torch.device("cpu"), ParentSet(0, (2,))
+    score = LocalScore(read_table(np.c_[x + cause + noise, x]), 0, cpu)
+    roots = (Table(values[:, None], ("hidden",)) for values in (cause, other))
+    right, wrong = (score.with_root(root, *prepare_columns(root, 0, cpu)) for root in roots)
+    assert right([own])[0] > 30
+    assert wrong([own])[0] < 3
+    assert right.fits([ParentSet(0, (1,))])[0] is score.fits([ParentSet(0, (1,))])[0]
+    assert np.array_equal(right.table.values, np.c_[score.table.values, cause])

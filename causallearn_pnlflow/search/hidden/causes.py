@@ -14,6 +14,8 @@ import torch
 from scipy.special import expit
 
 from ...inputs.table import Floats
+from ...interop.constraints import Mask
+from ...mechanisms.columns import Column
 from ...mechanisms.scales import NORMAL_SCORES
 from ..climbs import Climb
 from ..prices import pairwise_evidence
@@ -55,7 +57,8 @@ def shared_support(
     shares[:-1] *= shares[:-1] >= _LEAST_SHARE
     searches = [climb, *(stage.climb for stage in stages)]
     supports = {k: replicate(searches[k], rng) for k in np.flatnonzero(shares).tolist()}
-    parts = [_among_observed(own, searches[k], d) for k, own in supports.items()]
+    measuring = {k: _chances_of_measuring(searches[k], own, d) for k, own in supports.items()}
+    parts = [_among_observed(own, measuring[k], _allowed(climb, d)) for k, own in supports.items()]
     weights = shares[shares > 0] / shares.sum()
     likeliest_first = [parts[k] for k in np.argsort(-weights)]
     support = likeliest_first[0]._replace(
@@ -64,23 +67,22 @@ def shared_support(
         strengths=_first_known([part.strengths for part in likeliest_first]),
     )
     causes, last = [], supports[len(stages)]
-    for k in range(len(stages)):
+    for k, chances in enumerate(measuring[len(stages)]):
         arrows = last.frequencies[d + k, :d]
         if reached[k + 1] > 0.5 and len(children := np.flatnonzero(arrows > 0.5).tolist()) > 1:
-            measuring = _chances_of_measuring(searches[-1], d + k, arrows)
-            probability = min(float(reached[k + 1] * (1 - measuring.max())), _SUREST)
-            causes.append(Cause(d + k, children, probability, int(measuring.argmax())))
+            probability = min(float(reached[k + 1] * (1 - chances.max())), _SUREST)
+            causes.append(Cause(d + k, children, probability, int(chances.argmax())))
     return support, causes
 
 
-def _among_observed(support: Support, climb: Climb, d: int) -> Support:
+def _among_observed(support: Support, measuring: Sequence[Floats], allowed: Mask) -> Support:
     """The first d columns' support, with the arrows of the causes that they measure."""
+    d = len(allowed)
     frequencies, gains, strengths = (
         matrix[:d, :d].copy() for matrix in (support.frequencies, support.gains, support.strengths)
     )
-    for hidden in range(d, len(support.frequencies)):
-        arrows = support.frequencies[hidden, :d]
-        added = np.outer(_chances_of_measuring(climb, hidden, arrows), arrows) * _allowed(climb, d)
+    for hidden, chances in enumerate(measuring, d):
+        added = np.outer(chances, support.frequencies[hidden, :d]) * allowed
         # An edge takes the gain and strength of whichever account of it is the commoner.
         edges = frequencies + frequencies.T
         sources, targets = np.nonzero(added > np.maximum(edges, added.T))
@@ -91,29 +93,36 @@ def _among_observed(support: Support, climb: Climb, d: int) -> Support:
     return Support(frequencies, gains, strengths, kinds, observed)
 
 
-def _chances_of_measuring(climb: Climb, hidden: int, arrows: Floats) -> Floats:
-    """That each observed column measures a cause, given the frequencies (d,) of its `arrows`."""
-    columns = climb.score.columns[: len(arrows)]
-    values = climb.score.columns[hidden].causes[NORMAL_SCORES]
-    pairs = (torch.stack([values, own.causes[NORMAL_SCORES]])[:, own.known > 0] for own in columns)
-    reliabilities = np.nan_to_num([float(pair.corrcoef()[0, 1]) ** 2 for pair in pairs])
-    # A fitted cause can drift towards one child by soaking up its noise. A true measure also
-    # explains nearly as much of the other children as the cause does.
-    shared = -np.expm1(-2 * pairwise_evidence(climb.score.ridges) / len(values))[:, : len(arrows)]
-    by_cause = shared[hidden] @ arrows - shared[hidden] * arrows
-    reliabilities = np.minimum(
-        reliabilities, shared[: len(arrows)] @ arrows / by_cause.clip(min=1e-9)
-    )
-    close = arrows * expit((reliabilities - _EVEN_RELIABILITY) / _RELIABILITY_SCALE)
-    # Knowledge may rule a column out as the cause of the other children.
-    close *= (_allowed(climb, len(arrows)) | np.eye(len(arrows), dtype=bool))[:, arrows > 0.5].all(
-        1
-    )
-    odds = close * np.exp([-own.complexity / _COMPLEXITY_SCALE for own in columns])
-    return close.max() * odds / max(odds.sum(), np.finfo(float).tiny)
+def _chances_of_measuring(climb: Climb, support: Support, d: int) -> list[Floats]:
+    """For each cause, the chances (d,) that each observed column measures it."""
+    columns, causes = climb.score.columns[:d], climb.score.columns[d:]
+    if not causes:
+        return []
+    shared = -np.expm1(-2 * pairwise_evidence(climb.score.ridges) / len(support.observed))[:, :d]
+    plainness = np.exp([-own.complexity / _COMPLEXITY_SCALE for own in columns])
+    may_cause, chances = _allowed(climb, d) | np.eye(d, dtype=bool), []
+    for cause, arrows, with_cause in zip(
+        causes, support.frequencies[d:, :d], shared[d:], strict=True
+    ):
+        reliabilities = np.nan_to_num([_correlation(cause, own) ** 2 for own in columns])
+        # A fitted cause can drift towards one child by soaking up its noise. A true measure also
+        # explains nearly as much of the other children as the cause does.
+        by_cause = with_cause @ arrows - with_cause * arrows
+        reliabilities = np.minimum(reliabilities, shared[:d] @ arrows / by_cause.clip(min=1e-9))
+        close = arrows * expit((reliabilities - _EVEN_RELIABILITY) / _RELIABILITY_SCALE)
+        # Knowledge may rule a column out as the cause of the other children.
+        close *= may_cause[:, arrows > 0.5].all(1)
+        odds = close * plainness
+        chances.append(close.max() * odds / max(odds.sum(), np.finfo(float).tiny))
+    return chances
 
 
-def _allowed(climb: Climb, d: int) -> np.ndarray:
+def _correlation(cause: Column, column: Column) -> float:
+    scores = torch.stack([cause.causes[NORMAL_SCORES], column.causes[NORMAL_SCORES]])
+    return float(scores[:, column.known > 0].corrcoef()[0, 1])
+
+
+def _allowed(climb: Climb, d: int) -> Mask:
     forbidden, _, precedes = climb.job.constraints
     return ~(forbidden | precedes.T)[:d, :d] & ~np.eye(d, dtype=bool)
 

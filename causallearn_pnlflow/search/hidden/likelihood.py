@@ -26,14 +26,14 @@ def log_likelihoods(
 
     def evaluate(causes: Tensor, noise: Tensor, levels: Tensor) -> list[Tensor]:
         h, log_spread = parameters.h_and_log_spread(causes[None])
-        hs, log_spreads = _at_points(parameters, causes, place, points)
+        hs, log_spreads = _at_points(parameters, causes.float(), place, points.float())
         if effect.kind.categorical:
             classes = levels.clamp(max=len(hs) - 1).expand_as(hs[:1])
             return [hs.log_softmax(0).gather(0, classes)[0]]
         assert parameters.log_density is not None
-        table = floored(parameters.log_density, noise.new_tensor(n_rows)).expand(len(hs), -1)
-        noises = (noise * log_spread.exp() + h - hs) / log_spreads.exp()
-        return [Placement.of(noises).read(table) - log_spreads]
+        table = floored(parameters.log_density, noise.new_tensor(n_rows)).to(hs)
+        noises = (noise * log_spread.exp() + h).to(hs).sub(hs).div_(log_spreads.exp())
+        return [Placement.of(noises).read(table.expand(len(hs), -1)).sub_(log_spreads)]
 
     causes = torch.stack([parent.causes for parent in parents])
     return map_over_rows(evaluate, causes, fit.noise, effect.levels)[0]
@@ -55,7 +55,12 @@ def _at_points(
         by_point, by_row = along_edges[..., :n_points], along_edges[..., n_points:]
         return by_point[..., None] + (by_row - by_row[..., :1])[..., None, :]
 
-    h, log_spread = map(summed, parameters.h_and_log_spread(edges[None]))
+    h, log_spread = summed(parameters.h_and_log_spread(edges[None])[0]), edges.new_zeros(1, 1)
+    if parameters.log_spread is not None:
+        # The limits on the spread apply to the sum, and not to its parts.
+        units = parameters.spread_basis.units(edges[None])[0]
+        log_spread = summed(parameters.log_spread.to(units) @ units)
+        log_spread.clamp_(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
     if not (sides := (parameters.pairs == place).nonzero().tolist()):
         return h, log_spread
     factors = parameters.basis.factors(edges[None])[0]
@@ -65,8 +70,4 @@ def _at_points(
         by_row = factors[int(parameters.pairs[pair, 1 - side]), :, n_points:]
         matrix = matrices[..., pair, :, :]
         h += by_point.T @ (matrix.mT if side else matrix) @ (by_row - by_row[:, :1])
-    if parameters.log_spread is not None:
-        # The limits on the spread apply to the sum, and not to its parts.
-        units = parameters.spread_basis.units(edges[None])[0]
-        log_spread = summed(parameters.log_spread.to(units) @ units)
-    return h, log_spread.clamp(-MAX_LOG_SPREAD, MAX_LOG_SPREAD)
+    return h, log_spread

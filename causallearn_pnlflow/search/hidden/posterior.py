@@ -10,7 +10,6 @@ root, as long as the search pays the last term: what the draw has learnt from th
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -22,6 +21,8 @@ from ...numerics.sums import running_sums
 N_POINTS, _REACH = 57, 3.5
 # The learnt prior is smoothed over neighbouring points, so that it has about a dozen parameters.
 _SMOOTHING = (0.06, 0.24, 0.4, 0.24, 0.06)
+# In nats. Smaller chances change nothing, and their products would be slow, subnormal numbers.
+_DEEPEST = 40.0
 
 
 class Draw(NamedTuple):
@@ -29,30 +30,32 @@ class Draw(NamedTuple):
 
     table: Table  # of the one column
     column: Column
-    information: Tensor  # (n,), log(q / p) at the drawn point
+    points: Tensor  # (n,), on the grid
 
 
 class HiddenPosterior(NamedTuple):
     """Of a hidden cause whose prior is learnt, so that it may be skewed, or a few classes."""
 
     prior: Tensor  # (points,)
-    shares: Tensor  # (points, n)
+    shares: Tensor  # (points, n), in single precision
 
     @classmethod
     def of(cls, prior: Tensor, log_likelihoods: Tensor) -> "HiddenPosterior":
         """By Bayes's rule, from the log likelihood (points, n) of each row at each point."""
-        return cls(prior, (log_likelihoods + prior.log()[:, None]).softmax(0))
+        logs = log_likelihoods + prior.log().to(log_likelihoods)[:, None]
+        shares = logs.sub_(logs.amax(0)).clamp_(min=-_DEEPEST).exp_()
+        return cls(prior, shares.div_(shares.sum(0)))
 
     @classmethod
     def near(cls, guesses: Tensor, spread: float) -> "HiddenPosterior":
         """A normal prior, and each row's value near a standardised guess (n,)."""
-        points = _grid(guesses)
-        log_likelihoods = -(((points[:, None] - guesses) / spread) ** 2) / 2
-        return cls.of((-(points**2) / 2).softmax(0), log_likelihoods)
+        points = _grid(guesses.double())
+        errors = (points.float()[:, None] - guesses.float()).div_(spread)
+        return cls.of((-(points**2) / 2).softmax(0), errors.square_().div_(-2))
 
     def learnt_prior(self) -> Tensor:
         """The rows' mean posterior, smoothed."""
-        mean, kernel = self.shares.mean(1), self.prior.new_tensor(_SMOOTHING)
+        mean, kernel = self.shares.mean(1).double(), self.prior.new_tensor(_SMOOTHING)
         smooth = torch.conv1d(mean[None, None], kernel[None, None], padding="same")[0, 0] + 1e-6
         return smooth / smooth.sum()
 
@@ -64,18 +67,22 @@ class HiddenPosterior(NamedTuple):
         scores = torch.special.ndtri(running_sums(self.prior, 0) - self.prior / 2)
         return torch.stack([measured, scores, measured])
 
-    def information(self) -> float:
-        """The divergence from the prior, summed over the rows."""
-        return float(torch.xlogy(self.shares, self.shares / self.prior[:, None]).sum())
+    def divergence(self) -> float:
+        """From the prior, summed over the rows."""
+        own = self.shares.log().mul_(self.shares).sum()
+        return float(own - self.shares.sum(1).double() @ self.prior.log())
 
     def draw(self, uniforms: Tensor) -> Draw:
         """At some uniform numbers (2, n). The second row only keeps the values from tying."""
-        points = (running_sums(self.shares, 0) < uniforms[0]).sum(0).clamp(max=N_POINTS - 1)
+        below = running_sums(self.shares, 0)
+        points = (below < uniforms[0].to(below) * below[-1]).sum(0)
         table = Table((points + uniforms[1]).cpu().numpy()[:, None], ("hidden",))
         (column,) = prepare_columns(table, 0, points.device)
-        chances = self.shares.gather(0, points[None])[0].clamp(min=np.finfo(float).tiny)
-        information = (chances / self.prior[points]).log()
-        return Draw(table, column._replace(causes=self.causes[:, points]), information)
+        return Draw(table, column._replace(causes=self.causes[:, points]), points)
+
+    def information(self, points: Tensor) -> Tensor:
+        """log(q / p) at each row's point, shape (n,)."""
+        return (self.shares.gather(0, points[None])[0] / self.prior[points]).log()
 
 
 def _grid(like: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ alternates between the posterior and the choice of parents (Elidan, Lotner, Frie
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import networkx as nx
@@ -30,7 +31,9 @@ _MIN_CHILDREN = 3
 # A cause that replaces fewer edges than this is only soaking up what a mechanism cannot fit.
 _MIN_REPLACED = 2
 _MAX_GROUPS = 8
-_N_ROUNDS, _STEPS_PER_ROUND = 3, 7
+# Each round has some steps of EM, and then chooses parents. A proposal is given up if it is then
+# behind by more than the round's reach, in nats a row.
+_STEPS_PER_ROUND, _REACHES = 7, (0.1, 0.02, 0.0)
 # How far the first guess is taken to be off, in standard deviations.
 _FIRST_SPREAD = 0.4
 # A Gaussian model sees less of a hidden cause than the full one does, so each edge that a proposal
@@ -106,9 +109,9 @@ class _AdditiveModel:
     def __init__(self, climb: Climb) -> None:
         score, graph, columns = climb.score, climb.best_graph, climb.score.columns
         self._prices, self._required = climb.root_prices, climb.job.constraints.required
-        self._known = torch.stack([column.observed for column in columns])
-        self._units, variances = curve_units(columns, score.groups)
-        self._units = self._units.mul_(variances.sqrt()[..., None]).flatten(0, 1)
+        known = torch.stack([column.observed for column in columns])
+        units, variances = curve_units(columns, score.groups)
+        units = units.mul_(variances.sqrt()[..., None]).flatten(0, 1)
         fitted = [own for own in graph if own.parents and score.fittable(own)]
         scales = {
             own.effect: fit.parameters.scale
@@ -118,22 +121,22 @@ class _AdditiveModel:
         targets = torch.stack(
             [column.effects[scales.get(j, NORMAL_SCORES)] for j, column in enumerate(columns)]
         )
-        self._targets = centred(targets[:, None], self._known[:, None], score.groups)[:, 0]
-        self._targets /= self._targets.square().mean(1, keepdim=True).sqrt().clamp(min=1e-9)
-        self._hidden, self._n_rows = len(columns), self._targets.shape[1]
-        width = len(self._units)
-        self._gram, self._cross = (
-            np.zeros((width + N_UNITS,) * 2),
-            np.zeros((len(columns), width + N_UNITS)),
-        )
-        self._gram[:width, :width] = (self._units @ self._units.T).cpu().numpy()
-        self._gram[range(width), range(width)] += 1  # the prior's precision
-        self._cross[:, :width] = (self._targets @ self._units.T).cpu().numpy()
+        targets = centred(targets[:, None], known[:, None], score.groups)[:, 0]
+        targets /= targets.square().mean(1, keepdim=True).sqrt().clamp(min=1e-9)
+        self._hidden, self._n_rows = targets.shape
+        padding = (0, N_UNITS)
+        self._gram = np.pad((units @ units.T).cpu().numpy(), padding)
+        self._gram[np.diag_indices(len(units))] += 1  # the prior's precision
+        self._cross = np.pad((targets @ units.T).cpu().numpy(), ((0, 0), padding))
+        # Those sums must resolve nearly exact fits. The hidden cause's need not.
+        self._units, self._targets, self._known = units.float(), targets.float(), known.float()
         # Classes have no order for a curve to follow. The full search may still add them.
         allowed = np.flatnonzero(~climb.job.constraints.with_root().forbidden[-1, :-1]).tolist()
         self._effects = [j for j in allowed if columns[j].kind.name != "nominal"]
         self._graph = list(graph)
-        self._solutions: dict[ParentSet, _Solution] = {}
+        # Only the sets that hold the hidden cause change with its posterior.
+        self._with_cause: dict[ParentSet, _Solution] = {}
+        self._without: dict[ParentSet, _Solution] = {}
         self._alone = {j: self._solved(self._thinned(graph[j])).score for j in self._effects}
 
     def fitted(self, group: frozenset[int]) -> Proposal | None:
@@ -145,79 +148,79 @@ class _AdditiveModel:
         ]
         if len(sets) < _MIN_CHILDREN:
             return None
-        residuals = self._residuals(sets, [self._solved(own).weights for own in sets])
-        residuals /= residuals.std(1, keepdim=True)
-        first = torch.linalg.eigh(residuals @ residuals.T).eigenvectors[:, -1] @ residuals
-        posterior = HiddenPosterior.near(first / first.std(), _FIRST_SPREAD)
-        sets, units = [own.toggled(self._hidden) for own in sets], _hidden_units(posterior)
-        for _ in range(_N_ROUNDS):
+        posterior, sets = self._first_guess(sets), [own.toggled(self._hidden) for own in sets]
+        units = self._expect(posterior, _hidden_units(posterior))
+        for reach in _REACHES:
             for _ in range(_STEPS_PER_ROUND):
                 posterior = self._updated(posterior, units, sets)
-            self._expect(posterior, units)
+                units = self._expect(posterior, units)
             offered = (self._thinned(self._graph[j].toggled(self._hidden)) for j in self._effects)
             sets = [own for own in offered if self._hidden in own.parents]
-            if len(sets) < _MIN_CHILDREN:
+            graph = [*self._graph, ParentSet(self._hidden, ())]
+            for own in sets:
+                graph[own.effect] = own
+            promise = sum(self._solved(own).score - self._alone[own.effect] for own in sets)
+            promise += _NATS_PER_EDGE * _n_replaced(self._graph, graph) - posterior.divergence()
+            if len(sets) < _MIN_CHILDREN or promise < -reach * self._n_rows:
                 return None
-        changed = {own.effect: own for own in sets}
-        graph = [
-            *(changed.get(own.effect, own) for own in self._graph),
-            ParentSet(self._hidden, ()),
-        ]
-        promise = sum(self._solved(own).score - self._alone[own.effect] for own in sets)
-        promise += _NATS_PER_EDGE * _n_replaced(self._graph, graph) - posterior.information()
-        worthwhile = promise > 0 and replaces_edges(self._graph, graph)
-        return Proposal(promise, graph, posterior) if worthwhile else None
+        return Proposal(promise, graph, posterior) if replaces_edges(self._graph, graph) else None
+
+    def _first_guess(self, sets: Sequence[ParentSet]) -> HiddenPosterior:
+        """Near the first principal component of the sets' residuals."""
+        residuals = self._residuals(sets, self._weights(sets)[0])
+        residuals /= residuals.std(1, keepdim=True)
+        first = torch.linalg.eigh(residuals @ residuals.T).eigenvectors[:, -1] @ residuals
+        return HiddenPosterior.near(first / first.std(), _FIRST_SPREAD)
 
     def _expect(self, posterior: HiddenPosterior, units: Tensor) -> Tensor:
         """Enter the expected products of the hidden cause's units, and return those centred."""
         mass, own = posterior.shares.sum(1), slice(-N_UNITS, None)
         units = units - units @ mass[:, None] / self._n_rows
         expected = units @ posterior.shares
-        self._gram[own, :-N_UNITS] = (expected @ self._units.T).cpu().numpy()
+        self._gram[own, :-N_UNITS] = (self._units @ expected.T).cpu().numpy().T
         self._gram[own, own] = (units * mass @ units.T).cpu().numpy() + np.eye(N_UNITS)
         self._gram[:, own] = self._gram[own].T
         self._cross[:, own] = (self._targets @ expected.T).cpu().numpy()
+        self._with_cause.clear()
         return units
 
     def _updated(
         self, posterior: HiddenPosterior, units: Tensor, sets: Sequence[ParentSet]
     ) -> HiddenPosterior:
-        """One step of expectation-maximisation."""
-        units = self._expect(posterior, units)
-        _, weights, variances = zip(*map(self._solved, sets), strict=True)
-        curves = units.T @ units.new_tensor(np.array([own[-N_UNITS:] for own in weights])).T
-        observed = [ParentSet(j, parents[:-1]) for j, parents in sets]
-        residuals = self._residuals(observed, [own[:-N_UNITS] for own in weights])
-        precisions = self._known[[j for j, _ in sets]] / units.new_tensor(variances)[:, None]
-        by_point = torch.cat([curves, -curves.square() / 2], 1)
-        return HiddenPosterior.of(
-            posterior.prior, by_point @ torch.cat([residuals * precisions, precisions])
-        )
+        """The posterior that the children's regressions imply."""
+        weights, variances = self._weights(sets)
+        curves, known = (weights[:, -N_UNITS:] @ units).T, self._known[[j for j, _ in sets]]
+        by_point = torch.cat([curves / variances, curves.square() / (-2 * variances)], 1)
+        by_row = torch.cat([self._residuals(sets, weights).mul_(known), known])
+        return HiddenPosterior.of(posterior.prior, by_point @ by_row)
 
-    def _residuals(self, sets: Sequence[ParentSet], weights: Sequence[Floats]) -> Tensor:
-        """Of sets of observed parents, shape (sets, n)."""
-        spread_out = np.zeros((len(sets), len(self._units)))
-        for row, own, values in zip(spread_out, sets, weights, strict=True):
-            row[_places(own)] = values
-        fitted = self._units.new_tensor(spread_out) @ self._units
-        return self._targets[[own.effect for own in sets]] - fitted
+    def _weights(self, sets: Sequence[ParentSet]) -> tuple[Tensor, Tensor]:
+        """Of all the units (sets, units), and the noise's variances (sets,)."""
+        rows = np.zeros((len(sets), len(self._gram) + 1), dtype=np.float32)
+        for row, own in zip(rows, sets, strict=True):
+            _, row[_places(own)], row[-1] = self._solved(own)
+        both = torch.as_tensor(rows, device=self._units.device)
+        return both[:, :-1], both[:, -1]
+
+    def _residuals(self, sets: Sequence[ParentSet], weights: Tensor) -> Tensor:
+        """Of the observed parents alone, shape (sets, n)."""
+        targets = self._targets[[own.effect for own in sets]]
+        return targets.addmm_(weights[:, :-N_UNITS], self._units, alpha=-1)
 
     def _solved(self, own: ParentSet) -> _Solution:
-        """Only a set that holds the hidden cause changes with the posterior."""
-        if self._hidden in own.parents:
-            return self._solution(own)
-        if own not in self._solutions:
-            self._solutions[own] = self._solution(own)
-        return self._solutions[own]
+        known = self._with_cause if self._hidden in own.parents else self._without
+        if own not in known:
+            known[own] = self._solution(own)
+        return known[own]
 
     def _solution(self, own: ParentSet) -> _Solution:
         if not own.parents:
             return _Solution(0.0, np.empty(0), 1.0)
         places = _places(own)
-        gram = self._gram.take(places[:, None] * len(self._gram) + places)
-        cross = self._cross[own.effect, places]
+        gram = self._gram.take(places, 0).take(places, 1)
+        cross = self._cross[own.effect].take(places)
         # The prior keeps the matrix positive definite, and scipy's checks cost more than the solve.
-        factor, weights, _ = dposv(gram, cross)
+        factor, weights, _ = dposv(gram.T, cross, lower=True, overwrite_a=True)
         variance = max(1 - cross @ weights / self._n_rows, 1e-6)
         evidence = -self._n_rows * math.log(variance) / 2 - np.log(factor.diagonal()).sum()
         price = sum(self._prices[i, own.effect] for i in own.parents)
@@ -235,8 +238,9 @@ class _AdditiveModel:
 def _hidden_units(posterior: HiddenPosterior) -> Tensor:
     """At the grid's points, shape (units, points). They depend on the prior alone."""
     units = Basis((Block(False, N_UNITS),)).units(posterior.causes[None, None])[0, 1:]
-    return units * units.new_tensor(CURVE_VARIANCES).sqrt()[:, None]
+    return (units * units.new_tensor(CURVE_VARIANCES).sqrt()[:, None]).float()
 
 
+@lru_cache(1024)
 def _places(own: ParentSet) -> np.ndarray:
     return (N_UNITS * np.array(own.parents, dtype=int)[:, None] + np.arange(N_UNITS)).ravel()

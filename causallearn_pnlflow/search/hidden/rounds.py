@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy.special import ndtr
+from torch import Tensor
 
 from ...mechanisms.stack import ParentSet, adjacency
 from ..climbs import Climb
@@ -18,13 +19,18 @@ from .proposals import children_of_last, proposals, replaces_edges
 _MAX_CAUSES = 6
 # How many of a round's proposals get full fits. Only the best of those gets a climb.
 _N_TRIED = 3
-_STEPS = 3
+# The nats a row that a trial may be behind after each step of EM. What is still to come seldom wins
+# back more. The first steps lead to a climb, and the others to a second.
+_REACHES = (0.07, 0.05, 0.035), (0.025, 0.02, 0.01)
+# A lead of this many standard errors needs no second climb.
+_DECISIVE = 2.0
+# A child's fit leans towards the drawn values by about this many nats. Its evidence has paid for
+# that, and the posterior that it implies would pay again.
+_OVERFIT = 4.0
 # One cause is a cheap summary of many weak edges. On simulated tables of those with nothing hidden,
 # the best proposal seldom leads by this many nats.
 _PRICE = 12.0
 _LIKELIHOOD_SHARE = 0.25
-# A climb and further steps seldom win back more than this many nats a row.
-_REACH = 0.05
 
 
 class Stage(NamedTuple):
@@ -35,14 +41,10 @@ class Stage(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    """A graph with a hidden cause, scored on one draw of it."""
+    """A graph with a hidden cause as its last column, and that cause's posterior."""
 
-    lead: float  # in nats, over the best graph without
-    error: float
     graph: Sequence[ParentSet]
     posterior: HiddenPosterior
-    draw: Draw
-    score: LocalScore
 
 
 def stages(climb: Climb, rng: np.random.Generator) -> Iterator[Stage]:
@@ -56,66 +58,101 @@ def stages(climb: Climb, rng: np.random.Generator) -> Iterator[Stage]:
 
 
 def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Stage | None:
-    proposed = proposals(before, n_observed)[:_N_TRIED]
-    trials = [_refitted(before, own.graph, own.posterior, rng) for own in proposed]
-    best = max(trials, key=lambda trial: trial.lead, default=None)
-    if not best or best.lead < -_REACH * len(best.draw.information):
-        return None
-    graph = before.with_root(best.score, best.graph, rng).best_graph
-    if not replaces_edges(before.best_graph, graph):
-        return None
-    best = _refitted(before, graph, best.posterior, rng)
-    after = before.with_root(best.score, graph, rng)
-    if not replaces_edges(before.best_graph, after.best_graph):
-        return None
-    lead, error = _lead(before, best.score, after.best_graph, best.draw)
+    trials = [_Trial(own.graph, own.posterior) for own in proposals(before, n_observed)[:_N_TRIED]]
+    for reaches in _REACHES:
+        for reach in reaches:
+            trials = _contenders(before, trials, reach, rng)
+        if not trials:
+            return None
+        graph, posterior = trials[0]
+        draw = _drawn(posterior, before.score, rng)
+        after = before.with_root(before.score.with_root(draw.table, draw.column), graph, rng)
+        if not replaces_edges(before.best_graph, graph := after.best_graph):
+            return None
+        information = posterior.information(draw.points)
+        lead, error = _lead(before, after.score, graph, len(graph) - 1, information)
+        if lead > _DECISIVE * error:
+            break
+        trials = [_Trial(graph, posterior)]
     return Stage(after, float(ndtr(lead / error))) if lead > 0 else None
 
 
 @torch.inference_mode()
-def _refitted(
-    before: Climb, graph: Sequence[ParentSet], posterior: HiddenPosterior, rng: np.random.Generator
-) -> _Trial:
-    """Stochastic EM: fit the children in full to a draw, and take the posterior that they imply."""
-    observed = before.score
-    for remaining in reversed(range(_STEPS + 1)):
-        uniforms = rng.random((2, len(observed.turns)))[:, observed.turns]
-        draw = posterior.draw(posterior.prior.new_tensor(uniforms))
-        score = observed.with_root(draw.table, draw.column)
-        if not remaining:
-            break
-        children, total = (
-            list(filter(score.fittable, children_of_last(graph))),
-            0 * posterior.shares,
-        )
-        for own, fit in zip(children, score.fits(children), strict=True):
-            parents, effect = score.parent_columns(own, fit), score.columns[own.effect]
-            each = log_likelihoods(fit, effect, parents, score.columns[-1], posterior.causes)
-            total += each * score.rows(own)
-        posterior = HiddenPosterior.of(posterior.learnt_prior(), total)
-    return _Trial(*_lead(before, score, graph, draw), graph, posterior, draw, score)
+def _contenders(
+    before: Climb, trials: Sequence[_Trial], reach: float, rng: np.random.Generator
+) -> list[_Trial]:
+    """After a step of stochastic EM, the trials that could still win, the best first.
+
+    The children are fitted in full to a draw, and those fits give the next posterior. Its bound at
+    the same draw is their marginal likelihood, so the step is judged without further fits.
+    """
+    score, first = before.score, len(before.prices)
+    draws = [_drawn(trial.posterior, score, rng) for trial in trials]
+    # One score holds all the draws, so that their fits are stacked and shared out together.
+    for draw in draws:
+        score = score.with_root(draw.table, draw.column)
+    score([own for k, trial in enumerate(trials) for own in _placed(trial.graph, first + k)])
+    leads, stepped = [], []
+    for hidden, ((graph, posterior), draw) in enumerate(zip(trials, draws, strict=True), first):
+        better = _updated(posterior, score, _placed(graph, hidden), hidden)
+        was, now = (own.information(draw.points) for own in (posterior, better))
+        lead = _lead(before, score, graph, hidden, now)[0] + _OVERFIT * len(children_of_last(graph))
+        # Steps of EM shrink by about half, so those to come add as much as this one did.
+        leads.append(lead + max(0, float((was - now).sum())))
+        stepped.append(_Trial(graph, better))
+    least = max([0, *leads]) - reach * len(score.turns)
+    return [stepped[k] for k in np.argsort(leads)[::-1] if leads[k] > least]
+
+
+def _drawn(posterior: HiddenPosterior, score: LocalScore, rng: np.random.Generator) -> Draw:
+    uniforms = rng.random((2, len(score.turns)))[:, score.turns]
+    return posterior.draw(posterior.prior.new_tensor(uniforms))
+
+
+def _placed(graph: Sequence[ParentSet], hidden: int) -> list[ParentSet]:
+    """With the graph's last column moved to a later place among a score's columns."""
+    last = len(graph) - 1
+    moved = [*range(last), hidden]
+    return [ParentSet(moved[j], tuple(moved[i] for i in parents)) for j, parents in graph]
+
+
+def _updated(
+    posterior: HiddenPosterior, score: LocalScore, graph: Sequence[ParentSet], hidden: int
+) -> HiddenPosterior:
+    children = [own for own in graph if hidden in own.parents and score.fittable(own)]
+    points, total = posterior.causes, torch.zeros_like(posterior.shares)
+    for own, fit in zip(children, score.fits(children), strict=True):
+        parents, effect = score.parent_columns(own, fit), score.columns[own.effect]
+        each = log_likelihoods(fit, effect, parents, score.columns[hidden], points)
+        total.addcmul_(each, score.rows(own).to(each))
+    return HiddenPosterior.of(posterior.learnt_prior(), total)
 
 
 def _lead(
-    before: Climb, score: LocalScore, graph: Sequence[ParentSet], draw: Draw
+    before: Climb, score: LocalScore, graph: Sequence[ParentSet], hidden: int, information: Tensor
 ) -> tuple[float, float]:
     """The nats by which a graph with a hidden cause beats the best without, and their error.
 
     The bound charges the children's parameters as if the hidden values were known, which is too
     much. So part of the lead is taken from the likelihood alone.
     """
-    children, hidden = children_of_last(graph), len(graph) - 1
-    gains = score.gains([(own, own.toggled(hidden)) for own in children])
-    # With gaps, each gain is scaled up to the whole table, so what it cost must be too.
-    scales = [len(draw.information) / max(1, gain.n_rows) for gain in gains]
-    scale = np.average(scales, weights=[max(1, gain.evidence) for gain in gains])
-    information = scale * score.block_sums(draw.information)
-    blocks = score.block_gains(graph).sum(0) - score.block_gains(before.best_graph).sum(0)
-    blocks -= information
-    evidence = sum(score(graph)) - sum(score(before.best_graph)) - information.sum()
+    placed = _placed(graph, hidden)
+    paid = _gap_scale(score, placed, hidden) * score.block_sums(information)
+    blocks = score.block_gains(placed).sum(0) - score.block_gains(before.best_graph).sum(0) - paid
+    evidence = sum(score(placed)) - sum(score(before.best_graph)) - paid.sum()
     # Edges' prices may count against the cause, but never for it.
     prices = before.root_prices
     extra = prices[adjacency(graph)].sum() - prices[:-1, :-1][adjacency(before.best_graph)].sum()
     evidence -= max(0, extra)
     lead = evidence + _LIKELIHOOD_SHARE * (blocks.sum() - evidence) - _PRICE
     return lead, BOOTSTRAP_SPREAD * float(blocks.std() * len(blocks) ** 0.5)
+
+
+def _gap_scale(score: LocalScore, graph: Sequence[ParentSet], hidden: int) -> float:
+    """With gaps, each child's gain is scaled up to the whole table, so what it cost must be too."""
+    children = [own for own in graph if hidden in own.parents]
+    scales = [len(score.turns) / max(1, score.n_rows(own)) for own in children]
+    if min(scales) == max(scales):
+        return scales[0]
+    gains = score.gains([(own, own.toggled(hidden)) for own in children])
+    return float(np.average(scales, weights=[max(1, gain.evidence) for gain in gains]))

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+import torch
+
+from causallearn_pnlflow.inputs.readers import read_table
+from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.gaps import GappyRidge, on_fewer_rows
+from causallearn_pnlflow.search.local_score import LocalScore, Term
+
+CPU = torch.device("cpu")
+ALONE, BOTH = ParentSet(0, (1,)), ParentSet(0, (1, 2))
+
+
+def scored(*columns):
+    return LocalScore(read_table(dict(zip("abcd", columns, strict=False)), None, "drop"), 0, CPU)
+
+
+def test_a_fit_stands_in_where_gaps_fall_at_random(rng):
+    x, noise, bystander = rng.uniform(-2, 2, (3, 1000))
+    score = scored(
+        np.sin(2 * x) + x + noise / 2, x, np.where(np.arange(1000) % 10, bystander, np.nan)
+    )
+    fit, refit = score._cached_fits([Term(ALONE, ()), Term(ALONE, (2,))])
+    effect, _, gappy = score.columns
+    evidence = on_fewer_rows(fit, effect, effect.known, gappy.known)
+    assert evidence == pytest.approx(refit.evidence, abs=2)
+
+
+@pytest.mark.parametrize("lost", ["high effects", "high noise", "large noise", "high causes"])
+def test_gaps_that_depend_on_the_values_make_no_parent(lost, rng):
+    x, noise, bystander = rng.normal(size=(3, 2000))
+    y = x + noise
+    key = {"high effects": y, "high noise": noise, "large noise": abs(noise), "high causes": x}[
+        lost
+    ]
+    score = scored(y, x, np.where(key < np.quantile(key, 0.9), bystander, np.nan))
+    alone, both = score([ALONE, BOTH])
+    assert both < alone + 3
+
+
+@pytest.mark.parametrize("classes", [False, True])
+def test_the_weakest_parent_is_judged_on_complete_rows(classes, rng):
+    cause, slight, noise, blur = rng.normal(size=(4, 1500))
+    y = cause + 0.25 * np.cos(2 * slight) + 0.3 * noise
+    y = np.array(list("bca"))[np.digitize(y, [-0.5, 0.5])] if classes else y
+    # On all rows, the stand-in would seem to help wherever the cause is missing.
+    score = scored(y, np.where(np.arange(1500) % 2, cause, np.nan), cause + 0.3 * blur, slight)
+    own = ParentSet(0, (1, 2, 3))
+    assert GappyRidge(score.columns).weakest_parents([own, BOTH]) == {own: 2, BOTH: 2}
