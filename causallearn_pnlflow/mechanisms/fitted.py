@@ -86,12 +86,16 @@ class FittedMechanism(ABC):
 
     def h_and_log_spread(self, parents: Floats) -> tuple[Floats, Floats]:
         """For parents that are `within_range`."""
+        # Every row has the same parents where they were set, so one stands for all.
+        if (n_rows := parents.shape[1]) > 1 and (parents == parents[:, :1]).all():
+            h, log_spread = self.h_and_log_spread(parents[:, :1])
+            return h.repeat(n_rows, -1), log_spread.repeat(n_rows, -1)
         causes = [c.causes(row) for c, row in zip(self.parent_codings, parents, strict=True)]
         rows = torch.tensor(
             np.reshape(causes, (1, len(parents), 3, parents.shape[1])), device="cpu"
         )
-        h, spread = self.parameters.h_and_log_spread(rows)
-        return h.numpy(), spread.numpy()
+        found = self.parameters.h_and_log_spread(rows)
+        return found[0].numpy(), found[1].numpy()
 
 
 @dataclass(frozen=True, eq=False)

@@ -51,11 +51,13 @@ def simulated_means(
     for j in columns:
         if j not in affected and np.isnan(drawn[j, 0]):
             drawn[j] = system.quantile(j, shares[j], drawn)
-    means = []
-    for value in values:
-        drawn[treatment] = value
+    # Small simulations go several values at a time, since a mechanism's call has a fixed cost.
+    means, size = [], max(1, min(N_DRAWS, _MAX_CELLS // len(drawn)) // n_draws)
+    for some in np.split(values, range(size, len(values), size)):
+        rows = np.tile(drawn, len(some)) if size > 1 else drawn
+        rows[treatment] = some.repeat(n_draws)
         for j in columns:
             if j in affected:
-                drawn[j] = system.quantile(j, shares[j], drawn)
-        means.append(drawn[outcome].mean())
-    return np.array(means)
+                rows[j] = system.quantile(j, np.tile(shares[j], len(some)), rows)
+        means.append(rows[outcome].reshape(len(some), n_draws).mean(1))
+    return np.concatenate(means)

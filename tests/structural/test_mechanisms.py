@@ -70,6 +70,15 @@ def passed_on():
     return fitted(delays(np.random.default_rng(0), 1500))
 
 
+def test_halves_that_start_from_the_whole_fits_regimes_still_show_its_error(passed_on):
+    halves = [own.mechanisms[1] for own in passed_on._answering.own.refits().halves]
+    mixtures = [own for own in halves if isinstance(own, RegimeMechanism)]
+    gates = [own.h_and_log_spread(np.array([[0.25]]))[0][2, 0] for own in mixtures]
+    assert len(mixtures) > len(halves) / 2
+    # Even if each row's regime were known, these log odds would have an error of 2 / sqrt(rows).
+    assert 1 < np.std(gates) / (2 / 1500**0.5) < 4
+
+
 def test_a_few_responders_are_drawn_as_such(rng):
     t = rng.integers(2, size=1500)
     responds = t * (rng.random(1500) < 0.1)
