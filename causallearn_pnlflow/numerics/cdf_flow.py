@@ -23,7 +23,7 @@ Floats = NDArray[np.float64]
 N_TERMS = 16
 
 # The CDFs' centres span the scores of all but the outermost 0.5% of rows.
-_REACH = 2.8
+_CENTRES, _WIDTH = np.linspace(-2.8, 2.8, N_TERMS - 1, retstep=True)
 # Under a third of a CDF's width. Past the last bin every slope but the line's is near zero.
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.12, 33
 GRID = _BIN_WIDTH * np.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1)
@@ -31,19 +31,15 @@ GRID = _BIN_WIDTH * np.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1)
 
 def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
     """Each term's value and slope: (..., n) -> two of (..., N_TERMS, n)."""
-    values, slopes = map_over_rows(_flow_terms, scores)
-    return values, slopes
-
-
-def _flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
-    centres = torch.linspace(-_REACH, _REACH, N_TERMS - 1, dtype=scores.dtype, device=scores.device)
-    width = 2 * _REACH / (N_TERMS - 2)
-    distance = (scores.unsqueeze(-2) - centres[:, None]).div_(width * math.sqrt(2))
+    scale, shape = 1 / (_WIDTH * math.sqrt(2)), (*scores.shape[:-1], N_TERMS, scores.shape[-1])
+    centres = scores.new_tensor(_CENTRES[:, None] * scale)
+    values, slopes = scores.new_empty(shape), scores.new_empty(shape)
+    values[..., 0, :], slopes[..., 0, :] = scores, 1.0
+    distance = torch.sub(scores.unsqueeze(-2) * scale, centres, out=slopes[..., 1:, :])
     # Each CDF is centred, and scaled to a peak slope of 1.
-    values = distance.erf().mul_(width * math.sqrt(math.pi / 2))
-    slopes = distance.square_().neg_().clamp_(min=-60).exp_()
-    line = scores.unsqueeze(-2)
-    return torch.cat([line, values], -2), torch.cat([torch.ones_like(line), slopes], -2)
+    torch.erf(distance, out=values[..., 1:, :]).mul_(_WIDTH * math.sqrt(math.pi / 2))
+    distance.mul_(distance).neg_().clamp_(min=-60).exp_()
+    return values, slopes
 
 
 class Flow:
