@@ -58,9 +58,11 @@ def corroborated(
         modelled = [query for query in queries if likely[query.x, query.y]]
         factors = log_bayes_factors(score, modelled, earlier)
         p_values = dict(zip(modelled, map(bayes_factor_p_value, factors), strict=True))
-        asked = [query for query in queries if p_values.get(query, 1) > _DECISIVE]
-        for query, p_value in zip(asked, tester(asked), strict=True):
-            p_values[query] = min(p_value, p_values.get(query, 1))
+        # Asked apart from the rest, the edges that a p-value can keep escape the rough test.
+        doubted = [query for query in modelled if p_values[query] > _DECISIVE]
+        for asked in (doubted, [query for query in queries if query not in p_values]):
+            for query, p_value in zip(asked, tester(asked), strict=True):
+                p_values[query] = min(p_value, p_values.get(query, 1))
         return [p_values[query] for query in queries]
 
     return test

@@ -22,7 +22,7 @@ from .environment_score import EnvironmentScore
 from .labels import with_labels_as_classes
 from .local_score import LocalScore
 
-# A predecessor gets its own LCIT latent only if a plain one gives a p-value as small as this.
+# Where LCIT's rough test is inexact, the full one follows if the p-value is as small as this.
 _SCREEN_LEVEL = 0.05
 # Ties are spread in the same way under every seed, so that all seeds climb the same score.
 _TIE_SEED = 0

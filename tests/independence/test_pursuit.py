@@ -28,3 +28,11 @@ def test_labels_with_small_effects_are_found(rng):
         labels = rng.integers(n_labels, size=2000)
         effects = 0.4 * np.resize([-1, 1], n_labels)
         assert taken_for_labels(labels.astype(float), effects[labels] + rng.normal(size=2000))
+
+
+def test_a_residual_lacks_detail_only_where_its_mean_varies(rng):
+    z, e = rng.normal(size=(2, 4000))
+    lacks_detail = pursuit_along(z).lacks_detail
+    assert lacks_detail(torch.as_tensor(e + 0.3 * np.sin(20 * z)))
+    assert not lacks_detail(torch.as_tensor(e * np.exp(z)))
+    assert not lacks_detail(torch.as_tensor(rng.standard_cauchy(4000)))

@@ -19,10 +19,11 @@ from ...numerics.cosines import cosines
 from ..inflation import inflation
 from .classes import grouped
 from .columns import LcitColumn, spreads
+from .dictionary import score_angles
 from .latents import Latent, n_functions, ordered_functions, uncorrelated
 from .regression import Conditioning
 from .smoother import Smoother
-from .statistic import CURVED, SIGN_FLIPS, kinds_of_pairs
+from .statistic import CURVED, SIGN_FLIPS, kinds_of_pairs, row_weights
 
 _MAX_CELLS = 2**16
 # Each round of filling the gaps with the fit shrinks its error by their share of the rows.
@@ -79,20 +80,22 @@ def _sums(
     """By each kind's share of the level, its sums and their variances: (2, xs, products)."""
     smoother, b = conditioning.plain_smoother, y.functions
     a, fitted = _plain_functions(xs, conditioning.rows, smoother)
-    a *= (1 - smoother.leverage) * (1 - y.leverage)
-    pairs = _products(a, b)
-    factors = inflation(dependence, a.flatten(0, 1), b).cpu().numpy().reshape(pairs[1].shape)
+    weights, overfit = row_weights(smoother.leverage, y.leverage)
+    pairs = _products(a.mul_(weights), b)
+    inflated = inflation(dependence, a.flatten(0, 1), b).cpu().numpy()
+    factors = overfit * inflated.reshape(pairs[1].shape)
     pairs[1] *= factors
     roles = (a.shape[1], xs[0].nominal), (len(b), y.classes is not None)
     sums = {share: pairs[..., of_x, of_y] for share, of_x, of_y in kinds_of_pairs(*roles)}
     if conditioning.given and fitted is not None and y.classes is None:
         given = torch.stack([column.scores for column in conditioning.given])
-        sloped = b[0] * torch.cat([given, cosines(math.pi * y.fitted_rank, 3)])
-        bent = cosines(math.pi * torch.special.ndtr(fitted), 3).mul_(a[:, :1])
-        found = [_products(a[:, :1], sloped)[..., 0, :], _products(bent, b[:1])[..., 0]]
-        slopes = np.concatenate(found, -1)
-        slopes[1] *= factors[:, 0, :1]
-        sums[SIGN_FLIPS], sums[CURVED] = np.split(slopes, [len(given)], -1)
+        of_x = cosines(score_angles(fitted / spreads(fitted).clamp(min=1e-12)), 3)
+        locations = torch.cat([cosines(math.pi * y.fitted_rank, 3).expand_as(of_x), of_x], 1)
+        for share, of_z in ((CURVED, locations), (SIGN_FLIPS, given)):
+            # Squared sums add up to a chi-square only if the functions in them are uncorrelated.
+            of_z = uncorrelated(of_z - of_z.mean(-1, keepdim=True))
+            sums[share] = _products(a[:, :1] * of_z, b[:1])[..., 0]
+            sums[share][1] *= factors[:, 0, :1]
     return sums
 
 

@@ -34,12 +34,7 @@ _LEAST_LEFT = 0.25
 
 def latent_p_value(x: Latent, y: Latent, given: Tensor | None, dependence: Dependence) -> float:
     """Test that functions of two latents are uncorrelated, given the scores (k, n) of z."""
-    # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
-    # and both regressions are least sure.
-    weights = (1 - x.leverage) * (1 - y.leverage)
-    # Residuals of a regression are correlated across rows, which their products' spread hides.
-    retained = weights.square() * (1 - torch.maximum(x.leverage, y.leverage))
-    overfit = float(retained.sum() / (retained * (1 - torch.minimum(x.leverage, y.leverage))).sum())
+    weights, overfit = row_weights(x.leverage, y.leverage)
     factors = inflation(dependence, x.functions, y.functions).cpu().numpy()
     if dependence and given is not None:
         factors *= _further_overfit(overfit, factors, _inflation_of_curves(dependence, x, y, given))
@@ -68,6 +63,16 @@ def latent_p_value(x: Latent, y: Latent, given: Tensor | None, dependence: Depen
     # and the overlap of the last test with the others only errs on the safe side.
     total = sum(share for share, _ in tests)
     return -math.expm1(-min(_wait(p_value) * total / share for share, p_value in tests))
+
+
+def row_weights(of_x: Tensor, of_y: Tensor) -> tuple[Tensor, float]:
+    """From two leverages, weights (n,) and the factor by which overfitting raises variances."""
+    # Weights that depend on z alone leave the null true. These mute the rows where z is sparse
+    # and both regressions are least sure.
+    weights = (1 - of_x) * (1 - of_y)
+    # Residuals of a regression are correlated across rows, which their products' spread hides.
+    retained = weights.square() * (1 - torch.maximum(of_x, of_y))
+    return weights, float(retained.sum() / (retained @ (1 - torch.minimum(of_x, of_y))))
 
 
 @cache

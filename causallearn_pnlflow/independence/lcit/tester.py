@@ -27,9 +27,9 @@ _MAX_STORED_BYTES = 128 * 2**20
 class FastLcit:
     """A `Tester` for columns that are not constant. Only a query's x may have gaps.
 
-    With `screen_level`, x first gets a rough test, and a p-value above that level stands. This
-    suits pruning, where many x meet one y whose causes are given, so y's latent holds the level.
-    A query with a conditioning set to itself is not screened, since it has nothing to share.
+    With `screen_level`, several x that meet one y given the same columns share a rough test. This
+    suits pruning, where y's causes are given, so y's latent holds the level. With ties or dependent
+    rows the rough test is less exact, and p-values up to that level come from the full test.
     """
 
     def __init__(self, table: Table, device: torch.device, screen_level: float = 0.0) -> None:
@@ -123,15 +123,17 @@ class FastLcit:
         self, queries: Sequence[Query], y: Latent, layout: RowLayout
     ) -> dict[Query, float]:
         """The rough p-values that stand, for queries that differ only in x."""
-        xs, (_, effect, given) = [query.x for query in queries], queries[0]
+        _, effect, given = queries[0]
+        xs = [self._column(query.x) for query in queries]
         parts: Iterable[Conditioning]
         if given:
             parts = map(layout.conditioning, range(len(layout.parts)))
         else:
             parts = [Conditioning([], torch.arange(len(y.leverage), device=self._device))]
-        dependence = self._table.dependence.select([effect, *given, *xs])
-        rough = screened_p_values([self._column(x) for x in xs], y, parts, dependence).tolist()
-        return {q: p for q, p in zip(queries, rough, strict=True) if p > self._screen_level}
+        dependence = self._table.dependence.select([effect, *given, *(q.x for q in queries)])
+        exact = self._column(effect).continuous and not dependence
+        rough = zip(queries, xs, screened_p_values(xs, y, parts, dependence).tolist(), strict=True)
+        return {q: p for q, x, p in rough if p > self._screen_level or (exact and x.continuous)}
 
     def _among(self, query: Query, layout: RowLayout) -> Dependence:
         """The dependence of rows in a query's columns, at the rows that a layout uses."""
