@@ -12,7 +12,6 @@ import numpy as np
 from ..inputs.table import Floats
 from ..interop.job import Job
 from ..mechanisms.stack import ParentSet, adjacency
-from ..numerics.workers import run_tasks
 from .hints import Hints
 from .local_score import LocalScore
 from .order_search import OrderSearch, climb_together
@@ -22,6 +21,8 @@ from .stepwise import Stepwise
 
 # Each wave has a climb that a linear score leads, and one that a curved score leads.
 _MAX_WAVES = 3
+# Scouts stop early, since a quick score's last nats say little about the full score.
+_SCOUTS_RISE = 5e-3
 # Two summits are alike if they differ in at most this share of their edges.
 _ALIKE = 0.1
 # No new wave starts once the pool has this many fitted sets for each column.
@@ -41,6 +42,7 @@ class Climb:
         self.score, self.prices, self.job, self._rng = score, prices, job, rng
         self._hints = Hints(score, job.constraints)
         stepwise = Stepwise(score.ridges, job.constraints, prices)
+        self._guides = Stepwise(score.ridges[:2], job.constraints, prices), stepwise
         # A bound method would make a cycle, and a dropped climb's arrays would outlive it.
         priced = partial(_priced, score, prices, job)
         self._new_search = partial(OrderSearch, priced, stepwise, job.constraints, rng, self._hints)
@@ -78,18 +80,14 @@ class Climb:
         return self.search.graphs(self.summits[:1])[0]
 
     def _wave(self) -> None:
-        scouts = [
-            partial(
-                scout, ridges, self.job.constraints, self.prices, int(self._rng.integers(2**32))
-            )
-            for ridges in (self.score.ridges[:2], self.score.ridges)
+        starts = [
+            scout(quick, self.job.constraints, self._rng, _SCOUTS_RISE) for quick in self._guides
         ]
-        starts = list(run_tasks(scouts, self.job.n_jobs))
         # Each climb has its own pool, or the later ones would be drawn to the first one's summit.
         searches = [self._new_search() for _ in starts]
-        for search, start in zip(searches, starts, strict=True):
-            search.add(start.graph)
-        reached = climb_together(searches, [start.order for start in starts])
+        for search, (_, graph) in zip(searches, starts, strict=True):
+            search.add(graph)
+        reached = climb_together(searches, [order for order, _ in starts])
         self.search.add([own for search in searches for own in search.pool.parent_sets])
         self.summits = np.vstack([self.summits, *reached])
 

@@ -1,18 +1,20 @@
 """Parents that no quick score can propose, since they leave the effect's additive mean alone."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from scipy.special import chdtri
 from torch import Tensor
 
 from ..interop.constraints import Constraints
 from ..mechanisms.basis import N_WAVES, Basis, Block
+from ..mechanisms.columns import Column
 from ..mechanisms.interactions import product_strengths, product_threshold
 from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.stack import ParentSet
+from ..numerics.passes import sum_over_rows
 from ..numerics.ranks import normal_scores
 from .local_score import LocalScore
 from .stepwise import MAX_PARENTS
@@ -22,6 +24,8 @@ _N_PAIRS = 2
 _SPREAD_LEVEL = 1e-4
 # Pairs are scanned for so many of their later columns at a time, which skips most mirror images.
 _SCAN_WIDTH = 64
+# Sets times waves times rows, in one scan.
+_MAX_BATCH_CELLS = 2**20
 
 
 class _Scan(NamedTuple):
@@ -29,6 +33,9 @@ class _Scan(NamedTuple):
 
     n_columns: int
     strongest: list[tuple[float, tuple[int, int]]]
+
+
+_UNSCANNED = _Scan(0, [])
 
 
 class Hints:
@@ -46,61 +53,72 @@ class Hints:
     @torch.inference_mode()
     def __call__(self, graph: Sequence[ParentSet]) -> list[ParentSet]:
         """With columns added that act only together, or on the spread, or through shifts."""
-        score, fresh = self._score, [own for own in graph if own not in self._found]
-        effects = [own for own in fresh if own.parents and score.fittable(own)]
-        noises = {own: fit.noise for own, fit in zip(effects, score.fits(effects), strict=True)}
-        for own in fresh:
-            noise = noises.get(own, score.columns[own.effect].effects[NORMAL_SCORES])
-            self._found[own] = self._enlarged(own, noise, score.rows(own))
-        by_shifts = score.hints(graph, self._constraints)
+        fresh: dict[int, list[ParentSet]] = {}
+        for own in graph:
+            if own not in self._found:
+                fresh.setdefault(self._scans.get(own, _UNSCANNED).n_columns, []).append(own)
+        if fresh:
+            waves = _waves(self._score.columns)
+            size = max(1, _MAX_BATCH_CELLS // waves.numel())
+            for done, sets in fresh.items():
+                for start in range(0, len(sets), size):
+                    self._enlarge(sets[start : start + size], waves, done)
+        by_shifts = self._score.hints(graph, self._constraints)
         return [hint for own in graph for hint in self._found[own]] + by_shifts
 
-    @cached_property
-    def _waves(self) -> Tensor:
-        columns = self._score.columns
-        basis = Basis(tuple(Block.of(column, len(columns)) for column in columns))
-        waves = basis.waves(torch.stack([column.causes for column in columns])[None])
-        return waves * torch.stack([column.known for column in columns])[:, None]
+    def _enlarge(self, sets: Sequence[ParentSet], waves: Tensor, done: int) -> None:
+        """Find the hints of some sets, whose pairs among the first `done` columns are known."""
+        score, (forbidden, _, precedes), d = self._score, self._constraints, len(waves)
+        fitted = [own for own in sets if own.parents and score.fittable(own)]
+        noises = {own: fit.noise for own, fit in zip(fitted, score.fits(fitted), strict=True)}
+        noise = torch.stack(
+            [noises.get(own, score.columns[own.effect].effects[NORMAL_SCORES]) for own in sets]
+        ).float()
+        rows = torch.stack([score.rows(own) for own in sets])
+        barred = (forbidden.T | precedes | np.eye(d, dtype=bool))[[own.effect for own in sets]]
+        present = np.zeros_like(barred)
+        for row, own in zip(present, sets, strict=True):
+            row[list(own.parents)] = True
 
-    def _enlarged(self, own: ParentSet, noise: Tensor, rows: Tensor) -> list[ParentSet]:
-        (j, parents), d = own, len(self._score.columns)
-        barred = torch.from_numpy(self._constraints.forbidden[:, j] | self._constraints.precedes[j])
-        barred[j] = True
-        pairs = self._strongest_pairs(own, noise, rows, barred)
-        added: list[tuple[int, ...]] = [
-            pair for strength, pair in pairs if strength > product_threshold(d)
-        ]
-        spreads = _spread_strengths(self._waves[0], noise, rows).cpu()
-        spreads[barred] = spreads[list(parents)] = 0
-        if spreads.max() > chdtri(N_WAVES, _SPREAD_LEVEL):
-            added.append((int(spreads.argmax()),))
-        enlarged = (tuple(sorted({*parents, *columns})) for columns in added)
-        return [ParentSet(j, larger) for larger in enlarged if len(larger) <= MAX_PARENTS]
-
-    def _strongest_pairs(
-        self, own: ParentSet, noise: Tensor, rows: Tensor, barred: Tensor
-    ) -> list[tuple[float, tuple[int, int]]]:
-        """Of columns that may be parents, and are not both parents already."""
-        (done, strongest), d = self._scans.get(own, _Scan(0, [])), len(barred)
-        present = torch.zeros_like(barred)
-        present[list(own.parents)] = True
         for first in range(done, d, _SCAN_WIDTH):
             end = min(first + _SCAN_WIDTH, d)
-            products = product_strengths(self._waves[:, :end], noise[None], rows[None], first)
-            useless = barred[:end, None] | barred[first:end]
-            useless |= present[:end, None] & present[first:end]
-            top = products[0].cpu().masked_fill_(useless, 0).flatten().topk(min(_N_PAIRS, end))
-            places = (divmod(place, end - first) for place in top.indices.tolist())
-            found = zip(top.values.tolist(), ((i, first + k) for i, k in places), strict=True)
-            strongest = sorted([*strongest, *found], reverse=True)[:_N_PAIRS]
-        self._scans[own] = _Scan(d, strongest)
-        return strongest
+            products = product_strengths(waves[None, :end], noise, rows, first).cpu().numpy()
+            products[barred[:, :end, None] | barred[:, None, first:end]] = 0
+            products[present[:, :end, None] & present[:, None, first:end]] = 0
+            for own, strengths in zip(sets, products, strict=True):
+                strong = np.argwhere(strengths > product_threshold(d)).tolist()
+                found = [(float(strengths[i, k]), (i, first + k)) for i, k in strong]
+                found += self._scans.get(own, _UNSCANNED).strongest
+                self._scans[own] = _Scan(end, sorted(found, reverse=True)[:_N_PAIRS])
+
+        spreads = np.where(barred | present, 0, _spread_strengths(waves, noise, rows).cpu().numpy())
+        for own, spread in zip(sets, spreads, strict=True):
+            added: list[tuple[int, ...]] = [pair for _, pair in self._scans[own].strongest]
+            if spread.max() > chdtri(N_WAVES, _SPREAD_LEVEL):
+                added.append((int(spread.argmax()),))
+            larger = (tuple(sorted({*own.parents, *columns})) for columns in added)
+            self._found[own] = [ParentSet(own.effect, p) for p in larger if len(p) <= MAX_PARENTS]
+
+
+def _waves(columns: Sequence[Column]) -> Tensor:
+    """Shape (d, f, n). They cost less than one scan, so no climb keeps them."""
+    basis = Basis(tuple(Block.of(column, len(columns)) for column in columns))
+    waves = basis.waves(torch.stack([column.causes.float() for column in columns])[None])[0]
+    return waves.mul_(torch.stack([column.known.float() for column in columns])[:, None])
 
 
 def _spread_strengths(waves: Tensor, noise: Tensor, rows: Tensor) -> Tensor:
-    """How well each column's waves (d, f, n) predict the noise's size, as a chi-square (d,)."""
-    sizes, centred = normal_scores(noise[rows]).square().clamp(max=6), torch.zeros_like(noise)
-    centred[rows] = sizes - sizes.mean()
-    means = waves @ (rows.to(waves) / len(sizes))
-    products = (waves - means[..., None]).mul_(centred)
-    return (products.sum(-1).square() / products.square_().sum(-1).clamp(min=1e-12)).sum(-1)
+    """How well each column's waves (d, f, n) predict each noise's size, as chi-squares (m, d)."""
+    sizes, shares = torch.zeros_like(noise), (rows / rows.sum(1, True).clamp(min=1)).to(noise)
+    for size, own, used in zip(sizes, noise, rows, strict=True):
+        squares = normal_scores(own[used].double()).square_().clamp_(max=6)
+        size[used] = (squares - squares.mean()).float()
+
+    def moments(waves: Tensor, sizes: Tensor, shares: Tensor) -> list[Tensor]:
+        squares = sizes.square()
+        return [shares @ waves.T, sizes @ waves.T, squares @ waves.T, squares @ waves.square().T]
+
+    means, sums, first, second = sum_over_rows(moments, waves.flatten(0, 1), sizes, shares)
+    # The variance of each sum, with the waves centred on the rows that count.
+    chance = second - 2 * means * first + means.square() * sizes.square().sum(1, keepdim=True)
+    return (sums.square() / chance.clamp(min=1e-3)).unflatten(1, waves.shape[:2]).sum(-1)

@@ -19,6 +19,7 @@ from ..mechanisms.stack import ParentSet, parent_sets_of
 from .effective_rows import faked_evidence
 from .local_score import LocalScore
 from .scouts import scout
+from .stepwise import Stepwise
 
 # Shares of the two columns' dependence on each other, and of their strongest on any column.
 _OF_THE_PAIR, _OF_THE_STRONGEST = 0.03, 0.015
@@ -42,7 +43,8 @@ def edge_prices(score: LocalScore, job: Job) -> Floats:
         aliased = aliased_evidence(pairwise, job.own_past)
     leaked = leaked_evidence(pairwise)
     # The seed is fixed, so that the score to be climbed is the same under every seed.
-    graph = scout(score.ridges[:1], job.constraints, faked, seed=0).graph
+    lines = Stepwise(score.ridges[:1], job.constraints, faked)
+    _, graph = scout(lines, job.constraints, np.random.default_rng(0))
     return base + leakiness(score.ridges, graph, leaked) * (leaked + aliased)
 
 

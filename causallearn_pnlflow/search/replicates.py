@@ -6,6 +6,7 @@ best graph in the pool.
 """
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from .climbs import Climb
 from .effective_rows import deflated_evidence
 from .local_score import LocalScore
 from .pool import Places, Pool
-from .prices import same_series
+from .prices import pairwise_evidence, same_series
 
 N_REPLICATES = 300
 _N_TRIALS = 6
@@ -51,10 +52,12 @@ def replicate(climb: Climb, rng: np.random.Generator) -> Support:
     Otherwise a replicate far from the highest summit would keep its arrows for want of a choice.
     """
     search, score, best = climb.search, climb.score, climb.best_graph
-    if climb.job.own_past is not None:
-        search.add_swaps(best, same_series(climb.job.own_past))
-    trials = _best_sets(climb, _N_TRIALS, rng)
-    search.add_rivals([best, *([search.pool.parent_sets[k] for k in sets] for sets in trials)])
+    alike = _look_alikes(climb)
+    search.add_swaps(best, alike)
+    places = _best_sets(climb, _N_TRIALS, rng)
+    trials = [[search.pool.parent_sets[k] for k in sets] for sets in places]
+    search.add_swaps(sorted(set(chain(*trials))), alike)
+    search.add_rivals(best, trials)
     pool = search.pool
     counts = np.bincount(
         _best_sets(climb, N_REPLICATES, rng).ravel(),
@@ -92,13 +95,22 @@ def edge_gains(
     return evidence, strengths
 
 
+def _look_alikes(climb: Climb) -> Mask:
+    """For each column (d, d), the one that it depends on most, and any other lags of its series."""
+    pairwise, own_past = pairwise_evidence(climb.score.ridges), climb.job.own_past
+    alike = (pairwise == pairwise.max(1, keepdims=True)) & (pairwise > 0)
+    if own_past is not None:
+        alike[: len(own_past), : len(own_past)] |= same_series(own_past)
+    return alike
+
+
 def _best_sets(climb: Climb, count: int, rng: np.random.Generator) -> Places:
     """Each replicate's graph (count, d). It starts from the summit that its evidence favours."""
     pool = climb.search.pool
     scores = climb.search.scores + _errors(pool, climb.score, climb.prices, count, rng)
-    totals = [pool.best_sets(order[None], scores)[1] for order in climb.summits]
+    totals = [pool.totals(order[None], scores) for order in climb.summits]
     orders = pool.annealed(climb.summits[np.argmax(totals, 0)], scores, _TEMPERATURES, rng)
-    return pool.best_sets(orders, scores)[0]
+    return pool.best_sets(orders, scores)
 
 
 def _errors(
@@ -111,8 +123,9 @@ def _errors(
     errors += _FIT_SPREAD * rng.normal(size=errors.shape) * pool.members.any(1, keepdims=True)
     # Nobody knows how much an edge leaks, so its price may be anything from nothing to double.
     sets, causes = np.nonzero(pool.members)
-    effects = np.array([own.effect for own in pool.parent_sets])[sets]
-    pairs, pair = np.unique(np.sort([causes, effects], 0), axis=1, return_inverse=True)
-    shares = rng.uniform(-1, 1, (pairs.shape[1], count))
-    paid = csr_array((prices[causes, effects], (sets, pair.ravel())), (len(errors), len(shares)))
+    effects = pool.effects[sets]
+    ends = np.minimum(causes, effects) * len(prices) + np.maximum(causes, effects)
+    pairs, pair = np.unique(ends, return_inverse=True)
+    shares = rng.uniform(-1, 1, (len(pairs), count))
+    paid = csr_array((prices[causes, effects], (sets, pair)), (len(errors), len(shares)))
     return errors + paid @ shares

@@ -1,30 +1,35 @@
 """Searches under a quick score alone, which show the full score where to start."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import chain
 
 import numpy as np
 
-from ..inputs.table import Floats
 from ..interop.constraints import Constraints
-from ..mechanisms.quick import Ridge
 from ..mechanisms.stack import ParentSet
-from .order_search import OrderSearch, climb_together
+from .changes import changes
+from .order_search import LEAST_RISE, OrderSearch, climb_together
 from .pool import Places
 from .stepwise import Stepwise
 
 
-class Scouted(NamedTuple):
-    """The best that a quick score found."""
+class _Scout(OrderSearch):
+    """A search whose score is the quick one."""
 
-    order: Places  # (1, d)
-    graph: list[ParentSet]
+    def proposals(self, order: Places) -> set[ParentSet]:
+        """Those of every change, which cost next to nothing."""
+        (graph,) = self.graphs(order)
+        return set(chain(*changes(graph, order[0], self.stepwise, self.constraints)))
 
 
-def scout(ridges: Sequence[Ridge], constraints: Constraints, prices: Floats, seed: int) -> Scouted:
-    """From an order at random."""
-    rng, quick = np.random.default_rng(seed), Stepwise(ridges, constraints, prices)
-    start = (constraints.precedes.sum(0) + rng.random((1, len(prices)))).argsort().argsort()
-    search = OrderSearch(quick, quick, constraints, rng)
-    (best,) = climb_together([search], [start])
-    return Scouted(best, search.graphs(best)[0])
+def scout(
+    quick: Stepwise,
+    constraints: Constraints,
+    rng: np.random.Generator,
+    least_rise: float = LEAST_RISE,
+) -> tuple[Places, list[ParentSet]]:
+    """The order (1, d) and the graph that a quick score reaches from an order at random."""
+    n_earlier = constraints.precedes.sum(0)
+    start = (n_earlier + rng.random((1, len(n_earlier)))).argsort().argsort()
+    search = _Scout(quick, quick, constraints, rng)
+    (best,) = climb_together([search], [start], least_rise)
+    return best, search.graphs(best)[0]

@@ -8,12 +8,15 @@ import torch
 from causallearn_pnlflow import cafpono_order, metrics, simulate
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.mechanisms.quick import quick_scores
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.quick import curve_units, quick_scores, ridges
+from causallearn_pnlflow.mechanisms.stack import ParentSet, adjacency
+from causallearn_pnlflow.search.changes import changes
 from causallearn_pnlflow.search.hints import Hints
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.order_search import OrderSearch, climb_together
+from causallearn_pnlflow.search.pool import Pool
 from causallearn_pnlflow.search.prices import leaked_evidence, leakiness, pairwise_evidence
+from causallearn_pnlflow.search.prospects import promising
 from causallearn_pnlflow.search.stepwise import Choice, Stepwise
 
 CPU = torch.device("cpu")
@@ -65,6 +68,65 @@ def test_the_quick_score_of_a_toggled_set_is_that_sets_own():
     start = ParentSet(0, (2, 4))
     direct = quick([start.toggled(j) for j in range(1, 6)])
     np.testing.assert_allclose(quick_scores(score.ridges, [start])[1][0, 1:], direct, atol=1e-6)
+
+
+@pytest.mark.parametrize("n_groups", [0, 3])
+def test_a_quick_score_is_its_regressions_evidence_however_many_passes_it_takes(rng, n_groups):
+    data = simulate.graph(4, 2500).data.mask(rng.random((2500, 4)) < [0, 0.1, 0, 0.2])
+    columns = LocalScore(read_table(data, missing="drop"), 0, CPU).columns
+    groups = torch.as_tensor(rng.integers(n_groups, size=2500)) if n_groups else None
+    units, variances = (own.numpy() for own in curve_units(columns, groups))
+    design = (units * np.sqrt(variances)[..., None])[[1, 3]].reshape(-1, 2500)
+    gram, target = design @ design.T + np.eye(len(design)), units[0, 0]
+    explained = design @ target @ np.linalg.solve(gram, design @ target) / (target @ target)
+    expected = -1250 * np.log1p(-explained) - np.linalg.slogdet(gram)[1] / 2
+    # With its scores in place of its measured values, the effect has one target.
+    columns[0] = columns[0]._replace(causes=columns[0].causes[[1, 1, 1]])
+    found = quick_scores(ridges(columns, groups)[2:], [ParentSet(0, (1, 3)), ParentSet(0, (1,))])
+    np.testing.assert_allclose([found[0][0], found[1][1, 3]], expected)
+
+
+def test_no_change_closes_a_cycle(rng):
+    free, (_, quick) = (
+        Constraints.none(8),
+        scores(simulate.graph(8, 300, edge_probability=0.6).data),
+    )
+    for places in (rng.permutation(8) for _ in range(5)):
+        before = [sum(1 << i for i in range(8) if places[i] < place) for place in places]
+        graph = list(quick.best(Choice(ParentSet(j, ()), before[j]) for j in range(8)).values())
+        nearby = changes(graph, places, quick, free)
+        assert max(map(len, nearby)) > 2
+        for change in nearby:
+            changed = {own.effect: own for own in (*graph, *change)}
+            assert nx.is_directed_acyclic_graph(nx.DiGraph(adjacency(list(changed.values()))))
+
+
+def test_a_quick_tie_is_always_fitted_and_a_costly_change_only_if_the_quick_score_is_off():
+    cause, noise = np.random.default_rng(0).normal(size=(2, 300))
+    _, quick = scores(np.column_stack([cause, cause + noise]))
+    graph = [ParentSet(0, ()), ParentSet(1, (0,))]
+    drop, reversal = (ParentSet(1, ()),), (ParentSet(1, ()), ParentSet(0, (1,)))
+    exact = dict(zip(graph, quick(graph), strict=True))
+    assert promising([drop, reversal], graph, exact, quick) == [reversal]
+    underrated = exact | {graph[1]: 9 * exact[graph[1]], drop[0]: 0}
+    assert promising([reversal], graph, underrated, quick) == [reversal]
+    overrated = exact | {graph[1]: 0.2 * exact[graph[1]]}
+    assert drop in promising([drop, reversal], graph, overrated, quick)
+
+
+def test_annealing_keeps_a_set_that_wins_in_one_replicate_only(rng):
+    pool = Pool([ParentSet(0, ()), ParentSet(0, (1,)), ParentSet(1, ())], np.zeros((2, 2), bool))
+    replicates = np.array([[0.0, 0, 0], [-50, -50, 5], [0, 0, 0]])
+    orders = pool.annealed(np.tile([0, 1], (3, 1)), replicates, np.full((1, 1), 1e-6), rng)
+    assert pool.totals(orders, replicates).tolist() == [0, 0, 5]
+
+
+def test_a_parent_shares_its_probability_with_a_near_copy_that_no_quick_score_sees():
+    a, b, error, noise = np.random.default_rng(0).normal(size=(4, 400))
+    data = {"a": a, "copy": a + 0.01 * error, "b": b, "y": a * b + 0.5 * noise}
+    chances = cafpono_order(data, hidden=False, show_progress=False).probabilities[:2, 3]
+    assert chances.sum() == pytest.approx(1, abs=0.1)
+    assert chances.max() < 0.9
 
 
 def test_quick_scores_keep_the_parents_in_a_wide_table():
