@@ -6,7 +6,6 @@ from typing import Self, TypeVar
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 
 from ...inputs.kinds import Kind
@@ -63,7 +62,8 @@ def prepare_column(level_of_row: Codes, kind: Kind, device: torch.device) -> Lci
         level_of_row = by_frequency(level_of_row)
     counts = np.bincount(level_of_row + 1)[1:]
     shares = counts / counts.sum()
-    scores = _standardise(ndtri(shares.cumsum() - shares / 2), shares)
+    middles = torch.from_numpy(shares.cumsum() - shares / 2)
+    scores = _standardise(torch.special.ndtri(middles).numpy(), shares)
     return LcitColumn(
         scores=torch.as_tensor(np.append(scores, 0)[level_of_row], device=device),
         levels=torch.as_tensor(level_of_row.copy(), device=device),
@@ -122,7 +122,7 @@ def _position(ordered: Floats) -> Floats:
 
 
 def _distinct(ordered: Floats) -> Floats:
-    return np.append(ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]])
+    return np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
 
 
 def _quantiles(ordered: Floats, shares: Floats) -> Floats:

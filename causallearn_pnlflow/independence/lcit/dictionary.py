@@ -43,13 +43,21 @@ def score_angles(standardised: Tensor) -> Tensor:
     return math.pi * torch.special.ndtr(standardised / 1.6)
 
 
-def curves(lines: Tensor, angles: Tensor, count: int) -> Units:
-    """For each variable (k, n): a line, a parabola, and cosines with two rates of decay."""
-    values = angles.new_empty(len(angles), count + 2, angles.shape[1])
-    values[:, 0], values[:, 1] = lines, lines.square() / 2
-    cosines(angles, count, values[:, 2:])
-    profiles = torch.block_diag(*[_curve_profiles(count, angles.device)] * len(angles))
-    return Units(values.flatten(0, 1), profiles)
+def curves(lines: Tensor, angles: Tensor, count: int, after: Sequence[Units] = ()) -> Units:
+    """For each variable (k, n): a line, a parabola, and cosines with two rates of decay.
+
+    Curves are most of a dictionary, so they are written in place `after` any other blocks.
+    """
+    start = sum(len(block.values) for block in after)
+    values = angles.new_empty(start + len(angles) * (count + 2), angles.shape[1])
+    if after:
+        torch.cat([block.values for block in after], out=values[:start])
+    own = values[start:].view(len(angles), count + 2, -1)
+    own[:, 0], own[:, 1] = lines, lines.square() / 2
+    cosines(angles, count, own[:, 2:])
+    profiles = [block.profiles for block in after]
+    profiles += [_curve_profiles(count, angles.device)] * len(angles)
+    return Units(values, torch.block_diag(*profiles), sum(block.n_classes for block in after))
 
 
 def curve_of_scores(standardised: Tensor, count: int) -> Units:
@@ -102,8 +110,6 @@ def base_dictionary(given: Sequence[GivenColumn], *, fine: bool = False) -> Unit
     blocks = [alike(marks)._replace(n_classes=len(marks)) for marks in classes]
     blocks.append(alike(torch.ones_like(given[0].linear)[None]))
     ordered = [c for c in given if not c.nominal]
-    for own in sorted({_count(c, count) for c in ordered}):
-        blocks.append(curves(*views([c for c in ordered if _count(c, count) == own]), own))
     # A point mass, such as "none", may act quite unlike the values next to it.
     blocks += [
         alike((c.levels == c.levels.bincount().argmax()).to(c.linear)[None])
@@ -115,4 +121,6 @@ def base_dictionary(given: Sequence[GivenColumn], *, fine: bool = False) -> Unit
     if 1 < len(given) <= _MAX_PRODUCT_COLUMNS and math.comb(len(given), 2) < budget:
         products = torch.stack([a.linear * b.linear for a, b in combinations(given, 2)])
         blocks.append(Units(products, torch.ones_like(products[None, :, 0]) / len(products)))
-    return join(blocks)
+    for own in sorted({_count(c, count) for c in ordered}):
+        blocks = [curves(*views([c for c in ordered if _count(c, count) == own]), own, blocks)]
+    return blocks[0] if ordered else join(blocks)

@@ -56,7 +56,6 @@ def marginal_latent(column: LcitColumn) -> Latent:
     return _latent(column, _functions(column.scores, column), None, zeros, zeros)
 
 
-@torch.inference_mode()
 def conditional_latent(column: LcitColumn, conditioning: Conditioning) -> Latent:
     """Map a variable through its conditional distribution, and centre functions of the result.
 
@@ -65,7 +64,7 @@ def conditional_latent(column: LcitColumn, conditioning: Conditioning) -> Latent
     """
     column = column.on(conditioning.rows)
     regression = regress(column, conditioning)
-    leverage = regression.smoother.leverage
+    leverage = conditioning.leverage(regression.smoother)
     latent, n_rows = column.scores, len(leverage)
     fitted_rank = mid_ranks(regression.fitted)
     if column.continuous:

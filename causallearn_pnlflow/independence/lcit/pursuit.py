@@ -71,7 +71,7 @@ class Pursuit:
         """A function of one linear combination of the columns."""
         coordinates, k = self._coordinates, len(self._given)
         # A ridge shows as the fit's slope, or as the main curvature of the fit or of the residual.
-        bends = (coordinates * torch.stack([fitted, residual])[:, None]) @ coordinates.T
+        bends = torch.stack([(coordinates * own) @ coordinates.T for own in (fitted, residual)])
         curvatures = np.linalg.eigh(bends.cpu().numpy()).eigenvectors
         moments = (coordinates @ fitted).cpu().numpy()
         slope = np.linalg.solve(self._scatter + 1e-3 * np.eye(k), moments)
@@ -117,8 +117,10 @@ def _squared_scores(a: Tensor, b: Tensor) -> Floats:
 def _explained_by_curves(indices: Tensor, residual: Tensor) -> Floats:
     """The sum of squares that cosines of each standardised index (m, n) explain."""
     points = (indices / _GRID_STEP).add_(_GRID_REACH + 0.5).clamp_(0, 2 * _GRID_REACH).long()
-    terms = torch.stack([torch.ones_like(residual), residual])[:, None].expand(2, *points.shape)
-    counts, totals = group_sums(terms, points, len(_GRID_ANGLES)).cpu().numpy()
+    counts = (
+        torch.stack([own.bincount(minlength=len(_GRID_ANGLES)) for own in points]).cpu().numpy()
+    )
+    totals = group_sums(residual.expand_as(points), points, len(_GRID_ANGLES)).cpu().numpy()
     grams = _GRID_UNITS * counts[:, None] @ _GRID_UNITS.T + 1e-3 * np.eye(len(_GRID_UNITS))
     moments = _GRID_UNITS @ totals[..., None]
     return (np.linalg.solve(grams, moments) * moments).sum((1, 2))

@@ -25,6 +25,8 @@ _PURSUIT_ROUNDS = 3
 _LOW_NOISE = 4.0
 # Shrinkage leaves a bias that x and y share, so the fit is freer than prediction would want.
 _UNDERSMOOTHING = 10.0
+# With this many rows for each unit, the prior hardly affects the leverage.
+_AMPLE_ROWS = 100
 # The flow's terms are read from a table of this step and reach, beyond which they are straight.
 _TABLE_STEP, _TABLE_REACH = 0.01, 6.0
 
@@ -56,7 +58,16 @@ class Conditioning:
     @cached_property
     def plain_smoother(self) -> Smoother:
         """The regression under a prior that no variable has tuned."""
-        return Smoother(self.units, self.gram, self.units.profiles.sum(0))
+        return Smoother(
+            self.units, self.gram.cpu().numpy(), self.units.profiles.sum(0).cpu().numpy()
+        )
+
+    def leverage(self, smoother: Smoother) -> Tensor:
+        """That of a regression. Where rows are ample, all those on these units share one."""
+        ample = len(self.rows) >= _AMPLE_ROWS * len(self.gram)
+        return (
+            self.plain_smoother if ample and smoother.units is self.units else smoother
+        ).leverage
 
     @cached_property
     def pursuit(self) -> Pursuit:
@@ -135,15 +146,15 @@ def _fit(
     terms: Tensor, jacobian: Jacobian, units: Units, unit_gram: Tensor, least_strength: float
 ) -> FlowRegression:
     # The added diagonal keeps the flow finite where the conditioning set determines the variable.
-    own = terms @ terms.T
-    own.diagonal().add_(1e-6 * terms.shape[1])
-    cross, profiles = terms @ units.values.T, units.profiles[None].cpu().numpy()
-    joint = torch.cat([torch.cat([unit_gram, cross.T], 1), torch.cat([cross, own], 1)])
-    prior = Prior(profiles, np.ones(profiles.shape[:2]))
-    fit = fit_gaussian([joint.cpu().numpy()], jacobian, prior, _PRIOR_ROUNDS)
-    variances = terms.new_tensor(_UNDERSMOOTHING * fit.prior_variances[0])
-    variances += least_strength * units.profiles.sum(0)
-    smoother = Smoother(units, unit_gram, variances)
+    own = (terms @ terms.T).cpu().numpy() + 1e-6 * terms.shape[1] * np.eye(len(terms))
+    cross, products, profiles = (
+        tensor.cpu().numpy() for tensor in (terms @ units.values.T, unit_gram, units.profiles)
+    )
+    joint = np.vstack([np.hstack([products, cross.T]), np.hstack([cross, own])])
+    prior = Prior(profiles[None], np.ones((1, len(profiles))))
+    fit = fit_gaussian([joint], jacobian, prior, _PRIOR_ROUNDS)
+    variances = _UNDERSMOOTHING * fit.prior_variances[0] + least_strength * profiles.sum(0)
+    smoother = Smoother(units, products, variances)
     transformed = terms.new_tensor(fit.flow_weights[0]) @ terms
     fitted = smoother.smooth(transformed)
     residual = transformed - fitted

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from scipy.linalg.lapack import dposv
 from torch import Tensor
 
 from ...numerics.cosines import cosines
@@ -46,5 +48,5 @@ def _centred(units: Tensor) -> Tensor:
 
 
 def _ridge_weights(unit_gram: Tensor, moments: Tensor) -> Tensor:
-    unit_gram.diagonal().add_(_PENALTY)
-    return torch.linalg.solve(unit_gram, moments)
+    precision = unit_gram.cpu().numpy() + _PENALTY * np.eye(len(moments))
+    return torch.as_tensor(dposv(precision, moments.cpu().numpy())[1], device=moments.device)

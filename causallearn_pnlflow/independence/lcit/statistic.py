@@ -6,6 +6,7 @@ from itertools import product
 
 import numpy as np
 import torch
+from scipy.linalg.lapack import dsyevd
 from scipy.special import chdtrc
 from torch import Tensor
 
@@ -124,7 +125,7 @@ def _agreement_p_value(classes: Tensor, values: Tensor, overfit: float, inflated
 
 def _p_value(totals: Floats, covariance: Floats, overfit: float) -> float:
     """Hotelling's test that sums (q,) have mean zero."""
-    variances, directions = np.linalg.eigh(covariance)
+    variances, directions = dsyevd(covariance)[:2]
     usable = variances > 1e-10 * variances[-1] + 1e-20
     statistic = ((totals @ directions)[usable] ** 2 / variances[usable]).sum()
     return float(chdtrc(usable.sum(), statistic / overfit)) if usable.any() else 1.0

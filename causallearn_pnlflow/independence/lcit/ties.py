@@ -30,10 +30,14 @@ _MAX_SINGLED_OUT = 100
 def mid_ranks(values: Tensor) -> Tensor:
     """Ranks of values (n,), scaled into (0, 1). Values equal up to rounding share their mean."""
     ordered, order = values.sort()
-    runs = (ordered.diff(prepend=ordered[:1]) > _ROUNDING * (1 + float(values.std()))).cumsum(0)
-    counts = runs.bincount().to(values)
-    ranks = counts.cumsum(0).sub_(counts, alpha=0.5).div_(len(values))
-    return ordered.scatter_(0, order, ranks.index_select(0, runs))
+    rises = ordered.diff() > _ROUNDING * (1 + float(values.std()))
+    if rises.all():
+        ranks = torch.arange(0.5, len(values), dtype=values.dtype, device=values.device)
+    else:
+        runs = torch.cat([rises.new_zeros(1), rises]).cumsum(0)
+        counts = runs.bincount().to(values)
+        ranks = (counts.cumsum(0) - counts / 2).index_select(0, runs)
+    return ordered.scatter_(0, order, ranks).div_(len(values))
 
 
 def has_tied_classes(column: LcitColumn, row_hashes: Hashes | None = None) -> bool:
