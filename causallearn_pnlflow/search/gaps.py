@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..inputs.table import Floats
 from ..mechanisms.columns import Column
-from ..mechanisms.quick import N_UNITS, centred, curve_units
+from ..mechanisms.quick import N_UNITS, curve_units
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.passes import sum_over_rows
@@ -28,10 +28,12 @@ class GappyRidge:
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._known = torch.stack([column.known for column in columns])[:, None].float()
-        units, variances = curve_units(columns, None)
-        lines = torch.stack([column.causes[MEASURED] for column in columns])[:, None].float()
-        self._units = torch.cat([centred(lines, self._known, None), units.float()], 1)
-        self._units *= torch.cat([variances[:, :1], variances], 1).sqrt()[..., None]
+        self._units = self._known.new_empty(len(columns), _WIDTH, self._known.shape[-1])
+        # One column at a time, since all the units in double precision would be large.
+        for own, column in zip(self._units, columns, strict=True):
+            (curves,), (variances,) = curve_units([column], None)
+            own[0], own[1:] = column.causes[MEASURED] * variances[0].sqrt(), curves
+            own[1:] *= variances.sqrt()[:, None]
         self._nominal = np.array([column.kind.name == "nominal" for column in columns])
 
     @torch.inference_mode()

@@ -9,6 +9,7 @@ alternates between the posterior and the choice of parents (Elidan, Lotner, Frie
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from heapq import nlargest
 from typing import NamedTuple
 
 import networkx as nx
@@ -23,6 +24,7 @@ from ...mechanisms.basis import Basis, Block
 from ...mechanisms.quick import CURVE_VARIANCES, N_UNITS, centred, curve_units
 from ...mechanisms.scales import NORMAL_SCORES
 from ...mechanisms.stack import ParentSet, adjacency
+from ...numerics.passes import sum_over_rows
 from ..climbs import Climb
 from .posterior import HiddenPosterior
 
@@ -30,7 +32,7 @@ from .posterior import HiddenPosterior
 _MIN_CHILDREN = 3
 # A cause that replaces fewer edges than this is only soaking up what a mechanism cannot fit.
 _MIN_REPLACED = 2
-_MAX_GROUPS = 8
+_MAX_GROUPS, _MAX_PROPOSALS = 8, 3
 # Each round has some steps of EM, and then chooses parents. A proposal is given up if it is then
 # behind by more than the round's reach, in nats a row.
 _STEPS_PER_ROUND, _REACHES = 7, (0.1, 0.02, 0.0)
@@ -57,16 +59,21 @@ class _Solution(NamedTuple):
 
 @torch.inference_mode()
 def proposals(climb: Climb, n_observed: int) -> list[Proposal]:
-    """Those that promise a gain, the best first. Only observed columns can be children."""
+    """The few that promise most, the best first. Only observed columns can be children."""
     if not (groups := _groups(adjacency(climb.best_graph)[:n_observed, :n_observed])):
         return []
     model = _AdditiveModel(climb)
-    found: dict[frozenset[int], Proposal] = {}
+    best: list[Proposal] = []
+    promises: dict[frozenset[int], float] = {}
     for group in groups:
-        if not any(group <= children for children in found) and (own := model.fitted(group)):
-            children = frozenset(child.effect for child in children_of_last(own.graph))
-            found[children] = max(own, found.get(children, own), key=_promise)
-    return sorted(found.values(), key=_promise, reverse=True)
+        if not any(group <= children for children in promises) and (own := model.fitted(group)):
+            children = _children(own)
+            if own.promise > promises.get(children, 0):
+                promises[children] = own.promise
+                # Posteriors are large, so the others are let go at once.
+                rivals = (other for other in best if _children(other) != children)
+                best = nlargest(_MAX_PROPOSALS, [own, *rivals], key=lambda rival: rival.promise)
+    return best
 
 
 def children_of_last(graph: Sequence[ParentSet]) -> list[ParentSet]:
@@ -84,8 +91,8 @@ def _n_replaced(before: Sequence[ParentSet], after: Sequence[ParentSet]) -> int:
     return int(adjacency(before).sum() - adjacency(after)[:-1].sum())
 
 
-def _promise(proposal: Proposal) -> float:
-    return proposal.promise
+def _children(proposal: Proposal) -> frozenset[int]:
+    return frozenset(own.effect for own in children_of_last(proposal.graph))
 
 
 def _groups(arrows: Mask) -> list[frozenset[int]]:
@@ -110,8 +117,10 @@ class _AdditiveModel:
         score, graph, columns = climb.score, climb.best_graph, climb.score.columns
         self._prices, self._required = climb.root_prices, climb.job.constraints.required
         known = torch.stack([column.observed for column in columns])
-        units, variances = curve_units(columns, score.groups)
-        units = units.mul_(variances.sqrt()[..., None]).flatten(0, 1)
+        self._units = known.new_empty(N_UNITS * len(columns), known.shape[1], dtype=torch.float32)
+        for block, column in zip(self._units.split(N_UNITS), columns, strict=True):
+            units, variances = curve_units([column], score.groups)
+            block[:] = units[0] * variances.sqrt().T
         fitted = [own for own in graph if own.parents and score.fittable(own)]
         scales = {
             own.effect: fit.parameters.scale
@@ -124,12 +133,15 @@ class _AdditiveModel:
         targets = centred(targets[:, None], known[:, None], score.groups)[:, 0]
         targets /= targets.square().mean(1, keepdim=True).sqrt().clamp(min=1e-9)
         self._hidden, self._n_rows = targets.shape
-        padding = (0, N_UNITS)
-        self._gram = np.pad((units @ units.T).cpu().numpy(), padding)
-        self._gram[np.diag_indices(len(units))] += 1  # the prior's precision
-        self._cross = np.pad((targets @ units.T).cpu().numpy(), ((0, 0), padding))
-        # Those sums must resolve nearly exact fits. The hidden cause's need not.
-        self._units, self._targets, self._known = units.float(), targets.float(), known.float()
+        self._targets, self._known = targets.float(), known.float()
+        # These sums must resolve nearly exact fits, so they alone are in double precision.
+        gram, cross = sum_over_rows(
+            lambda units, targets: [(own := units.double()) @ own.T, targets @ own.T],
+            self._units,
+            targets,
+        )
+        self._gram = np.pad(gram.cpu().numpy() + np.eye(len(gram)), (0, N_UNITS))
+        self._cross = np.pad(cross.cpu().numpy(), ((0, 0), (0, N_UNITS)))
         # Classes have no order for a curve to follow. The full search may still add them.
         allowed = np.flatnonzero(~climb.job.constraints.with_root().forbidden[-1, :-1]).tolist()
         self._effects = [j for j in allowed if columns[j].kind.name != "nominal"]

@@ -17,8 +17,6 @@ from .posterior import Draw, HiddenPosterior
 from .proposals import children_of_last, proposals, replaces_edges
 
 _MAX_CAUSES = 6
-# How many of a round's proposals get full fits. Only the best of those gets a climb.
-_N_TRIED = 3
 # The nats a row that a trial may be behind after each step of EM. What is still to come seldom wins
 # back more. The first steps lead to a climb, and the others to a second.
 _REACHES = (0.07, 0.05, 0.035), (0.025, 0.02, 0.01)
@@ -58,7 +56,7 @@ def stages(climb: Climb, rng: np.random.Generator) -> Iterator[Stage]:
 
 
 def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Stage | None:
-    trials = [_Trial(own.graph, own.posterior) for own in proposals(before, n_observed)[:_N_TRIED]]
+    trials = [_Trial(own.graph, own.posterior) for own in proposals(before, n_observed)]
     for reaches in _REACHES:
         for reach in reaches:
             trials = _contenders(before, trials, reach, rng)
