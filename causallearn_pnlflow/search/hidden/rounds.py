@@ -14,17 +14,14 @@ from ..local_score import LocalScore
 from ..replicates import BOOTSTRAP_SPREAD
 from .likelihood import log_likelihoods
 from .posterior import Draw, HiddenPosterior
-from .proposals import children_of_last, proposals, replaces_edges
+from .proposals import proposals, replaces_edges
 
 _MAX_CAUSES = 6
 # The nats a row that a trial may be behind after each step of EM. What is still to come seldom wins
 # back more. The first steps lead to a climb, and the others to a second.
-_REACHES = (0.07, 0.05, 0.035), (0.025, 0.02, 0.01)
+_REACHES = (0.09, 0.06, 0.04), (0.035, 0.03, 0.025)
 # A lead of this many standard errors needs no second climb.
 _DECISIVE = 2.0
-# A child's fit leans towards the drawn values by about this many nats. Its evidence has paid for
-# that, and the posterior that it implies would pay again.
-_OVERFIT = 4.0
 # One cause is a cheap summary of many weak edges. On simulated tables of those with nothing hidden,
 # the best proposal seldom leads by this many nats.
 _PRICE = 12.0
@@ -81,8 +78,8 @@ def _contenders(
 ) -> list[_Trial]:
     """After a step of stochastic EM, the trials that could still win, the best first.
 
-    The children are fitted in full to a draw, and those fits give the next posterior. Its bound at
-    the same draw is their marginal likelihood, so the step is judged without further fits.
+    The children are fitted in full to a draw, and those fits give the next posterior. The bound
+    rises by what that saves on the same draw, so the step is judged without further fits.
     """
     score, first = before.score, len(before.prices)
     draws = [_drawn(trial.posterior, score, rng) for trial in trials]
@@ -94,9 +91,9 @@ def _contenders(
     for hidden, ((graph, posterior), draw) in enumerate(zip(trials, draws, strict=True), first):
         better = _updated(posterior, score, _placed(graph, hidden), hidden)
         was, now = (own.information(draw.points) for own in (posterior, better))
-        lead = _lead(before, score, graph, hidden, now)[0] + _OVERFIT * len(children_of_last(graph))
-        # Steps of EM shrink by about half, so those to come add as much as this one did.
-        leads.append(lead + max(0, float((was - now).sum())))
+        # Steps of EM shrink by about half, so this one and the rest add twice its rise.
+        to_come = 2 * max(0, float((was - now).sum()))
+        leads.append(_lead(before, score, graph, hidden, was)[0] + to_come)
         stepped.append(_Trial(graph, better))
     least = max([0, *leads]) - reach * len(score.turns)
     return [stepped[k] for k in np.argsort(leads)[::-1] if leads[k] > least]
