@@ -17,11 +17,11 @@ from .posterior import Draw, HiddenPosterior
 from .proposals import proposals, replaces_edges
 
 _MAX_CAUSES = 6
-# The nats a row that a trial may be behind after each step of EM. What is still to come seldom wins
-# back more. The first steps lead to a climb, and the others to a second.
-_REACHES = (0.09, 0.06, 0.04), (0.035, 0.03, 0.025)
-# A lead of this many standard errors needs no second climb.
-_DECISIVE = 2.0
+# The nats a row that a trial may be behind after each step of EM, before the first climb and before
+# any other. What is still to come seldom wins back more.
+_FIRST_REACHES, _LATER_REACHES = (0.09, 0.06, 0.04), (0.035, 0.03, 0.025)
+# Climbs end once the lead is so many standard errors, or has risen by fewer nats than chance gives.
+_MAX_CLIMBS, _DECISIVE, _LEAST_RISE = 3, 2.0, 10.0
 # One cause is a cheap summary of many weak edges. On simulated tables of those with nothing hidden,
 # the best proposal seldom leads by this many nats.
 _PRICE = 12.0
@@ -54,8 +54,9 @@ def stages(climb: Climb, rng: np.random.Generator) -> Iterator[Stage]:
 
 def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Stage | None:
     trials = [_Trial(own.graph, own.posterior) for own in proposals(before, n_observed)]
-    for reaches in _REACHES:
-        for reach in reaches:
+    last = -np.inf
+    for n_climbs in range(_MAX_CLIMBS):
+        for reach in _LATER_REACHES if n_climbs else _FIRST_REACHES:
             trials = _contenders(before, trials, reach, rng)
         if not trials:
             return None
@@ -66,9 +67,9 @@ def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Sta
             return None
         information = posterior.information(draw.points)
         lead, error = _lead(before, after.score, graph, len(graph) - 1, information)
-        if lead > _DECISIVE * error:
+        if lead > _DECISIVE * error or lead < last + _LEAST_RISE:
             break
-        trials = [_Trial(graph, posterior)]
+        trials, last = [_Trial(graph, posterior)], lead
     return Stage(after, float(ndtr(lead / error))) if lead > 0 else None
 
 
