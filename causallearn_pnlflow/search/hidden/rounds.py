@@ -58,6 +58,9 @@ def _next_stage(before: Climb, n_observed: int, rng: np.random.Generator) -> Sta
     for n_climbs in range(_MAX_CLIMBS):
         for reach in _LATER_REACHES if n_climbs else _FIRST_REACHES:
             trials = _contenders(before, trials, reach, rng)
+        if len(trials) > 1:
+            # Only one gets the climb, and a slow starter may yet overtake.
+            trials = _contenders(before, trials, reach, rng)
         if not trials:
             return None
         graph, posterior = trials[0]
