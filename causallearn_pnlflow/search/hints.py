@@ -25,7 +25,7 @@ _SPREAD_LEVEL = 1e-4
 # Pairs are scanned for so many of their later columns at a time, which skips most mirror images.
 _SCAN_WIDTH = 64
 # Sets times waves times rows, in one scan.
-_MAX_BATCH_CELLS = 2**20
+_MAX_BATCH_CELLS = 2**21
 
 
 class _Scan(NamedTuple):
