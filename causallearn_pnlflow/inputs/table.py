@@ -13,6 +13,7 @@ from pandas.util import hash_array
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from ..numerics.ranks import level_scores
 from .column_types import ColumnType
 from .dependence import Dependence
 from .kinds import Kind, kind_of
@@ -208,8 +209,7 @@ class Table:
 
 
 def _normal_scores(levels: Codes) -> Floats:
-    counts = np.bincount(levels[levels >= 0])
-    return np.append(ndtri((counts.cumsum() - counts / 2) / counts.sum()), np.nan)[levels]
+    return np.append(level_scores(np.bincount(levels + 1)[1:]), np.nan)[levels]
 
 
 def pull_in_wild_values(values: Floats) -> Floats:

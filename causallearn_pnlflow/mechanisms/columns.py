@@ -12,6 +12,7 @@ from torch import Tensor
 from ..inputs.kinds import Kind, kind_of, point_mass
 from ..inputs.sampling_units import repeats
 from ..inputs.table import MIN_ROWS, Floats, Table, pull_in_wild_values
+from ..numerics.ranks import level_scores
 from .baseline import fit_baseline
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
 from .scales import LOGS, MEASURED, NORMAL_SCORES
@@ -117,8 +118,7 @@ def _prepare(
     counts = np.bincount(levels)
     ends = counts.cumsum()
     shares = np.array([ends - counts, ends]).take(levels, 1) / n_rows
-    middles = ndtri((ends - counts / 2) / n_rows)
-    scores = spread_scores = middles[levels]
+    scores = spread_scores = level_scores(counts)[levels]
     if kind.tie_chance:
         spread_shares = np.empty(n_rows)
         spread_shares[np.argsort(levels + draws[observed])] = (np.arange(n_rows) + 0.5) / n_rows

@@ -23,7 +23,8 @@ Floats = NDArray[np.float64]
 N_TERMS = 16
 
 # The CDFs' centres span the scores of all but the outermost 0.5% of rows.
-_CENTRES, _WIDTH = np.linspace(-2.8, 2.8, N_TERMS - 1, retstep=True)
+_CENTRES = np.linspace(-2.8, 2.8, N_TERMS - 1)
+_WIDTH = float(_CENTRES[1] - _CENTRES[0])
 # Under a third of a CDF's width. Past the last bin every slope but the line's is near zero.
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.12, 33
 GRID = _BIN_WIDTH * np.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ...inputs.kinds import Kind
 from ...inputs.table import Codes, Floats
+from ...numerics.ranks import level_scores
 from .classes import by_frequency
 
 _N_KNOTS = 9
@@ -61,9 +62,7 @@ def prepare_column(level_of_row: Codes, kind: Kind, device: torch.device) -> Lci
     if nominal:
         level_of_row = by_frequency(level_of_row)
     counts = np.bincount(level_of_row + 1)[1:]
-    shares = counts / counts.sum()
-    middles = torch.from_numpy(shares.cumsum() - shares / 2)
-    scores = _standardise(torch.special.ndtri(middles).numpy(), shares)
+    scores = _standardise(level_scores(counts), counts / counts.sum())
     return LcitColumn(
         scores=torch.as_tensor(np.append(scores, 0)[level_of_row], device=device),
         levels=torch.as_tensor(level_of_row.copy(), device=device),

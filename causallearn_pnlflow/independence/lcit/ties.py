@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pandas.util import hash_array
 from torch import Tensor
 
+from ...numerics.ranks import sorting_order
 from .columns import Column, LcitColumn
 
 Hashes = NDArray[np.uint64]
@@ -29,7 +30,7 @@ _MAX_SINGLED_OUT = 100
 
 def mid_ranks(values: Tensor) -> Tensor:
     """Ranks of values (n,), scaled into (0, 1). Values equal up to rounding share their mean."""
-    ordered, order = values.sort()
+    ordered = values.index_select(0, order := sorting_order(values))
     rises = ordered.diff() > _ROUNDING * (1 + float(values.std()))
     if rises.all():
         ranks = torch.arange(0.5, len(values), dtype=values.dtype, device=values.device)
