@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import torch
@@ -86,34 +87,48 @@ def fit_batch(
 
 def _fit_numeric(batch: Sequence[Design], model: str) -> dict[int, Fit]:
     """The best fit of each design, by its `id`."""
-    scales = [
-        MODELS[model] & {*own.effect.scales} if own.effect.kind.has_units else {NORMAL_SCORES}
-        for own in batch
-    ]
-    lines, continuous, intervals = list[Candidate](), list[Candidate](), list[Candidate]()
-    for design, found in zip(batch, candidates(batch, scales), strict=True):
-        on_ranks = [own for own in found if own.regression.scale == NORMAL_SCORES]
-        if design.effect.kind.tied:
-            intervals += finalists(on_ranks)
-            continuous += finalists([own for own in found if own.regression.scale != NORMAL_SCORES])
-        else:
-            continuous += (leaders := finalists(found))
-            # The rough appraisal can miss this simplest family, and any parent would then seem to
-            # help, just by giving it another chance. It also limits the credit in `_finished`.
-            least = leaders[0].evidence - design.effect.complexity - _ROUGH_ERROR
-            lines += [own for own in on_ranks[:1] if own.could_reach(least)]
-    best: dict[int, Fit] = {}
-
-    def enter(fit: Callable[[list[Candidate]], list[Fit]], entrants: list[Candidate]) -> None:
-        for own, fitted in zip(entrants, fit(entrants) if entrants else [], strict=True):
-            key = id(own.regression.design)
-            best[key] = max(best.get(key, fitted), fitted, key=_evidence)
-
-    enter(fit_normal_lines, lines)
+    scales = [MODELS[model] & {*own.effect.scales} or {NORMAL_SCORES} for own in batch]
+    # On ranks, ties need a likelihood of their own. Measured values are spread over their cells.
+    tied = []
+    for design, own in zip(batch, scales, strict=True):
+        if design.effect.kind.tied and NORMAL_SCORES in own:
+            own.remove(NORMAL_SCORES)
+            tied.append(design)
+    lines, continuous, intervals = [], [], []
+    for found in filter(None, candidates(batch, scales)):
+        continuous += finalists(found)
+        lines += _plain_rival(found)
+    for line, *curves in candidates(tied, [[NORMAL_SCORES]] * len(tied)):
+        # A histogram of coarse ties cannot weigh a line against a curve.
+        intervals += [line, *finalists(curves)]
+    best = dict(_by_design(fit_normal_lines, lines))
     of_lines = {key: fit.evidence for key, fit in best.items()}
-    enter(fit_continuous, continuous)
-    enter(fit_intervals, intervals)
+    for key, fit in chain(
+        _by_design(fit_continuous, continuous), _by_design(fit_intervals, intervals)
+    ):
+        best[key] = max(best.get(key, fit), fit, key=_evidence)
     return {id(own): _finished(best[id(own)], own, of_lines.get(id(own), 0.0)) for own in batch}
+
+
+def _plain_rival(found: Sequence[Candidate]) -> list[Candidate]:
+    """The line in the normal scores, unless it is too far behind to limit even a fit's credit.
+
+    The rough appraisal can miss this simplest family, and any parent would then seem to help, just
+    by giving it another chance.
+    """
+    best, complexity = (
+        max(own.evidence for own in found),
+        found[0].regression.design.effect.complexity,
+    )
+    on_ranks = [own for own in found if own.regression.scale == NORMAL_SCORES]
+    return [line for line in on_ranks[:1] if line.could_reach(best - complexity - _ROUGH_ERROR)]
+
+
+def _by_design(
+    fit: Callable[[Sequence[Candidate]], list[Fit]], entrants: Sequence[Candidate]
+) -> Iterator[tuple[int, Fit]]:
+    keys = [id(own.regression.design) for own in entrants]
+    return zip(keys, fit(entrants) if entrants else [], strict=True)
 
 
 def _evidence(fit: Fit) -> float:
