@@ -8,6 +8,7 @@ on average, with equality if q is the posterior. So a drawn column can be scored
 root, as long as the search pays the last term: what the draw has learnt from the rows.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor
 
 from ...inputs.table import Table
 from ...mechanisms.columns import Column, prepare_columns
+from ...numerics.passes import map_over_rows, sum_over_rows
 from ...numerics.sums import running_sums
 
 # The points are an eighth of a standard deviation apart, which few posteriors are sharper than.
@@ -42,16 +44,33 @@ class HiddenPosterior(NamedTuple):
     @classmethod
     def of(cls, prior: Tensor, log_likelihoods: Tensor) -> "HiddenPosterior":
         """By Bayes's rule, from the log likelihood (points, n) of each row at each point."""
-        logs = log_likelihoods + prior.log().to(log_likelihoods)[:, None]
-        shares = logs.sub_(logs.amax(0)).clamp_(min=-_DEEPEST).exp_()
-        return cls(prior, shares.div_(shares.sum(0)))
+        return cls._by_rows(prior, lambda rows: rows, log_likelihoods)
+
+    @classmethod
+    def of_product(cls, prior: Tensor, by_point: Tensor, by_row: Tensor) -> "HiddenPosterior":
+        """Likewise, if the log likelihood is the product of factors (points, k) and (k, n)."""
+        return cls._by_rows(prior, by_point.matmul, by_row)
 
     @classmethod
     def near(cls, guesses: Tensor, spread: float) -> "HiddenPosterior":
         """A normal prior, and each row's value near a standardised guess (n,)."""
         points = _grid(guesses.double())
-        errors = (points.float()[:, None] - guesses.float()).div_(spread)
-        return cls.of((-(points**2) / 2).softmax(0), errors.square_().div_(-2))
+        by_point = torch.stack([points, -(points**2) / 2], 1).float() / spread**2
+        by_row = torch.stack([guesses, torch.ones_like(guesses)]).float()
+        return cls.of_product((-(points**2) / 2).softmax(0), by_point, by_row)
+
+    @classmethod
+    def _by_rows(
+        cls, prior: Tensor, log_likelihoods: Callable[[Tensor], Tensor], rows: Tensor
+    ) -> "HiddenPosterior":
+        log_prior = prior.log().to(rows)[:, None]
+
+        def shares(rows: Tensor) -> list[Tensor]:
+            logs = log_likelihoods(rows) + log_prior
+            odds = logs.sub_(logs.amax(0)).clamp_(min=-_DEEPEST).exp_()
+            return [odds.div_(odds.sum(0))]
+
+        return cls(prior, *map_over_rows(shares, rows))
 
     def learnt_prior(self) -> Tensor:
         """The rows' mean posterior, smoothed."""
@@ -69,13 +88,12 @@ class HiddenPosterior(NamedTuple):
 
     def divergence(self) -> float:
         """From the prior, summed over the rows."""
-        own = self.shares.log().mul_(self.shares).sum()
+        (own,) = sum_over_rows(lambda rows: [rows.log().mul_(rows).sum().double()], self.shares)
         return float(own - self.shares.sum(1).double() @ self.prior.log())
 
     def draw(self, uniforms: Tensor) -> Draw:
         """At some uniform numbers (2, n). The second row only keeps the values from tying."""
-        below = running_sums(self.shares, 0)
-        points = (below < uniforms[0].to(below) * below[-1]).sum(0)
+        (points,) = map_over_rows(_quantiles, self.shares, uniforms[0])
         table = Table((points + uniforms[1]).cpu().numpy()[:, None], ("hidden",))
         (column,) = prepare_columns(table, 0, points.device)
         return Draw(table, column._replace(causes=self.causes[:, points]), points)
@@ -83,6 +101,11 @@ class HiddenPosterior(NamedTuple):
     def information(self, points: Tensor) -> Tensor:
         """log(q / p) at each row's point, shape (n,)."""
         return (self.shares.gather(0, points[None])[0] / self.prior[points]).log()
+
+
+def _quantiles(shares: Tensor, uniforms: Tensor) -> list[Tensor]:
+    below = running_sums(shares, 0)
+    return [(below < uniforms.to(below) * below[-1]).sum(0)]
 
 
 def _grid(like: Tensor) -> Tensor:

@@ -204,7 +204,7 @@ class _AdditiveModel:
         curves, known = (weights[:, -N_UNITS:] @ units).T, self._known[[j for j, _ in sets]]
         by_point = torch.cat([curves / variances, curves.square() / (-2 * variances)], 1)
         by_row = torch.cat([self._residuals(sets, weights).mul_(known), known])
-        return HiddenPosterior.of(posterior.prior, by_point @ by_row)
+        return HiddenPosterior.of_product(posterior.prior, by_point, by_row)
 
     def _weights(self, sets: Sequence[ParentSet]) -> tuple[Tensor, Tensor]:
         """Of all the units (sets, units), and the noise's variances (sets,)."""
