@@ -15,6 +15,7 @@ from ..inputs.options import RandomState, as_seed, check_alpha, check_n_jobs
 from ..inputs.readers import read_table
 from ..inputs.row_labels import RowLabels, split_labels
 from ..inputs.stand_ins import StandIns, read_stand_ins
+from ..numerics.threads import one_blas_thread
 from ..numerics.workers import run_tasks, stopping_workers_on_interrupt
 from .adjustment import Adjustments, adjustment_sets
 from .effect_estimate import EffectEstimate, SetEstimate, combined
@@ -186,7 +187,7 @@ def _estimate(
     """A refusal is returned, since an unlikely set's need not end the call."""
     try:
         # Threads would change the order of sums, and gain little on problems of this size.
-        with threadpool_limits(1):
+        with one_blas_thread(), threadpool_limits(1, "openmp"):
             return unaffected(study) if columns is None else estimate_with(study, columns, seed)
     except ValueError as error:
         return error

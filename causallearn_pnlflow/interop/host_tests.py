@@ -10,13 +10,13 @@ from itertools import compress
 import numpy as np
 from causallearn.utils.cit import CIT
 from joblib import parallel_config
-from threadpoolctl import threadpool_limits
 
 from ..independence.cam import CamTest
 from ..independence.query import Query, Tester
 from ..inputs.names import quoted
 from ..inputs.readers import refuse_labels
 from ..inputs.table import Table
+from ..numerics.threads import one_blas_thread
 
 _NEED_MORE_THAN_DATA = ("d_separation", "mc_fisherz")
 _NEED_CATEGORIES = ("chisq", "gsq")
@@ -63,7 +63,7 @@ class HostTest:
         """The p-value of each query."""
         # RCIT inverts a nearly singular matrix, so its fifth digit follows the number of threads,
         # and with it n_jobs.
-        with _GLOBAL_STATE, threadpool_limits(1) if self._name == "rcit" else nullcontext():
+        with _GLOBAL_STATE, one_blas_thread() if self._name == "rcit" else nullcontext():
             return [self._p_value(query) for query in queries]
 
     def _p_value(self, query: Query) -> float:

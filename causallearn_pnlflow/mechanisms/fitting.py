@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from ..numerics.shared import Shared
+from ..numerics.threads import one_blas_thread
 from ..numerics.workers import run_tasks
 from .basis import Block
 from .categorical import fit_categorical
@@ -64,6 +65,7 @@ def fit_all(
     return [fit for batch in batches for fit in batch]
 
 
+@one_blas_thread()
 @torch.inference_mode()
 @np.errstate(all="ignore")
 def fit_batch(

@@ -20,6 +20,7 @@ from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import FittedMechanism, NumericMechanism
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
+from ..numerics.threads import one_blas_thread
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .effective_rows import deflated_evidence
 from .labels import with_labels_as_classes
@@ -37,6 +38,7 @@ _MAX_CORRELATION = 0.995
 _TIE_BREAK = 1e-9
 
 
+@one_blas_thread()
 def compare_directions(pair: Table, model: str, seed: int, device: torch.device) -> PairEvidence:
     """The score is the difference in evidence, in units of its standard error (Vuong 1989)."""
     model = _usable_model(pair, model)

@@ -23,6 +23,7 @@ from ..interop.constraints import (
 )
 from ..interop.edge_test_options import EdgeTestOptions
 from ..interop.job import Findings, Job, Progress
+from ..numerics.threads import one_blas_thread
 from ..numerics.workers import stopping_workers_on_interrupt
 from ..paper.settings import PaperRecipe
 from ..results.hidden_causes import HiddenCause
@@ -31,6 +32,7 @@ from ..results.ordered_graph import OrderedGraph
 from .recipes import read_recipe
 
 
+@one_blas_thread()
 @stopping_workers_on_interrupt()
 def learn_graph(
     table: Table,

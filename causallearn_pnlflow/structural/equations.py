@@ -15,10 +15,12 @@ from ..mechanisms.regimes import with_regimes
 from ..mechanisms.scales import LOGS
 from ..mechanisms.stack import Fit, Parameters, ParentSet
 from ..numerics.shared import Shared
+from ..numerics.threads import one_blas_thread
 from .system import Equation
 from .variables import Variable
 
 
+@one_blas_thread()
 @torch.inference_mode()
 def fit_equations(
     columns: Shared[Column],

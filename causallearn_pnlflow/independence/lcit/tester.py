@@ -9,6 +9,7 @@ import torch
 from ...inputs.dependence import Dependence
 from ...inputs.kinds import kind_of
 from ...inputs.table import MIN_ROWS, Table
+from ...numerics.threads import one_blas_thread
 from ..gaps import OnCompleteRows
 from ..query import Query
 from .columns import GivenColumn, LcitColumn, as_given, prepare_column
@@ -36,6 +37,7 @@ class FastLcit:
         self._table, self._device, self._screen_level = table, device, screen_level
         self._store = Store(_MAX_STORED_BYTES)
 
+    @one_blas_thread()
     @torch.inference_mode()
     def __call__(self, queries: Sequence[Query]) -> list[float]:
         """The p-value of each query."""
