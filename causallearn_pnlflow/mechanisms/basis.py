@@ -20,6 +20,7 @@ from scipy.linalg import block_diag
 from torch import Tensor
 
 from ..numerics.cosines import cosines
+from ..numerics.passes import map_over_rows
 from ..numerics.ragged import Floats
 from .columns import Column
 from .scales import MEASURED, NORMAL_SCORES
@@ -131,8 +132,10 @@ def pair_products(factors: Tensor, pairs: np.ndarray) -> Tensor:
     """The units (p, n) of some pairs (pairs, 2) of parents, from `factors` (parents, f, n)."""
     places = factors.shape[1] * pairs[:, None] + np.array([(0, 0), *_PRODUCTS])
     left, right = torch.as_tensor(places.reshape(-1, 2).T, device=factors.device)
-    factors = factors.flatten(0, 1)
-    return factors.index_select(0, left).mul_(factors.index_select(0, right))
+    return map_over_rows(
+        lambda rows: [rows.index_select(0, left).mul_(rows.index_select(0, right))],
+        factors.flatten(0, 1),
+    )[0]
 
 
 def parent_cosines(causes: Tensor, count: int, out: Tensor | None = None) -> Tensor:

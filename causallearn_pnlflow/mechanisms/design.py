@@ -38,9 +38,10 @@ class Design(NamedTuple):
         """Among the functions, of a `limited` basis's units and then of the terms on a scale."""
         return _places(self.basis, _n_scales(self.effect), basis, scale, n_terms)
 
-    def among(self, places: np.ndarray) -> tuple[Tensor, Floats]:
+    def among(self, places: np.ndarray) -> tuple[list[Tensor], Floats]:
         """The functions up to the last of some places, and the Gram matrix of those at them."""
-        return self.functions[: max(places.tolist()) + 1], self.gram.take(places, 0).take(places, 1)
+        gram = self.gram.take(places, 0).take(places, 1)
+        return [self.functions[: max(places.tolist()) + 1]], gram
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """On the rows' device."""

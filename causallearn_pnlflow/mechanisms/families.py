@@ -43,7 +43,7 @@ class Regression(NamedTuple):
     family: str
     scale: int
     basis: Basis
-    functions: Tensor  # (functions, n)
+    functions: list[Tensor]  # (f, n) each: the design's first ones, and then any products
     places: np.ndarray  # of the units and the terms, among the functions
     gram: Floats  # of the units and the terms
     cost: float  # any nats that the family must earn beyond `occam`
@@ -64,6 +64,11 @@ class Regression(NamedTuple):
     def flow(self) -> Floats:
         """The terms' weights."""
         return self.weights[-self.n_terms :]
+
+    def gathered(self, *blocks: Tensor) -> Tensor:
+        """The units and the terms (p + k, n), from its `functions` or some of their rows."""
+        every = blocks[0] if len(blocks) == 1 else torch.cat(blocks)
+        return every.index_select(0, self.design.tensor(self.places))
 
 
 class Stack:
@@ -127,7 +132,7 @@ class Stack:
 
     def slopes(self) -> Tensor:
         """Of the noise in the effect's scale, shape (m, n)."""
-        terms = [own.design.flow_slopes[: own.n_terms] for own in self.regressions]
+        terms = [[own.design.flow_slopes[: own.n_terms]] for own in self.regressions]
         functions = Functions(terms, [np.arange(own.n_terms) for own in self.regressions])
         return self.scaled(functions.combine(padded([own.flow for own in self.regressions])))
 

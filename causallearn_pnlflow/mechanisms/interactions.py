@@ -84,17 +84,21 @@ def with_interactions(curves: Sequence[Regression], noises: Tensor) -> list[Regr
 
 def _enlarged(regression: Regression, pairs: np.ndarray, products: Tensor) -> Regression:
     design, places, k = regression.design, regression.places, regression.n_terms
-    functions = torch.cat([regression.functions, products])
-    products *= design.row_weights
-    (added,) = sum_over_rows(lambda new, every: [new @ every.T], products, functions)
-    gram, old = np.empty((len(functions),) * 2), len(regression.functions)
-    gram[:old, :old], gram[old:] = design.gram[:old, :old], added.cpu().numpy()
+    (plain,), size = regression.functions, len(regression.functions[0]) + len(products)
+
+    def sums(plain: Tensor, products: Tensor, rows: Tensor) -> list[Tensor]:
+        weighted = products * rows
+        return [torch.cat([weighted @ plain.T, weighted @ products.T], 1)]
+
+    gram, old = np.empty((size, size)), len(plain)
+    gram[:old, :old] = design.gram[:old, :old]
+    gram[old:] = sum_over_rows(sums, plain, products, design.row_weights)[0].cpu().numpy()
     gram[:old, old:] = gram[old:, :old].T
-    places = np.concatenate([places[:-k], np.arange(old, len(functions)), places[-k:]])
+    places = np.concatenate([places[:-k], np.arange(old, size), places[-k:]])
     return regression._replace(
         basis=regression.basis._replace(n_pairs=len(pairs)),
         pairs=pairs,
-        functions=functions,
+        functions=[plain, products],
         places=places,
         gram=gram.take(places, 0).take(places, 1),
         strengths=np.concatenate([regression.strengths, np.full(2 * len(pairs), 0.3)]),

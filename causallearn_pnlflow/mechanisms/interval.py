@@ -105,7 +105,7 @@ def _fit(regression: Regression, end_terms: Tensor, open_ends: Tensor) -> tuple[
     """With the weights that suit the intervals, and the noise (2, n) at their ends."""
     design, k, stack = regression.design, regression.n_terms, Stack([regression])
     end_terms = end_terms[:, :k]
-    units = regression.functions.index_select(0, design.tensor(regression.places[:-k]))
+    units = regression.gathered(*regression.functions)[:-k]
     likelihood = partial(interval_likelihood, end_terms, open_ends, units, design.row_weights)
     stack.maximise(likelihood, _MAX_STEPS)
     return stack.regressions[0], _noise_at_ends(end_terms, open_ends, units, stack.weights)

@@ -80,9 +80,13 @@ def _fit(
     used = design.row_weights > 0
     row_weights, functions, gains = (
         own[..., used].cpu().numpy()
-        for own in (design.row_weights, trend.functions, jacobian_gains(Stack([trend]))[0])
+        for own in (
+            design.row_weights,
+            trend.gathered(*trend.functions),
+            jacobian_gains(Stack([trend]))[0],
+        )
     )
-    units, target = functions[trend.places[:-k]], trend.flow @ functions[trend.places[-k:]]
+    units, target = functions[:-k], trend.flow @ functions[-k:]
     span, n_rows = _span(trend, shaping, units, row_weights), row_weights.sum()
     mixture = _Mixture(
         *(torch.tensor(own, device="cpu") for own in (target, span @ units, row_weights))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from ..numerics.gaussian import Prior
-from ..numerics.passes import weighted_gram
+from ..numerics.passes import gram, sum_over_rows
 from ..numerics.ragged import Cholesky, Floats, Functions, padded
 from .basis import Basis
 from .design import Design
@@ -109,10 +109,12 @@ class _Spreads:
 
 
 def _reweighted(regression: Regression, precision: Tensor) -> Regression:
-    design = regression.design
-    functions = regression.functions.index_select(0, design.tensor(regression.places))
-    gram = weighted_gram(functions, design.row_weights * precision.square())
-    return regression._replace(gram=gram.cpu().numpy())
+    (weighted,) = sum_over_rows(
+        lambda roots, *blocks: [gram(regression.gathered(*blocks).mul_(roots))],
+        regression.design.row_weights.sqrt().mul_(precision),
+        *regression.functions,
+    )
+    return regression._replace(gram=weighted.cpu().numpy())
 
 
 def _score(noise: Tensor) -> Tensor:

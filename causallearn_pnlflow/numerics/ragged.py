@@ -76,31 +76,36 @@ def inverse_diagonal(lower: Floats) -> Floats:
 
 
 class Functions:
-    """For each problem, those at some places among its functions (f, n) on the rows."""
+    """For each problem, those at some places among its functions, which come in blocks (f, n)."""
 
-    def __init__(self, functions: Sequence[Tensor], places: Sequence[np.ndarray]) -> None:
-        self._functions, self._by_row, self._places = functions, [f.T for f in functions], places
-        self._sizes, counts = [own.shape[0] for own in functions], np.array(list(map(len, places)))
-        self._flat = np.concatenate(places) + np.cumsum([0, *self._sizes[:-1]]).repeat(counts)
+    def __init__(self, blocks: Sequence[Sequence[Tensor]], places: Sequence[np.ndarray]) -> None:
+        self._blocks, self._places = blocks, places
+        self._sizes = [block.shape[0] for own in blocks for block in own]
+        starts = np.cumsum([0] + [sum(block.shape[0] for block in own) for own in blocks[:-1]])
+        counts = np.array(list(map(len, places)))
+        self._flat = np.concatenate(places) + starts.repeat(counts)
         self._used = np.arange(counts.max()) < counts[:, None]
 
     def among(self, kept: np.ndarray) -> "Functions":
         """For the problems at some places."""
-        return Functions([self._functions[k] for k in kept], [self._places[k] for k in kept])
+        return Functions([self._blocks[k] for k in kept], [self._places[k] for k in kept])
 
     def combine(self, weights: Floats) -> Tensor:
         """Their sums (m, n) under padded weights."""
-        on_all, first = np.zeros(sum(self._sizes)), self._functions[0]
+        on_all, like = np.zeros(sum(self._sizes)), self._blocks[0][0]
         on_all[self._flat] = weights[self._used]
-        each = torch.as_tensor(on_all, device=first.device).split_with_sizes(self._sizes)
-        sums = first.new_empty(len(weights), first.shape[1])
-        for functions, own, row in zip(self._by_row, each, sums.unbind(), strict=True):
-            torch.mv(functions, own, out=row)
+        each = iter(torch.as_tensor(on_all, device=like.device).split_with_sizes(self._sizes))
+        sums = like.new_empty(len(weights), like.shape[1])
+        for (first, *others), row in zip(self._blocks, sums.unbind(), strict=True):
+            torch.mv(first.T, next(each), out=row)
+            for block in others:
+                row.addmv_(block.T, next(each))
         return sums
 
     def project(self, values: Tensor) -> Floats:
         """Their padded inner products with values (m, n)."""
-        with_all = torch.cat(list(map(torch.mv, self._functions, values.unbind())))
+        rows = zip(self._blocks, values.unbind(), strict=True)
+        with_all = torch.cat([torch.mv(block, row) for own, row in rows for block in own])
         products = np.zeros(self._used.shape)
         products[self._used] = with_all.cpu().numpy()[self._flat]
         return products

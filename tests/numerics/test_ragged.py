@@ -32,7 +32,7 @@ def test_functions_are_combined_and_projected_at_their_places(rng):
     every = [rng.normal(size=(size + 2, 11)) for size in SIZES]
     places = [rng.permutation(size + 2)[:size] for size in SIZES]
     chosen = padded([own[at] for own, at in zip(every, places, strict=True)])
-    functions = Functions(list(map(torch.tensor, every)), places)
+    functions = Functions([torch.tensor(own).split(4) for own in every], places)
     weights, values = rng.normal(size=(3, 7)), rng.normal(size=(3, 11))
     np.testing.assert_allclose(functions.combine(weights), np.einsum("mp,mpn->mn", weights, chosen))
     projected = functions.project(torch.tensor(values))
