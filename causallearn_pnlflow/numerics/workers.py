@@ -11,6 +11,8 @@ from joblib import Parallel, delayed, parallel_config
 from joblib.externals.loky import get_reusable_executor
 from joblib.parallel import get_active_backend
 
+from .memory import release_freed_memory
+
 Result = TypeVar("Result")
 
 # A forked process inherits this number. Any other imports the module anew, and has its own.
@@ -46,6 +48,7 @@ def _run_alone(task: Callable[[], Result]) -> Result:
     if os.getpid() != _IMPORTING_PROCESS:
         # A forked process lacks its parent's threads, and torch would wait for them for ever.
         torch.set_num_threads(1)
+    release_freed_memory()
     # The cores are already shared out, so a task gets no workers of its own.
     with parallel_config("sequential"):
         return task()
