@@ -41,7 +41,8 @@ def test_one_regression_serves_every_x_and_holds_the_level(n_given, gaps, rng, m
             screened(with_gaps(y, rng), z, with_gaps(xs, rng)) if gaps else screened(y, z, xs)
         )
     linked, idle = np.split(np.array(found), [1], 1)
-    assert len(fits) == (5 if n_given else 0)
+    # With gaps, the few small p-values are confirmed, by two regressions each.
+    assert len(fits) in (range(15, 50) if gaps else [5]) if n_given else not fits
     assert linked.max() < 0.001
     assert (idle < 0.05).mean() < 0.09
     assert 0.42 < idle.mean() < 0.65
@@ -59,3 +60,10 @@ def test_classes_with_gaps_are_screened_and_then_confirmed(y_is_nominal, rng):
     assert linked < 0.001
     assert np.sum(np.less(idle, 0.05)) <= 5
     assert 0.35 < np.mean(idle) < 0.7
+
+
+def test_gaps_that_depend_on_y_make_no_dependence(rng):
+    z, e = rng.normal(size=(2, N_ROWS)), rng.normal(size=(7, N_ROWS))
+    y, xs = z.sum(0) + e[0], z.sum(0) + 0.3 * e[1:]
+    lost = y + 0.3 * rng.normal(size=xs.shape) > 0
+    assert screened(y, z, np.where(lost, np.nan, xs)).min() > 0.005

@@ -1,8 +1,9 @@
 """A rough test of many x against one y, which spares most of them a latent of their own.
 
 Each x gets a plain latent, with no flow or spread, from one regression that all of them share. The
-level rests on y's latent, whose functions have mean zero given z. So x may have gaps, where its
-functions are set to zero.
+level rests on y's latent, whose functions have mean zero given z. At gaps, x's functions are set to
+zero. If those gaps depend on y, its functions lose that mean on the rows that are left, and a small
+p-value proves nothing.
 """
 
 import math

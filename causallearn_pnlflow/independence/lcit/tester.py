@@ -29,8 +29,8 @@ class FastLcit:
     """A `Tester` for columns that are not constant. Only a query's x may have gaps.
 
     With `screen_level`, several x that meet one y given the same columns share a rough test. This
-    suits pruning, where y's causes are given, so y's latent holds the level. With ties or dependent
-    rows the rough test is less exact, and p-values up to that level come from the full test.
+    suits pruning, where y's causes are given, so y's latent holds the level. That may fail with
+    ties, gaps in x or dependent rows, so there the full test replaces p-values up to that level.
     """
 
     def __init__(self, table: Table, device: torch.device, screen_level: float = 0.0) -> None:
@@ -135,7 +135,12 @@ class FastLcit:
         dependence = self._table.dependence.select([effect, *given, *(q.x for q in queries)])
         exact = self._column(effect).continuous and not dependence
         rough = zip(queries, xs, screened_p_values(xs, y, parts, dependence).tolist(), strict=True)
-        return {q: p for q, x, p in rough if p > self._screen_level or (exact and x.continuous)}
+        return {
+            query: p
+            for query, x, p in rough
+            if p > self._screen_level
+            or (exact and x.continuous and not self._table.has_gaps[query.x])
+        }
 
     def _among(self, query: Query, layout: RowLayout) -> Dependence:
         """The dependence of rows in a query's columns, at the rows that a layout uses."""
