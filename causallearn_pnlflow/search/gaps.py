@@ -17,10 +17,14 @@ from ..numerics.passes import sum_over_rows
 # A column's units are a line in its measured values, and then those of the quick score's curves.
 _WIDTH = 1 + N_UNITS
 _MAX_BATCH_UNITS = 256
+# A variance this small is single precision's rounding, as for a class that the complete rows lack.
+_ROUNDING = 1e-5
 # A fit stands in for one to fewer rows only if their likeness leaves a refit under this many nats.
 _MOST_GAIN = 0.75
 # A fit's complexity, less its optimism on its own rows, grows as about this power of their number.
 _GROWTH = 0.5
+# The allowances for having fewer rows are rough, so a fit that needs this many nats is made anew.
+_MOST_ALLOWANCE = 2.5
 
 
 class GappyRidge:
@@ -52,7 +56,9 @@ class GappyRidge:
         """The evidence (sets, parents) with each parent dropped, up to a constant for each set."""
         gram, n_rows = self._centred_grams(sets)
         m, k = len(sets), len(sets[0].parents)
-        cross, totals = gram[:, _WIDTH:, :_WIDTH], gram.diagonal(0, 1, 2)[:, None, :_WIDTH] + 1e-9
+        cross, totals = gram[:, _WIDTH:, :_WIDTH], gram.diagonal(0, 1, 2)[:, None, :_WIDTH]
+        varies = totals > _ROUNDING * n_rows
+        totals = np.where(varies, totals, n_rows)
         covariance = np.linalg.inv(gram[:, _WIDTH:, _WIDTH:] + np.eye(k * _WIDTH))
         weights = covariance @ cross
         unexplained = (totals - (weights * cross).sum(1, keepdims=True)).clip(min=1e-6 * totals)
@@ -64,7 +70,7 @@ class GappyRidge:
         # A number is predicted on the better of its two scales, and classes one by one.
         nominal = self._nominal[[own.effect for own in sets], None]
         evidence = np.where(nominal, each[..., 1:].sum(2), each[..., :2].max(2))
-        n_targets = np.where(nominal, (totals[..., 1:] > 1e-3).sum(2), 1)
+        n_targets = np.where(nominal, varies[..., 1:].sum(2), 1)
         return evidence - n_targets * np.linalg.slogdet(blocks)[1] / 2
 
     def _centred_grams(self, sets: Sequence[ParentSet]) -> tuple[Floats, Floats]:
@@ -101,5 +107,25 @@ def on_fewer_rows(fit: Fit, effect: Column, weights: Tensor, fewer: Tensor) -> f
     means, squares = whole[:-1].reshape(2, -1) / whole[-1]
     shifts = kept[: len(rows)] / kept[-1] - means
     gain = kept[-1] * (shifts**2 / (squares - means**2 + 1e-12)).sum() / 2
-    complexity = fit.complexity * (kept[-1] / whole[-1]) ** _GROWTH
-    return float(kept[0] - complexity) if gain < _MOST_GAIN else None
+    shrinkage = (kept[-1] / whole[-1]) ** _GROWTH
+    # A refit's refund for ranking grows, and its credit for an odd effect does not shrink with the
+    # rest of its complexity. Without both, any parent with gaps would seem to help.
+    refund = _further_refund(effect, fewer, means[0], whole[-1], kept[-1])
+    credit = (1 - shrinkage) * effect.complexity * -np.expm1(-2 * max(0.0, means[0]))
+    if not (gain < _MOST_GAIN and refund + credit < _MOST_ALLOWANCE):
+        return None
+    on_ranks = fit.parameters.scale == NORMAL_SCORES
+    return float(kept[0] - shrinkage * fit.complexity + credit + on_ranks * refund)
+
+
+def _further_refund(
+    effect: Column, fewer: Tensor, mean_gain: float, n_rows: float, n_fewer: float
+) -> float:
+    """How much more of `continuous.roughness` a model of ranks is given back on fewer rows.
+
+    The rows' mean gain stands for the log of the flow's slope.
+    """
+    if effect.kind.categorical:
+        return 0.0
+    blur = effect.offsets[NORMAL_SCORES].exp().mul_(max(0.0, np.expm1(mean_gain)))
+    return float(((blur + n_fewer) / (blur + n_rows) * (n_rows / n_fewer)).log_() @ fewer) / 2

@@ -38,6 +38,20 @@ def test_gaps_that_depend_on_the_values_make_no_parent(lost, rng):
     assert both < alone + 3
 
 
+@pytest.mark.parametrize("case", ["little noise", "some noise", "odd effect"])
+def test_gaps_at_random_make_no_parent(case, rng):
+    x, noise, *bystanders = rng.normal(size=(4, 1000))
+    inner = x**2 + 0.7 * noise
+    y = {
+        "little noise": np.exp(x + 0.03 * noise),
+        "some noise": np.exp(x + 0.15 * noise),
+        "odd effect": inner + 0.24 * np.sin(4 * inner),
+    }[case]
+    score = scored(y, x, *np.where(rng.random((2, 1000)) < 0.2, np.nan, bystanders))
+    gains = score.gains([(ALONE.toggled(j), ALONE) for j in (2, 3)])
+    assert max(gain.evidence for gain in gains) < -1
+
+
 @pytest.mark.parametrize("classes", [False, True])
 def test_the_weakest_parent_is_judged_on_complete_rows(classes, rng):
     cause, slight, noise, blur = rng.normal(size=(4, 1500))
@@ -47,3 +61,12 @@ def test_the_weakest_parent_is_judged_on_complete_rows(classes, rng):
     score = scored(y, np.where(np.arange(1500) % 2, cause, np.nan), cause + 0.3 * blur, slight)
     own = ParentSet(0, (1, 2, 3))
     assert GappyRidge(score.columns).weakest_parents([own, BOTH]) == {own: 2, BOTH: 2}
+
+
+@pytest.mark.filterwarnings("error")
+def test_classes_that_the_complete_rows_lack_have_no_say(rng):
+    for _ in range(5):
+        cause, bystander, noise, others = rng.normal(size=(4, 3000))
+        y = np.where(others > 0, np.digitize(others, [0.4, 0.9]), 3 + (0.25 * cause + noise > 0))
+        score = scored(np.array(list("caebd"))[y], cause, np.where(y > 2, bystander, np.nan))
+        assert GappyRidge(score.columns).weakest_parents([BOTH]) == {BOTH: 2}
