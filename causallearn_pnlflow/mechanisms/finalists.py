@@ -42,9 +42,9 @@ class Candidate(NamedTuple):
 
 
 def candidates(
-    designs: Sequence[Design], scales: Sequence[Collection[int]]
+    designs: Sequence[Design], scales: Sequence[Collection[int]], to_beat: Sequence[float]
 ) -> list[list[Candidate]]:
-    """Each design's families on its own scales."""
+    """Each design's families on its own scales, given any evidence that it has on others."""
     found: dict[int, list[Candidate]] = {id(design): [] for design in designs}
 
     def enter(regressions: Sequence[Regression]) -> None:
@@ -64,15 +64,18 @@ def candidates(
         enter(with_interactions(regressions, torch.stack(noises)))
     if measured := [*leaders("linear", scale=MEASURED), *leaders("additive", scale=MEASURED)]:
         regressions, noises, evidence = zip(*measured, strict=True)
-        best = [max(map(_EVIDENCE, found[id(own.design)])) for own in regressions]
-        enter(with_varying_spread(regressions, torch.stack(noises), np.subtract(best, evidence)))
+        best = {
+            k: max([own, *map(_EVIDENCE, found[k])]) for k, own in zip(found, to_beat, strict=True)
+        }
+        shortfalls = np.subtract([best[id(own.design)] for own in regressions], evidence)
+        enter(with_varying_spread(regressions, torch.stack(noises), shortfalls))
     return list(found.values())
 
 
-def finalists(candidates: Sequence[Candidate]) -> list[Candidate]:
+def finalists(candidates: Sequence[Candidate], to_beat: float = -math.inf) -> list[Candidate]:
     """Those that could still win."""
     ranked = sorted(candidates, key=_EVIDENCE, reverse=True)[:_MAX_FINALISTS]
-    return [own for own in ranked if own.could_reach(ranked[0].evidence)]
+    return [own for own in ranked if own.could_reach(max(to_beat, ranked[0].evidence))]
 
 
 def _appraised(regressions: Sequence[Regression]) -> list[Candidate]:

@@ -97,12 +97,15 @@ def _fit_numeric(batch: Sequence[Design], model: str) -> dict[int, Fit]:
             own.remove(NORMAL_SCORES)
             tied.append(design)
     lines, continuous, intervals = [], [], []
-    for found in filter(None, candidates(batch, scales)):
-        continuous += finalists(found)
-        lines += _plain_rival(found)
-    for line, *curves in candidates(tied, [[NORMAL_SCORES]] * len(tied)):
-        # A histogram of coarse ties cannot weigh a line against a curve.
+    floors = dict.fromkeys(map(id, batch), -math.inf)
+    for line, *curves in candidates(tied, [[NORMAL_SCORES]] * len(tied), [-math.inf] * len(tied)):
+        # A histogram of coarse ties understates a fit, so it cannot weigh a line against a curve.
         intervals += [line, *finalists(curves)]
+        floors[id(line.regression.design)] = max(own.evidence for own in curves) - _ROUGH_ERROR
+    to_beat = list(floors.values())
+    for found, floor in zip(candidates(batch, scales, to_beat), to_beat, strict=True):
+        continuous += finalists(found, floor)
+        lines += _plain_rival(found)
     best = dict(_by_design(fit_normal_lines, lines))
     of_lines = {key: fit.evidence for key, fit in best.items()}
     for key, fit in chain(
@@ -118,12 +121,11 @@ def _plain_rival(found: Sequence[Candidate]) -> list[Candidate]:
     The rough appraisal can miss this simplest family, and any parent would then seem to help, just
     by giving it another chance.
     """
-    best, complexity = (
-        max(own.evidence for own in found),
-        found[0].regression.design.effect.complexity,
-    )
-    on_ranks = [own for own in found if own.regression.scale == NORMAL_SCORES]
-    return [line for line in on_ranks[:1] if line.could_reach(best - complexity - _ROUGH_ERROR)]
+    lines = [own for own in found if own.regression.scale == NORMAL_SCORES][:1]
+    least = max((own.evidence for own in found), default=0) - _ROUGH_ERROR
+    return [
+        own for own in lines if own.could_reach(least - own.regression.design.effect.complexity)
+    ]
 
 
 def _by_design(

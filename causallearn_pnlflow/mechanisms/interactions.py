@@ -10,7 +10,6 @@ from scipy.special import chdtri
 from torch import Tensor
 
 from ..numerics.passes import sum_over_rows
-from ..numerics.ragged import padded
 from .basis import N_WAVES, Basis, Block, pair_products, stacked_causes
 from .design import Design
 from .families import CURVE_COST, PRIOR_ROUNDS, Regression, refitted
@@ -53,26 +52,26 @@ def asked_pairs(
     designs: Sequence[Design], noises: Tensor, most: int = _MAX_PAIRS
 ) -> Iterator[tuple[int, np.ndarray, Tensor]]:
     """The designs whose noises (c, m, n) ask for products: their places, pairs and products."""
-    if (size := max(len(own.parents) for own in designs)) < 2:
+    columns = {id(c): c for own in designs if len(own.parents) > 1 for c in own.parents}
+    if not columns:
         return
-    columns = {id(column): column for own in designs for column in own.parents}
     basis = Basis(tuple(Block.of(column, 1) for column in columns.values()))
     factors = basis.factors(stacked_causes(columns.values()))[0]
-    places = {key: place for place, key in enumerate(columns)}
-    parents = padded([np.array([places[id(c)] for c in own.parents]) for own in designs]).astype(
-        int
-    )
-    waves = factors[:, 1:].float().index_select(0, designs[0].tensor(parents.ravel()))
-    row_weights = torch.stack([own.row_weights for own in designs])
-    each = [product_strengths(waves.unflatten(0, (-1, size)), own, row_weights) for own in noises]
-    for k, strengths in enumerate(torch.stack(each).amax(0).cpu().numpy()):
-        n_parents = len(designs[k].parents)
-        strengths = strengths[:n_parents, :n_parents].ravel()
-        if n_asking := np.count_nonzero(strengths > product_threshold(n_parents)):
-            # A strong pair hides weaker ones in the noise, so two runners-up come too.
-            n_pairs = min(n_asking + 2, most, math.comb(n_parents, 2))
-            pairs = np.array(divmod(np.argsort(-strengths, kind="stable")[:n_pairs], n_parents)).T
-            yield k, pairs, pair_products(factors, parents[k, pairs])
+    waves, places = factors[:, 1:].float(), {key: place for place, key in enumerate(columns)}
+    for size in sorted({len(own.parents) for own in designs} - {0, 1}):
+        alike = [k for k, own in enumerate(designs) if len(own.parents) == size]
+        parents = np.array([[places[id(column)] for column in designs[k].parents] for k in alike])
+        chosen = waves.index_select(0, designs[0].tensor(parents.ravel())).unflatten(0, (-1, size))
+        row_weights = torch.stack([designs[k].row_weights for k in alike])
+        each = [
+            product_strengths(chosen, own, row_weights).cpu().numpy() for own in noises[:, alike]
+        ]
+        for k, own, strengths in zip(alike, parents, np.max(each, 0), strict=True):
+            if n_asking := np.count_nonzero(strengths > product_threshold(size)):
+                # A strong pair hides weaker ones in the noise, so two runners-up come too.
+                n_pairs = min(n_asking + 2, most, math.comb(size, 2))
+                pairs = np.array(divmod(np.argsort(-strengths, None, "stable")[:n_pairs], size)).T
+                yield k, pairs, pair_products(factors, own[pairs])
 
 
 def with_interactions(curves: Sequence[Regression], noises: Tensor) -> list[Regression]:
