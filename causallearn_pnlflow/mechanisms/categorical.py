@@ -112,13 +112,14 @@ def _fit(
     weights = np.linalg.solve(gram, targets.cpu().numpy()).T
     likelihood = partial(logit_likelihood, classes, units, row_weights)
     profiles, no_flow = basis.profiles()[None], np.zeros(weights.shape, dtype=bool)
-    prior = Prior(profiles, np.full((size, profiles.shape[1]), _LINEAR_VARIANCE))
+    strengths = np.full(profiles.shape[1], _LINEAR_VARIANCE)
     for remaining in reversed(range(1 if family == "linear" else _PRIOR_ROUNDS)):
-        prior.strengths[:, 0], max_steps = _CONSTANT_VARIANCE, 2 if remaining else _STEPS
+        strengths[0], max_steps = _CONSTANT_VARIANCE, 2 if remaining else _STEPS
+        prior = Prior(profiles, np.tile(strengths, (size, 1)))
         posterior = maximise(likelihood, weights, 1 / prior.variances, no_flow, max_steps)
         weights = posterior.weights
         if remaining:
-            prior.strengths[:] = prior.updated(posterior.factor, weights).strengths.mean(0)
+            strengths = prior.updated(posterior.factor, weights).strengths.mean(0)
     # Adding one function to every logit changes nothing, so one class's worth is not spent.
     constants = np.log(posterior.factor.pivots()[:, 0] ** 2 * _CONSTANT_VARIANCE) / 2
     complexity = float((posterior.complexity - constants).sum()) * (size - 1) / size

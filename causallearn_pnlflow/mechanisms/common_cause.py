@@ -11,6 +11,7 @@ noise models"). Both are fitted by expectation-maximisation.
 from collections.abc import Callable, Sequence
 
 import numpy as np
+import torch
 from numpy.polynomial.hermite_e import hermevander
 from numpy.typing import NDArray
 
@@ -83,8 +84,8 @@ def _fit(powers: NDArray[np.float32], start: np.ndarray, update: _Update, to_bea
 
 
 def _exp(exponents: NDArray[np.float32]) -> NDArray[np.float32]:
-    """In place. Smaller results would be slow, subnormal numbers."""
-    return np.exp(np.maximum(exponents, -40, out=exponents), out=exponents)
+    """In place, where torch is the quicker. Smaller results would be slow, subnormal numbers."""
+    return torch.from_numpy(exponents).clamp_(min=-40).exp_().numpy()
 
 
 def _populations(sums: Floats) -> tuple[Floats, Floats, Floats]:

@@ -7,6 +7,7 @@ from scipy.special import ndtr, ndtri
 
 from ..inputs.kinds import Kind
 from ..inputs.table import Floats
+from ..numerics.ranks import level_scores
 
 # The three scales of a column, in the order in which tensors hold them.
 MEASURED, NORMAL_SCORES, LOGS = range(3)
@@ -74,7 +75,7 @@ class NormalScores(NamedTuple):
         """From the distinct values. An atom spans its rows' ranks, over its cell of any grid."""
         ends, atoms = counts.cumsum(), is_atom(counts, kind)
         n_rows = ends[-1]
-        steps = np.round(ndtri((ends - counts / 2) / n_rows) / KNOT_SPACING)
+        steps = np.round(level_scores(counts) / KNOT_SPACING)
         is_knot = np.append(True, steps[1:] > steps[:-1]) | atoms | (ends == n_rows)
         levels, counts, ends, atoms = (own[is_knot] for own in (levels, counts, ends, atoms))
         sides = atoms * np.array([[-0.5], [0.5]])

@@ -13,7 +13,12 @@ def cosines(angles: Tensor, count: int, out: Tensor | None = None) -> Tensor:
         out = angles.new_empty(*angles.shape[:-1], count, angles.shape[-1])
     if count:
         waves = [angles.new_ones(()), *out.unbind(-2)]
-        twice = 2 * torch.cos(angles, out=waves[1])
+        torch.cos(angles, out=waves[1])
+        # The signs +, +, -, - in turn make each step a single multiply-add.
         for k in range(2, count + 1):
-            torch.mul(twice, waves[k - 1], out=waves[k]).sub_(waves[k - 2])
+            torch.addcmul(
+                waves[k - 2], waves[1], waves[k - 1], value=2 if k % 2 else -2, out=waves[k]
+            )
+        out[..., 1::4, :].neg_()
+        out[..., 2::4, :].neg_()
     return out

@@ -12,6 +12,8 @@ every array is a stack of independent problems, padded as in `ragged`.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,13 +55,14 @@ class GaussianFit(NamedTuple):
     occam: Floats  # (m,), what the log evidence falls short of the log likelihood
 
 
-class Prior(NamedTuple):
+@dataclass(frozen=True)
+class Prior:
     """Variances that are mixtures of some profiles (m, s, p), with strengths (m, s)."""
 
     profiles: Floats
     strengths: Floats
 
-    @property
+    @cached_property
     def variances(self) -> Floats:
         """Shape (m, p), padded with ones."""
         variances = (self.strengths[:, None] @ self.profiles)[:, 0]

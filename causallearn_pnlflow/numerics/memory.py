@@ -16,6 +16,6 @@ _SECONDS_APART = 3
 
 @ttl_cache(ttl=_SECONDS_APART)
 def release_freed_memory() -> None:
-    """This changes no value and no setting."""
+    """No value and no setting changes."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -31,7 +31,10 @@ def run_tasks(tasks: Iterable[Callable[[], Result]], n_jobs: int | None) -> Iter
     jobs = (delayed(_run_alone)(task) for task in chain(first, tasks))
     # The multiprocessing backend can only return all results at once.
     lazy = get_active_backend()[0].supports_return_generator
-    return iter(Parallel(n_jobs, return_as="generator" if lazy else "list")(jobs))
+    # A call has few tasks, so bundles of them would leave workers idle. Nor would mapping their
+    # arrays into memory repay the writing of a file for each.
+    options = {"batch_size": 1, "max_nbytes": None, "return_as": "generator" if lazy else "list"}
+    return iter(Parallel(n_jobs, **options)(jobs))
 
 
 @contextmanager

@@ -92,6 +92,7 @@ class Climb:
         ]
         # Each climb has its own pool, or the later ones would be drawn to the first one's summit.
         searches = [self._new_search() for _ in starts]
+        self.score([own for _, graph in starts for own in graph])
         for search, (_, graph) in zip(searches, starts, strict=True):
             search.add(graph)
         reached = climb_together(searches, [order for order, _ in starts])
