@@ -30,7 +30,6 @@ class Design(NamedTuple):
     n_rows: float
     functions: Tensor  # (f, n)
     gram: Floats  # (f, f), weighted
-    flow_slopes: Tensor  # (N_TERMS, n)
     counts: Floats  # of the rows at each point of the flow's grid
     offsets: Floats  # the weighted sum of the effect's, on each scale
 
@@ -56,25 +55,24 @@ def designs(
     widths = [width for own in bases for nominal, width in own.blocks if not nominal]
     units = _units({id(c): c for own in parents for c in own}, max(widths, default=1) - 1)
     scores = {id(effect): effect.effects[NORMAL_SCORES] for effect in effects}
-    terms, slopes = flow_terms(torch.stack(list(scores.values())))
-    flows = dict(zip(scores, zip(terms[:, 1:], slopes, strict=True), strict=True))
+    cdfs = dict(zip(scores, flow_terms(torch.stack(list(scores.values())))[:, 1:], strict=True))
     row_weights, constant = torch.stack(list(weights)), torch.ones_like(weights[0])[None]
     counts = grid_counts(torch.stack([scores[id(effect)] for effect in effects]), row_weights)
     offsets = torch.stack([effect.offsets for effect in effects]) @ row_weights[..., None]
     each = zip(effects, parents, bases, weights, counts, offsets.cpu().numpy()[..., 0], strict=True)
     found = []
     for effect, columns, basis, rows, own_counts, own_offsets in each:
-        (cdfs, flow_slopes), n_scales = flows[id(effect)], _n_scales(effect)
+        n_scales = _n_scales(effect)
         lines, curves = [constant, effect.effects[:n_scales]], []
         for column, (nominal, width) in zip(columns, basis.blocks, strict=True):
             lines.append(units[id(column)] if nominal else column.causes[:n_scales])
             curves += [] if nominal else [units[id(column)][: width - 1]]
-        functions = torch.cat(lines + curves + ([] if effect.kind.categorical else [cdfs]))
-        gram = weighted_gram(functions, rows).cpu().numpy()
-        of_flow = flow_slopes, own_counts, own_offsets
-        found.append(
-            Design(effect, columns, basis, rows, float(gram[0, 0]), functions, gram, *of_flow)
+        functions = torch.cat(
+            lines + curves + ([] if effect.kind.categorical else [cdfs[id(effect)]])
         )
+        gram = weighted_gram(functions, rows).cpu().numpy()
+        sums = gram, own_counts, own_offsets
+        found.append(Design(effect, columns, basis, rows, float(gram[0, 0]), functions, *sums))
     return found
 
 

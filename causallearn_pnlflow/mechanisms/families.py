@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..numerics.cdf_flow import N_TERMS, flow_jacobian
+from ..numerics.cdf_flow import N_TERMS, flow_jacobian, flow_slopes
 from ..numerics.gaussian import Jacobian, Prior, fit_gaussian
 from ..numerics.newton import Evaluation, maximise
 from ..numerics.ragged import Cholesky, Floats, Functions, padded
@@ -132,9 +132,8 @@ class Stack:
 
     def slopes(self) -> Tensor:
         """Of the noise in the effect's scale, shape (m, n)."""
-        terms = [[own.design.flow_slopes[: own.n_terms]] for own in self.regressions]
-        functions = Functions(terms, [np.arange(own.n_terms) for own in self.regressions])
-        return self.scaled(functions.combine(padded([own.flow for own in self.regressions])))
+        scores = torch.stack([design.effect.effects[NORMAL_SCORES] for design in self.designs])
+        return self.scaled(flow_slopes(self.flows(self.weights), scores))
 
     def maximise(self, likelihood: Callable[[Floats], Evaluation], max_steps: int) -> None:
         """Take the weights and the complexities that another likelihood gives."""

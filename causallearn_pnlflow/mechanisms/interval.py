@@ -98,7 +98,7 @@ def _at_ends(effect: Column) -> tuple[Tensor, Tensor]:
     """The `end_terms` and `open_ends` of its rows."""
     shares = effect.shares
     open_ends = _FAR * ((shares == 1).double() - (shares == 0).double())
-    return flow_terms(ndtri(shares).clamp(-6, 6))[0], open_ends
+    return flow_terms(ndtri(shares).clamp(-6, 6)), open_ends
 
 
 def _fit(regression: Regression, end_terms: Tensor, open_ends: Tensor) -> tuple[Regression, Tensor]:

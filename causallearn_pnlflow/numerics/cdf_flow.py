@@ -28,19 +28,38 @@ _WIDTH = float(_CENTRES[1] - _CENTRES[0])
 # Under a third of a CDF's width. Past the last bin every slope but the line's is near zero.
 _BIN_WIDTH, _BINS_EACH_SIDE = 0.12, 33
 GRID = _BIN_WIDTH * np.arange(-_BINS_EACH_SIDE, _BINS_EACH_SIDE + 1)
+# Between points this close, a line follows the slopes to a few parts in 100,000.
+_TABLE_STEP, _TABLE_REACH = 0.008, 5.6
 
 
-def flow_terms(scores: Tensor) -> tuple[Tensor, Tensor]:
-    """Each term's value and slope: (..., n) -> two of (..., N_TERMS, n)."""
-    scale, shape = 1 / (_WIDTH * math.sqrt(2)), (*scores.shape[:-1], N_TERMS, scores.shape[-1])
-    centres = scores.new_tensor(_CENTRES[:, None] * scale)
-    values, slopes = scores.new_empty(shape), scores.new_empty(shape)
-    values[..., 0, :], slopes[..., 0, :] = scores, 1.0
-    distance = torch.sub(scores.unsqueeze(-2) * scale, centres, out=slopes[..., 1:, :])
+def flow_terms(scores: Tensor) -> Tensor:
+    """Each term's value: (..., n) -> (..., N_TERMS, n)."""
+    terms = scores.new_empty(*scores.shape[:-1], N_TERMS, scores.shape[-1])
+    terms[..., 0, :] = scores
     # Each CDF is centred, and scaled to a peak slope of 1.
-    torch.erf(distance, out=values[..., 1:, :]).mul_(_WIDTH * math.sqrt(math.pi / 2))
-    distance.mul_(distance).neg_().clamp_(min=-60).exp_()
-    return values, slopes
+    _distances(scores, terms[..., 1:, :]).erf_().mul_(_WIDTH * math.sqrt(math.pi / 2))
+    return terms
+
+
+def term_slopes(scores: Tensor) -> Tensor:
+    """Each term's slope, likewise."""
+    slopes = scores.new_ones(*scores.shape[:-1], N_TERMS, scores.shape[-1])
+    _distances(scores, slopes[..., 1:, :]).square_().neg_().clamp_(min=-60).exp_()
+    return slopes
+
+
+def flow_slopes(weights: Floats, scores: Tensor) -> Tensor:
+    """Of flows (m, N_TERMS) at their own scores (m, n), from a fine table."""
+    table = torch.as_tensor(weights @ _table_slopes(), device=scores.device)
+    places = scores.clamp(-_TABLE_REACH, _TABLE_REACH).add_(_TABLE_REACH).div_(_TABLE_STEP)
+    below = places.long().clamp_(max=table.shape[1] - 2)
+    return table.gather(1, below).lerp_(table[:, 1:].gather(1, below), places.sub_(below))
+
+
+def _distances(scores: Tensor, out: Tensor) -> Tensor:
+    scale = 1 / (_WIDTH * math.sqrt(2))
+    centres = scores.new_tensor(_CENTRES[:, None] * scale)
+    return torch.sub(scores.unsqueeze(-2) * scale, centres, out=out)
 
 
 class Flow:
@@ -77,7 +96,7 @@ class Flow:
         if len(self._weights) == 1:
             return float(self._weights) * scores, np.full_like(scores, float(self._weights))
         values, slopes = map_over_rows(
-            lambda rows: [self._weights @ part for part in flow_terms(rows)],
+            lambda rows: [self._weights @ of(rows) for of in (flow_terms, term_slopes)],
             torch.tensor(scores, device="cpu"),
         )
         return values.numpy(), slopes.numpy()
@@ -99,4 +118,10 @@ def flow_jacobian(counts: Floats, n_terms: int = N_TERMS) -> Jacobian:
 
 @cache
 def _grid_slopes() -> Floats:
-    return flow_terms(torch.from_numpy(GRID))[1].numpy()
+    return term_slopes(torch.from_numpy(GRID)).numpy()
+
+
+@cache
+def _table_slopes() -> Floats:
+    points = np.linspace(-_TABLE_REACH, _TABLE_REACH, round(2 * _TABLE_REACH / _TABLE_STEP) + 1)
+    return term_slopes(torch.from_numpy(points)).numpy()

@@ -7,7 +7,6 @@ from itertools import product
 
 import numpy as np
 import torch
-from scipy.special import ndtri
 from torch import Tensor
 
 from ..independence.edge_tests import bayes_factor_p_value
@@ -20,6 +19,7 @@ from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import FittedMechanism, NumericMechanism
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
 from ..mechanisms.stack import Fit, ParentSet
+from ..numerics.ranks import normal_scores
 from ..numerics.threads import one_blas_thread
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .effective_rows import deflated_evidence
@@ -87,11 +87,9 @@ def _local_score(pair: Table, model: str, seed: int, device: torch.device) -> Lo
 
 
 def _noise_tests(score: LocalScore, fits: list[Fit]) -> Hsic:
-    noise = torch.stack([fit.noise for fit in fits]).cpu().numpy()
-    grid = ndtri((np.arange(noise.shape[1]) + 0.5) / noise.shape[1])
-    np.put_along_axis(noise, noise.argsort(1), grid, 1)
+    noise = normal_scores(torch.stack([fit.noise for fit in fits]))
     causes = torch.stack([column.effects[NORMAL_SCORES] for column in score.columns])
-    tests = hsic(causes.new_tensor(noise), causes, score.table.dependence)
+    tests = hsic(noise, causes, score.table.dependence)
     return Hsic(*(field.diagonal() for field in tests))
 
 

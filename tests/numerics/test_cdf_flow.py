@@ -5,8 +5,10 @@ from causallearn_pnlflow.numerics.cdf_flow import (
     N_TERMS,
     Flow,
     flow_jacobian,
+    flow_slopes,
     flow_terms,
     grid_counts,
+    term_slopes,
 )
 from causallearn_pnlflow.numerics.cosines import cosines
 from causallearn_pnlflow.numerics.ranks import score_grid
@@ -15,10 +17,19 @@ from causallearn_pnlflow.numerics.ranks import score_grid
 def test_slopes_match_differences_and_any_positive_mix_increases_everywhere(rng):
     points = torch.linspace(-40, 40, 801, dtype=torch.float64)
     weights = torch.tensor(rng.exponential(size=N_TERMS))
-    slopes = weights @ flow_terms(points)[1]
-    rises = weights @ (flow_terms(points + 1e-6)[0] - flow_terms(points - 1e-6)[0]) / 2e-6
+    slopes = weights @ term_slopes(points)
+    rises = weights @ (flow_terms(points + 1e-6) - flow_terms(points - 1e-6)) / 2e-6
     torch.testing.assert_close(slopes, rises)
     assert slopes.min() > 0
+
+
+def test_the_table_of_slopes_follows_the_exact_ones_in_the_tails_too(rng):
+    weights, scores = (
+        rng.exponential(size=(2, N_TERMS)),
+        torch.tensor(3 * rng.normal(size=(2, 500))),
+    )
+    exact = (torch.tensor(weights)[:, None] @ term_slopes(scores))[:, 0]
+    torch.testing.assert_close(flow_slopes(weights, scores), exact, rtol=5e-4, atol=0)
 
 
 def test_the_inverse_undoes_the_flow_on_the_whole_line(rng):
@@ -33,7 +44,7 @@ def test_the_inverse_undoes_the_flow_on_the_whole_line(rng):
 def test_bins_stand_in_for_weighted_rows(rng):
     weights = torch.tensor(rng.exponential(size=(1, N_TERMS)))
     scores, rows = score_grid(1000, torch.device("cpu")), torch.tensor(rng.uniform(0, 2, 1000))
-    exact = (weights @ flow_terms(scores)[1]).log() @ rows
+    exact = (weights @ term_slopes(scores)).log() @ rows
     assert (
         abs(
             flow_jacobian(grid_counts(scores[None], rows[None])).log_total(weights.numpy())

@@ -5,7 +5,7 @@ from scipy.optimize import minimize
 from scipy.stats import multivariate_normal, norm
 
 from causallearn_pnlflow.mechanisms.basis import Basis, Block
-from causallearn_pnlflow.numerics.cdf_flow import flow_terms
+from causallearn_pnlflow.numerics.cdf_flow import flow_terms, term_slopes
 from causallearn_pnlflow.numerics.gaussian import Jacobian, Prior, fit_gaussian, solve_flow
 from causallearn_pnlflow.numerics.newton import BARRIER, Evaluation, maximise
 from causallearn_pnlflow.numerics.ranks import normal_scores
@@ -15,7 +15,7 @@ from causallearn_pnlflow.numerics.ranks import normal_scores
 def problem(rng):
     x = rng.normal(size=150)
     scores = normal_scores(torch.tensor(np.stack([x, x**2 + 0.4 * rng.normal(size=150)])))
-    terms, slopes = flow_terms(scores[1])
+    terms, slopes = flow_terms(scores[1]), term_slopes(scores[1])
     basis = Basis((Block(False, 20),))
     units = basis.units(scores[0].expand(1, 1, 3, -1))[0]
     return terms.numpy(), Jacobian(slopes.numpy(), np.ones((1, 150))), units.numpy(), basis

@@ -1,7 +1,7 @@
 """Regress a variable, through its flow, on a conditioning set."""
 
 from collections.abc import Sequence
-from functools import cache, cached_property, partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -27,8 +27,6 @@ _LOW_NOISE = 4.0
 _UNDERSMOOTHING = 10.0
 # With this many rows for each unit, the prior hardly affects the leverage.
 _AMPLE_ROWS = 100
-# The flow's terms are read from a table of this step and reach, beyond which they are straight.
-_TABLE_STEP, _TABLE_REACH = 0.01, 6.0
 
 
 def usable_rows(given: Sequence[GivenColumn]) -> Tensor:
@@ -97,7 +95,7 @@ def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
     """
     scores, given = column.scores, conditioning.given
     if column.continuous:
-        terms = _flow_terms(scores)
+        terms = flow_terms(scores)
         jacobian = flow_jacobian(grid_counts(scores[None], torch.ones_like(scores[None])))
     else:
         terms = scores[None]
@@ -124,22 +122,6 @@ def regress(column: LcitColumn, conditioning: Conditioning) -> FlowRegression:
         units = join([base, *extra])
         regression = fit(units, gram(units.values))
     return regression
-
-
-def _flow_terms(scores: Tensor) -> Tensor:
-    """The values (terms, n) of `flow_terms`, by linear interpolation."""
-    values, rises = _flow_table(scores.device)
-    places = (scores + _TABLE_REACH).div_(_TABLE_STEP)
-    below = places.long().clamp_(0, rises.shape[1] - 1)
-    index = below.expand(len(values), -1)
-    return values.gather(1, index).addcmul_(rises.gather(1, index), places.sub_(below))
-
-
-@cache
-def _flow_table(device: torch.device) -> tuple[Tensor, Tensor]:
-    steps = torch.arange(2 * _TABLE_REACH / _TABLE_STEP + 1, dtype=torch.float64, device=device)
-    values = flow_terms(_TABLE_STEP * steps - _TABLE_REACH)[0]
-    return values, values.diff()
 
 
 def _fit(
