@@ -164,8 +164,9 @@ def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> Direc
     baseline = -(float(scores @ scores) / len(scores) + math.log(2 * math.pi)) / 2
     by_units = fit.parameters.scale == MEASURED and isinstance(mechanism, NumericMechanism)
     modelled, given = score.table.values.T[[cause, 1 - cause]], pair.values[:, 1 - cause]
+    causes, median_noise = score.columns[cause].causes.cpu(), np.sort(noise)[(len(noise) - 1) // 2]
     return DirectionFit._deferring(
-        partial(_curves, mechanism, modelled, given, np.sort(noise)[(len(noise) - 1) // 2]),
+        partial(_curves, mechanism, causes, modelled, given, median_noise),
         model="location-scale" if by_units else "pnl",
         noise=noise.copy(),
         hsic=float(tests.statistic[cause]),
@@ -175,14 +176,15 @@ def _direction(pair: Table, score: LocalScore, cause: int, tests: Hsic) -> Direc
 
 
 def _curves(
-    mechanism: FittedMechanism, modelled: Floats, given: Floats, median_noise: float
+    mechanism: FittedMechanism, causes: Tensor, modelled: Floats, given: Floats, median_noise: float
 ) -> tuple[Floats, Floats]:
     """From the cause and effect as `modelled`: the transform, and the median in `given` units."""
     cause, effect = modelled[:1], modelled[1]
     if isinstance(mechanism, NumericMechanism):
         transformed = mechanism.transform(effect)
-        h, log_spread = mechanism.h_and_log_spread(mechanism.within_range(cause))
-        median = h + np.exp(log_spread) * median_noise
+        # The fit saw these `causes`. The mechanism's coding gives a tied cause other scores.
+        h, log_spread = mechanism.parameters.h_and_log_spread(causes[None, None])
+        median = (h + log_spread.exp() * median_noise).numpy()
     else:
         transformed, median = effect.copy(), mechanism.effect(np.zeros_like(cause), cause)
     # The transform is increasing, so its sorted values pair off with the user's.

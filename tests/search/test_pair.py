@@ -123,6 +123,13 @@ def test_curves_follow_the_truth_and_are_whole_in_a_copy_made_before_any_read(rn
     np.testing.assert_array_equal(copied.fitted, fit.fitted)
 
 
+def test_the_curve_of_a_rating_meets_the_medians_at_its_ends(rng):
+    x = rng.integers(5, size=600)
+    truth = np.array([-1.28, -0.52, 0, 0.52, 1.28])[x]
+    fitted = cafpono_pair(x, np.exp(truth + 0.3 * rng.normal(size=600))).forward.fitted
+    assert np.abs(np.log(fitted) - truth).max() < 0.12
+
+
 def test_a_hidden_common_cause_is_flagged_in_words(rng):
     hidden = rng.choice([-1.0, 0.0, 1.0], 1000) + 0.1 * rng.normal(size=1000)
     x, y = np.exp(hidden) * rng.normal(size=(2, 1000)) ** 3 + [hidden, 3 * hidden**2]
