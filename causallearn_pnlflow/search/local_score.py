@@ -284,11 +284,16 @@ class LocalScore:
         return left
 
     def _stand_in(self, term: Term) -> Term:
-        """The same set on all of its own complete rows, unless those are many more."""
-        own = self._term(term.parent_set)
-        if own == term or self._weights(term).sum() < _LEAST_SHARE * self._weights(own).sum():
+        """The same set on all of its own complete rows, unless those are many more in any group.
+
+        A fit pays for a group's shift, which a rival that lacks the group's rows would not.
+        """
+        if (own := self._term(term.parent_set)) == term:
             return term
-        return own
+        spare = self._weights(term) - _LEAST_SHARE * self._weights(own)
+        groups = self.groups
+        sums = spare.sum() if groups is None else group_sums(spare, groups, int(groups.max()) + 1)
+        return term if sums.min() < 0 else own
 
     def _cached_fits(self, terms: Sequence[Term]) -> list[Fit]:
         fits = {term: self._fits[term] for term in terms if term in self._fits}

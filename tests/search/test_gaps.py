@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from causallearn_pnlflow.inputs.environments import read_labelled_table
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.search.environment_score import EnvironmentScore
 from causallearn_pnlflow.search.gaps import GappyRidge, on_fewer_rows
 from causallearn_pnlflow.search.local_score import LocalScore, Term
 
@@ -70,3 +72,14 @@ def test_classes_that_the_complete_rows_lack_have_no_say(rng):
         y = np.where(others > 0, np.digitize(others, [0.4, 0.9]), 3 + (0.25 * cause + noise > 0))
         score = scored(np.array(list("caebd"))[y], cause, np.where(y > 2, bystander, np.nan))
         assert GappyRidge(score.columns).weakest_parents([BOTH]) == {BOTH: 2}
+
+
+def test_a_column_that_a_shifted_site_lacks_is_no_parent(rng):
+    sites = np.arange(1500) % 8
+    for _ in range(4):
+        x, noise, bystander = rng.normal(size=(3, 1500))
+        y = x + 0.5 * noise + 0.3 * (sites == 0)
+        data = np.column_stack([y, x, np.where(sites == 0, np.nan, bystander)])
+        score = EnvironmentScore(*read_labelled_table(data, None, "drop", sites), 0, CPU)
+        score.set_aside_shifts()
+        assert score.gains([(BOTH, ALONE)])[0].evidence < 1
