@@ -11,7 +11,7 @@ from causallearn.search.FCMBased.ANM.ANM import ANM
 
 from causallearn_pnlflow import PaperRecipe, cafpono_pair
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.paper.fitter import PaperFitter
 
 from .rivals import andrey_score, fit_resit

@@ -8,7 +8,7 @@ import torch
 
 from causallearn_pnlflow import cafpono_order, cafpono_pair
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 
 from .column_kinds import KINDS

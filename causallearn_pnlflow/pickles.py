@@ -1,7 +1,7 @@
 """Pickles that outlive the package's layout.
 
 A new pickle names a class by its key in `_CLASSES`, through `blank`, so only this module must stay
-where it is. A pickle from release 0.1.0 names the module that held the class then, and
+where it is. A pickle from an earlier release may name the module that held the class then, and
 `_MOVED` serves those names.
 """
 
@@ -18,6 +18,7 @@ from .invariance.models import Gate, RegressionModel, SinglePrecision
 from .invariance.regressor import InvariantRegressor
 from .invariance.scaling import Scaler
 from .lcit import LCIT
+from .mechanisms.parameters import Parameters
 from .metrics import Comparison, SummaryComparison
 from .paper.settings import PaperRecipe
 from .results.consensus_graph import ConsensusGraph
@@ -52,6 +53,7 @@ _CLASSES: dict[str, type] = {
     "OrderedGraph": OrderedGraph,
     "PairGraph": PairGraph,
     "PaperRecipe": PaperRecipe,
+    "Parameters": Parameters,
     "ParentGraph": ParentGraph,
     "RegressionModel": RegressionModel,
     "ResultGraph": ResultGraph,
@@ -80,6 +82,7 @@ _MOVED = {
     "interop.pair_graph": ["DirectionFit", "PairGraph"],
     "interop.parent_graph": ["ParentGraph"],
     "interop.result_file": ["ResultFile"],
+    "mechanisms.stack": ["Parameters"],
     "recipes": ["PaperRecipe"],
     "search.edge_frequencies": ["EdgeStability"],
     "simulate.post_nonlinear": ["Simulation"],

@@ -16,7 +16,7 @@ from ..inputs.names import choose_names, quoted
 from ..interop.graphs import to_graph
 from ..interop.lags import lagged_nodes
 from ..interop.matching import named_like
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..results.decided_graph import DecidedGraph
 from ..results.graph import ResultGraph
 from ..results.hidden_causes import latent_names

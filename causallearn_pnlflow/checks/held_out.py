@@ -8,7 +8,7 @@ import torch
 from ..inputs.sampling_units import sampling_units, variance_of_sum
 from ..inputs.table import MIN_ROWS, Codes, Floats, Table
 from ..mechanisms.fitting import fit_all
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..search.local_score import LocalScore
 
 

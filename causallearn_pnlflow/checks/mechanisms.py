@@ -9,7 +9,7 @@ from scipy.stats import t as student
 
 from ..estimation.orientations import Edge
 from ..independence.query import Query
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..search.noise_tests import noise_p_values
 from ..search.prune import corroborated
 from ..search.replicates import edge_gains

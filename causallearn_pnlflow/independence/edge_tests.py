@@ -9,7 +9,7 @@ import numpy as np
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints
 from ..interop.job import Progress
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..numerics.workers import run_tasks
 from .query import Query, Tester
 

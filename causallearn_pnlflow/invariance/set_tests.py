@@ -12,7 +12,7 @@ from ..independence.lcit.tester import FastLcit
 from ..independence.query import Query
 from ..inputs.environments import Environments
 from ..inputs.table import Table
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..search.environment_score import EnvironmentScore
 from ..search.local_score import LocalScore
 

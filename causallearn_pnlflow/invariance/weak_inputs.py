@@ -11,7 +11,7 @@ import torch
 
 from ..inputs.environments import Environments
 from ..inputs.table import MIN_ROWS, Codes, Floats, Table
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..search.local_score import LocalScore
 from .repair import best_invariant_set
 from .set_tests import Columns, SetTests

@@ -22,8 +22,8 @@ from .columns import Column
 from .design import Design
 from .families import CURVE_COST
 from .interactions import asked_pairs
+from .parameters import Fit, Parameters
 from .scales import MEASURED, NORMAL_SCORES
-from .stack import Fit, Parameters
 
 # The rarer classes share one logit, and split it in fixed proportions whatever the parents.
 MAX_LOGITS = 20

@@ -12,9 +12,9 @@ from ..numerics.noise_law import NoiseLaw, Placement, fit_noise_law, normal_law
 from ..numerics.ragged import Floats
 from .families import Regression, Stack
 from .finalists import Candidate
+from .parameters import Fit, Parameters
 from .scales import NORMAL_SCORES
 from .spread import spread_basis
-from .stack import Fit, Parameters
 
 _JOINT_STEPS = 2
 # Newton steps for a noise law from scratch, and after the weights have moved.

@@ -20,8 +20,8 @@ from ..inputs.table import Floats
 from ..numerics.cdf_flow import Flow
 from ..numerics.noise_distribution import NoiseDistribution
 from .codings import ClassCoding, Coding, EffectCodings, NumericCoding
+from .parameters import TWO_REGIMES, Parameters
 from .scales import MEASURED, Scale
-from .stack import TWO_REGIMES, Parameters
 
 # In units of the noise. Halving alone would reach it well within the steps.
 _TOLERANCE, _MAX_STEPS = 1e-9, 80

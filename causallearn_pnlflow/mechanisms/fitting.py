@@ -19,8 +19,9 @@ from .continuous import fit_continuous, fit_normal_lines
 from .design import Design, designs
 from .finalists import Candidate, candidates, finalists
 from .interval import fit_intervals
+from .parameters import Fit
+from .parent_sets import ParentSet
 from .scales import LOGS, MEASURED, NORMAL_SCORES
-from .stack import Fit, ParentSet
 from .two_part import two_part_fit
 
 # The scales that each choice of `model` allows.

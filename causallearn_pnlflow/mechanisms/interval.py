@@ -25,8 +25,8 @@ from .columns import Column
 from .continuous import as_fits, roughness
 from .families import Regression, Stack
 from .finalists import Candidate
+from .parameters import Fit
 from .scales import NORMAL_SCORES
-from .stack import Fit
 
 _MAX_STEPS = 8
 # Stands in for an infinite end of an interval, in units of the noise.

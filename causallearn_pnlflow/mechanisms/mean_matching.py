@@ -31,8 +31,8 @@ from .fitted import (
     RegimeMechanism,
     TwoPartMechanism,
 )
+from .parameters import Offset, Parameters, offset_units
 from .scales import NORMAL_SCORES
-from .stack import Offset, Parameters, offset_units
 
 # Each row's mean at an offset of its noise, and the mean's slope in that offset.
 Response = Callable[[Floats], tuple[Floats, Floats]]

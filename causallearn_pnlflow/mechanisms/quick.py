@@ -22,8 +22,8 @@ from ..numerics.passes import sum_over_rows
 from ..numerics.sums import group_sums
 from .basis import Basis, Block
 from .columns import Column
+from .parent_sets import ParentSet
 from .scales import MEASURED
-from .stack import ParentSet
 
 N_UNITS = 8
 # Of the prior on a line, and on cosines of rising frequency.

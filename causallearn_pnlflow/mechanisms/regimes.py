@@ -26,8 +26,8 @@ from .continuous import jacobian_gains
 from .design import Design, designs
 from .families import Regression, Stack, plain_families
 from .interactions import with_interactions
+from .parameters import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters
 from .scales import MEASURED, NORMAL_SCORES
-from .stack import MAX_LOG_SPREAD, TWO_REGIMES, Fit, Parameters
 
 # The chance that noise of one shape gets this second fit, which costs time but not accuracy.
 _LEVEL = 0.01

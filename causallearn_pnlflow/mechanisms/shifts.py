@@ -16,8 +16,8 @@ from ..numerics.mixture import normal_log_density
 from ..numerics.noise_law import Placement, floored, histogram_bins
 from ..numerics.sums import group_sums, running_sums
 from .columns import Column
+from .parameters import Fit
 from .scales import MEASURED, NORMAL_SCORES
-from .stack import Fit
 
 # A tied value fixes only an interval for its noise, and the noise is drawn at random within that.
 # Such draws have no exact density, so a rival may not earn much by shrinking their spread.

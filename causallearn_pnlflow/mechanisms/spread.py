@@ -18,7 +18,7 @@ from ..numerics.ragged import Cholesky, Floats, Functions, padded
 from .basis import Basis
 from .design import Design
 from .families import Regression, Stack, refitted
-from .stack import MAX_LOG_SPREAD
+from .parameters import MAX_LOG_SPREAD
 
 _FREEDOM = 8.0
 # The Fisher information of one row about the log scale of Student's t.

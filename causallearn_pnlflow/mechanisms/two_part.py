@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.special import ndtr, ndtri
 
 from .columns import Parts
+from .parameters import Fit
 from .scales import NORMAL_SCORES
-from .stack import Fit
 
 
 def two_part_fit(parts: Parts, occurrence: Fit, amount: Fit, row_weights: Tensor) -> Fit:

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..independence.exact_hsic import exact_hsic, hsic_row_terms
 from ..independence.hsic import Hsic
 from ..inputs.table import Table
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from ..numerics.workers import run_tasks
 from .model import PaperFit, fit_paper_model
 from .networks import Member, stack_size

@@ -14,7 +14,7 @@ from ..inputs.readers import refuse_labels
 from ..inputs.screening import DataWarning
 from ..inputs.table import Floats, Table
 from ..interop.job import Findings, Job, Progress
-from ..mechanisms.stack import ParentSet, adjacency, parent_sets_of
+from ..mechanisms.parent_sets import ParentSet, adjacency, parent_sets_of
 from ..results.pair_graph import DirectionFit, PairEvidence
 from .fitter import PaperFitter
 from .lcit import PaperLcit

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..interop.constraints import Mask
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .fitter import PaperFitter
 
 

@@ -6,7 +6,7 @@ from itertools import accumulate, chain
 from operator import or_
 
 from ..interop.constraints import Constraints
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .pool import Places
 from .stepwise import MAX_PARENTS, Choice, Stepwise
 

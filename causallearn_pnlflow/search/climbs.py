@@ -11,7 +11,7 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..interop.job import Job
-from ..mechanisms.stack import ParentSet, adjacency
+from ..mechanisms.parent_sets import ParentSet, adjacency
 from .hints import Hints
 from .local_score import LocalScore
 from .order_search import OrderSearch, climb_together

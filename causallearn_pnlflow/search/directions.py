@@ -17,8 +17,9 @@ from ..inputs.sampling_units import variance_of_sum
 from ..inputs.table import Floats, Table
 from ..mechanisms.common_cause import MAX_ROWS, common_cause_evidence
 from ..mechanisms.fitted import FittedMechanism, NumericMechanism
+from ..mechanisms.parameters import Fit
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
-from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.ranks import normal_scores
 from ..numerics.threads import one_blas_thread
 from ..results.pair_graph import DirectionFit, PairEvidence

@@ -7,7 +7,7 @@ import numpy as np
 from ..inputs.table import MIN_ROWS
 from ..interop.constraints import Mask
 from ..mechanisms.extrapolation import cautious_surprise
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .environment_score import EnvironmentScore
 from .local_score import LocalScore
 

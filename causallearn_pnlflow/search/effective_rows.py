@@ -15,8 +15,8 @@ from ..inputs.names import quoted
 from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
 from .stepwise import Choice, Stepwise
 

@@ -18,9 +18,10 @@ from ..inputs.table import Floats, Table
 from ..interop.constraints import Constraints, Mask
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitting import fit_all, in_block_order
+from ..mechanisms.parameters import Fit
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.scales import NORMAL_SCORES
 from ..mechanisms.shifts import Groups, adapted, best_rival, cut
-from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
 from .local_score import LocalScore, Term
 

@@ -9,9 +9,10 @@ from torch import Tensor
 
 from ..inputs.table import Floats
 from ..mechanisms.columns import Column
+from ..mechanisms.parameters import Fit
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.quick import N_UNITS, curve_units
 from ..mechanisms.scales import MEASURED, NORMAL_SCORES
-from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.passes import sum_over_rows
 
 # A column's units are a line in its measured values, and then those of the quick score's curves.

@@ -12,8 +12,8 @@ from ..interop.constraints import Constraints
 from ..mechanisms.basis import N_WAVES, Basis, Block
 from ..mechanisms.columns import Column
 from ..mechanisms.interactions import product_strengths, product_threshold
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import ParentSet
 from ..numerics.passes import sum_over_rows
 from ..numerics.ranks import normal_scores
 from .local_score import LocalScore

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..inputs.table import Table
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.quick import quick_scores
-from ..mechanisms.stack import ParentSet
 from .local_score import LocalScore
 
 # A logit has more freedom than an ordered model, and may fit a true rating a little better. Numbers

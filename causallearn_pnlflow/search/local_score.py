@@ -22,9 +22,10 @@ from ..interop.constraints import Constraints
 from ..mechanisms.columns import Column, prepare_columns
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
 from ..mechanisms.fitting import fit_all, in_block_order
+from ..mechanisms.parameters import Fit
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.quick import Ridge, ridges
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.shared import Shared
 from ..numerics.sums import group_sums
 from .gaps import GappyRidge, on_fewer_rows

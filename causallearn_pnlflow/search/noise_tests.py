@@ -10,8 +10,9 @@ from torch import Tensor
 from ..independence.hsic import hsic
 from ..inputs.dependence import Dependence
 from ..inputs.table import Floats
+from ..mechanisms.parameters import Fit
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import Fit, ParentSet
 from ..numerics.ranks import normal_scores
 from ..numerics.workers import run_tasks
 from .local_score import LocalScore

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints, Mask
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .changes import N_CONTENDERS, changes, drops, lineages, reversals
 from .pool import Places, Pool
 from .prospects import NEAR_TIE, promising

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.quick import padded_parents
-from ..mechanisms.stack import ParentSet
 
 Places = NDArray[np.int64]
 

@@ -14,8 +14,8 @@ import numpy as np
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..interop.job import Job
+from ..mechanisms.parent_sets import ParentSet, parent_sets_of
 from ..mechanisms.quick import Ridge, quick_scores
-from ..mechanisms.stack import ParentSet, parent_sets_of
 from .effective_rows import faked_evidence
 from .local_score import LocalScore
 from .scouts import scout

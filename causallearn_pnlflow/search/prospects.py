@@ -10,7 +10,7 @@ from itertools import chain
 
 import numpy as np
 
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .changes import Change
 from .stepwise import Stepwise
 

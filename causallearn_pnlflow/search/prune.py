@@ -9,7 +9,7 @@ from ..independence.query import Query, Tester
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
 from ..mechanisms.families import CURVE_COST
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .effective_rows import deflated_evidence
 from .local_score import LocalScore
 

@@ -16,7 +16,7 @@ from ..independence.query import Query
 from ..inputs.kinds import Kind
 from ..inputs.table import Floats
 from ..interop.constraints import Mask
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .climbs import Climb
 from .effective_rows import deflated_evidence
 from .local_score import LocalScore

@@ -9,7 +9,7 @@ from ..independence.edge_tests import complete_parent_sets, edge_p_values
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints, Mask
 from ..interop.job import Findings
-from ..mechanisms.stack import adjacency, parent_sets_of
+from ..mechanisms.parent_sets import adjacency, parent_sets_of
 from ..results.ordered_graph import NEAR_MISS_PROBABILITY
 from .effective_rows import deflated_test
 from .hidden.causes import Cause

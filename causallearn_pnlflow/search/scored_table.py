@@ -15,7 +15,7 @@ from ..inputs.table import Table
 from ..interop.constraints import Constraints, Mask
 from ..interop.host_tests import TAKE_CATEGORIES, check_named_test
 from ..interop.job import Job
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .batches import without_batch_effects
 from .distant_shifts import with_distant_shifts
 from .environment_score import EnvironmentScore

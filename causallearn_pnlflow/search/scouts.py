@@ -5,7 +5,7 @@ from itertools import chain
 import numpy as np
 
 from ..interop.constraints import Constraints
-from ..mechanisms.stack import ParentSet
+from ..mechanisms.parent_sets import ParentSet
 from .changes import changes
 from .order_search import LEAST_RISE, OrderSearch, climb_together
 from .pool import Places

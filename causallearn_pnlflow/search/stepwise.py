@@ -7,8 +7,8 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..interop.constraints import Constraints
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.quick import Ridge, quick_scores
-from ..mechanisms.stack import ParentSet
 
 # Fits cost the square of the parents, and few mechanisms show more than this.
 MAX_PARENTS = 30

@@ -11,9 +11,10 @@ from ..mechanisms.columns import Column
 from ..mechanisms.fitted import fitted_mechanism
 from ..mechanisms.fitting import fit_all, fit_batch, in_block_order
 from ..mechanisms.mean_matching import mean_matched
+from ..mechanisms.parameters import Fit, Parameters
+from ..mechanisms.parent_sets import ParentSet
 from ..mechanisms.regimes import with_regimes
 from ..mechanisms.scales import LOGS
-from ..mechanisms.stack import Fit, Parameters, ParentSet
 from ..numerics.shared import Shared
 from ..numerics.threads import one_blas_thread
 from .system import Equation

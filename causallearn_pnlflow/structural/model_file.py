@@ -9,8 +9,8 @@ import torch
 from ..inputs.column_types import ColumnType
 from ..mechanisms.basis import Basis, Block
 from ..mechanisms.codings import ClassCoding, Coding, EffectCodings, NumericCoding
+from ..mechanisms.parameters import Offset, Parameters
 from ..mechanisms.scales import NormalScores, Standardised
-from ..mechanisms.stack import Offset, Parameters
 from ..results.envelope import FileFormat, Record
 from ..results.hidden_causes import HiddenCause, as_hidden_causes
 from ..results.labels import plain_label

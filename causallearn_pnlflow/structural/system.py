@@ -12,7 +12,7 @@ import numpy as np
 
 from ..inputs.table import Floats
 from ..mechanisms.fitted import FittedMechanism, fitted_mechanism
-from ..mechanisms.stack import Parameters
+from ..mechanisms.parameters import Parameters
 from .association import Association
 from .variables import Variable
 

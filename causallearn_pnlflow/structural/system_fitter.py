@@ -14,8 +14,9 @@ from ..inputs.sampling_units import sampling_units
 from ..inputs.table import MIN_ROWS, Codes, Floats, Table, pull_in_wild_values
 from ..mechanisms.codings import ClassCoding
 from ..mechanisms.columns import Column
+from ..mechanisms.parameters import Parameters
+from ..mechanisms.parent_sets import ParentSet, parent_sets_of
 from ..mechanisms.scales import NORMAL_SCORES
-from ..mechanisms.stack import Parameters, ParentSet, parent_sets_of
 from ..numerics.shared import Shared
 from ..search.labels import with_labels_as_classes
 from ..search.local_score import LocalScore

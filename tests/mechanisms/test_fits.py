@@ -8,7 +8,7 @@ from causallearn_pnlflow.mechanisms.categorical import logit_likelihood
 from causallearn_pnlflow.mechanisms.columns import prepare_columns
 from causallearn_pnlflow.mechanisms.fitting import fit_batch
 from causallearn_pnlflow.mechanisms.interval import interval_likelihood
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 
 
 def prepared(*columns):

@@ -7,7 +7,7 @@ from scipy.stats import kstest
 
 from causallearn_pnlflow import cafpono_pair
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 
 CONTINUOUS = {

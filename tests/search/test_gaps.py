@@ -4,7 +4,7 @@ import torch
 
 from causallearn_pnlflow.inputs.environments import read_labelled_table
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.environment_score import EnvironmentScore
 from causallearn_pnlflow.search.gaps import GappyRidge, on_fewer_rows
 from causallearn_pnlflow.search.local_score import LocalScore, Term

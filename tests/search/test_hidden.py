@@ -11,7 +11,8 @@ from causallearn_pnlflow.inputs.table import Table
 from causallearn_pnlflow.interop.constraints import Constraints
 from causallearn_pnlflow.mechanisms.basis import Basis, Block
 from causallearn_pnlflow.mechanisms.columns import prepare_columns
-from causallearn_pnlflow.mechanisms.stack import Parameters, ParentSet
+from causallearn_pnlflow.mechanisms.parameters import Parameters
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.hidden.likelihood import _at_points, log_likelihoods
 from causallearn_pnlflow.search.hidden.posterior import HiddenPosterior
 from causallearn_pnlflow.search.local_score import LocalScore

@@ -8,8 +8,8 @@ import torch
 from causallearn_pnlflow import cafpono_order, metrics, simulate
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet, adjacency
 from causallearn_pnlflow.mechanisms.quick import curve_units, quick_scores, ridges
-from causallearn_pnlflow.mechanisms.stack import ParentSet, adjacency
 from causallearn_pnlflow.search.changes import changes
 from causallearn_pnlflow.search.hints import Hints
 from causallearn_pnlflow.search.local_score import LocalScore

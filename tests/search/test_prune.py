@@ -8,7 +8,7 @@ from causallearn_pnlflow.independence.lcit.tester import FastLcit
 from causallearn_pnlflow.independence.query import Query
 from causallearn_pnlflow.inputs.readers import read_table
 from causallearn_pnlflow.interop.constraints import Constraints
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 from causallearn_pnlflow.search.prune import corroborated, retested_p_values
 

@@ -20,7 +20,7 @@ from causallearn_pnlflow import (
     with_lags,
 )
 from causallearn_pnlflow.inputs.readers import read_table
-from causallearn_pnlflow.mechanisms.stack import ParentSet
+from causallearn_pnlflow.mechanisms.parent_sets import ParentSet
 from causallearn_pnlflow.search.local_score import LocalScore
 
 search = partial(cafpono_order, show_progress=False)

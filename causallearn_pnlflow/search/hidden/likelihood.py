@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from ...mechanisms.columns import Column
-from ...mechanisms.stack import MAX_LOG_SPREAD, Fit, Parameters
+from ...mechanisms.parameters import MAX_LOG_SPREAD, Fit, Parameters
 from ...numerics.noise_law import Placement, floored
 from ...numerics.passes import map_over_rows
 

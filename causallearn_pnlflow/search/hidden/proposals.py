@@ -21,9 +21,9 @@ from torch import Tensor
 from ...inputs.table import Floats
 from ...interop.constraints import Mask
 from ...mechanisms.basis import Basis, Block
+from ...mechanisms.parent_sets import ParentSet, adjacency
 from ...mechanisms.quick import CURVE_VARIANCES, N_UNITS, centred, curve_units
 from ...mechanisms.scales import NORMAL_SCORES
-from ...mechanisms.stack import ParentSet, adjacency
 from ...numerics.passes import sum_over_rows
 from ..climbs import Climb
 from .posterior import HiddenPosterior

@@ -8,7 +8,7 @@ import torch
 from scipy.special import ndtr
 from torch import Tensor
 
-from ...mechanisms.stack import ParentSet, adjacency
+from ...mechanisms.parent_sets import ParentSet, adjacency
 from ..climbs import Climb
 from ..local_score import LocalScore
 from ..replicates import BOOTSTRAP_SPREAD

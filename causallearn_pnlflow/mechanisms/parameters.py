@@ -1,10 +1,9 @@
-"""A stack of mechanisms that are fitted at once, and what a fit returns."""
+"""What a fit returns: a mechanism's parameters, and each row's part in it."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -14,32 +13,6 @@ from .scales import NORMAL_SCORES
 
 # No row's spread may be more than e**4, or 55, times another's typical one.
 MAX_LOG_SPREAD = 4.0
-
-
-class ParentSet(NamedTuple):
-    """A column and its presumed parents, as positions; the parents are sorted."""
-
-    effect: int
-    parents: tuple[int, ...]
-
-    def toggled(self, column: int) -> "ParentSet":
-        """With the column added, or dropped if it is a parent."""
-        return ParentSet(self.effect, tuple(sorted({*self.parents} ^ {column})))
-
-
-def adjacency(graph: Sequence[ParentSet]) -> np.ndarray:
-    """The arrows (d, d) of a graph that has a parent set for each column."""
-    arrows = np.zeros((len(graph), len(graph)), dtype=bool)
-    for effect, parents in graph:
-        arrows[parents, effect] = True
-    return arrows
-
-
-def parent_sets_of(arrows: np.ndarray) -> list[ParentSet]:
-    """The inverse of `adjacency`."""
-    return [ParentSet(j, tuple(np.flatnonzero(own).tolist())) for j, own in enumerate(arrows.T)]
-
-
 # The family whose effect comes from either of two regimes.
 TWO_REGIMES = "two regimes"
 
