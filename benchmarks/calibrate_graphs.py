@@ -25,7 +25,7 @@ from causallearn_pnlflow.simulate import Simulation
 from .faulty_tables import faulty_table
 from .harness import Row, Run, show, use_one_thread
 
-N_TABLES = 300
+N_TABLES = 900
 BANDS = [0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.97, 1]
 Weights = dict[str, float]
 

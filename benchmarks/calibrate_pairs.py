@@ -1,6 +1,6 @@
 """Fit the weights in search/pair_probability.py, on simulated pairs alone.
 
-Measuring takes about five minutes. With --resume, the stored features are fitted again at once.
+Measuring takes about three minutes. With --resume, the stored features are fitted again at once.
 """
 
 from collections.abc import Iterator, Mapping, Sequence

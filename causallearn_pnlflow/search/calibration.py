@@ -22,18 +22,18 @@ from ..interop.job import Job
 from .replicates import N_REPLICATES, Support
 
 EDGE_WEIGHTS = {
-    "constant": -0.09,
-    "edge odds": 0.54,
-    "gain": 0.08,
-    "triangles": -0.52,
-    "table's triangles": -0.45,
+    "constant": -0.17,
+    "edge odds": 0.55,
+    "gain": 0.09,
+    "triangles": -0.45,
+    "table's triangles": -0.51,
 }
 TRUST_WEIGHTS = {
-    "constant": -0.45,
-    "direction odds": 0.27,
-    "gain": 0.65,
-    "collider": 1.27,
-    "table's discrete share": -3.09,
+    "constant": -0.06,
+    "direction odds": 0.30,
+    "gain": 0.36,
+    "collider": 1.79,
+    "table's discrete share": -2.75,
 }
 # If three columns are never seen together, any two of their three edges would explain the pairs.
 _UNCHECKED_CHANCE = 2 / 3

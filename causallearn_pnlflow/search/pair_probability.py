@@ -18,10 +18,10 @@ from ..mechanisms.scales import MEASURED
 
 # Printed by `python -m benchmarks.calibrate_pairs`. Run it again after any change to the score.
 WEIGHTS = {
-    "constant": -0.03,
-    "skewed cause": -0.69,
-    "intricate cause": -0.38,
-    "ties": -0.54,
+    "constant": 0.01,
+    "skewed cause": -0.65,
+    "intricate cause": -0.44,
+    "ties": -0.74,
 }
 # A few thousand simulated pairs cannot vouch for more.
 _MAX_PROBABILITY = 0.999
