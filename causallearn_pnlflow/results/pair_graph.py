@@ -58,6 +58,7 @@ class DirectionFit:
         if name not in ("transformed", "fitted"):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
         vars(self).update(zip(("transformed", "fitted"), vars(self)["_curves"](), strict=True))
+        vars(self).pop("_curves", None)
         return np.asarray(vars(self)[name])
 
     def __getstate__(self) -> dict[str, object]:

@@ -107,7 +107,9 @@ def _look_alikes(climb: Climb) -> Mask:
 def _best_sets(climb: Climb, count: int, rng: np.random.Generator) -> Places:
     """Each replicate's graph (count, d). It starts from the summit that its evidence favours."""
     pool = climb.search.pool
-    scores = climb.search.scores + _errors(pool, climb.score, climb.prices, count, rng)
+    errors = _errors(pool, climb.score, climb.prices, count // 2, rng)
+    # The errors are symmetric, so each draw serves twice, as an antithetic pair.
+    scores = climb.search.scores + np.hstack([errors, -errors])
     totals = [pool.totals(order[None], scores) for order in climb.summits]
     orders = pool.annealed(climb.summits[np.argmax(totals, 0)], scores, _TEMPERATURES, rng)
     return pool.best_sets(orders, scores)
