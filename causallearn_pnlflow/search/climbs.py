@@ -16,7 +16,6 @@ from .hints import Hints
 from .local_score import LocalScore
 from .order_search import OrderSearch, climb_together
 from .pool import Places
-from .prospects import NEAR_TIE
 from .scouts import scout
 from .stepwise import Stepwise
 
@@ -51,18 +50,12 @@ class Climb:
         self.summits: Places = np.empty((0, len(prices)), dtype=np.int64)
 
     def from_random_orders(self) -> "Climb":
-        """Climb until the highest summit is reached twice or withstands a wave, within a budget."""
+        """Climb until the highest summit has been reached twice, or the budget is spent."""
         self.job.progress.expect(_MAX_WAVES)
         for _ in range(_MAX_WAVES):
-            n_earlier = len(self.summits)
             self._wave()
             self.job.progress.update()
-            totals = self.search.totals(self.summits)
-            if (
-                totals.max() - totals[:n_earlier].max(initial=-np.inf) < NEAR_TIE
-                or self._n_alike() > 1
-                or len(self.search.scores) > _FITS_PER_COLUMN * len(self.prices)
-            ):
+            if self._n_alike() > 1 or len(self.search.scores) > _FITS_PER_COLUMN * len(self.prices):
                 break
         return self._within_pool(self.summits)
 
