@@ -15,7 +15,7 @@ class Shared(Mapping[int, Value]):
     """Values by position, which nobody may change.
 
     Pickling a column's tensors for each task costs about as much as the task. So each value is
-    pickled once, into an array that joblib maps into its workers' memory if it is large.
+    pickled once, and tasks carry only the bytes.
     """
 
     def __init__(self, values: Iterable[Value]) -> None:
